@@ -1,0 +1,268 @@
+"""Elementwise kernels: evaluate recipes over a shape, and store them."""
+
+import functools
+import math
+from typing import Any
+
+from dpx.compiler import ir
+from dpx.compiler.fusion import conflicts, in_step
+from dpx.compiler.nest import Nest, Operands, Pattern, Point
+from dpx.compiler.steps import Access, Launch, Step
+from dpx.compiler.strides import Shape, axis_order, merge_axes
+from dpx.compiler.target import Target
+from dpx.compiler.values import Buffer, Node, Region, Value, rewrite, walk
+
+# The most operands and operations in one kernel. Arguments must fit in 1 KiB on some GPUs.
+MAX_OPERANDS = 48
+MAX_NODES = 192
+
+_CPU_GROUP = 4096  # a work-group is a task for one thread, so it should be long
+_CPU_TILE = (16, 128)
+_GPU_GROUP = 256
+_GPU_ITEMS = 4  # elements for each work-item, to keep several loads in flight
+_GPU_TILE = (32, 8)
+
+
+def fits(values: list[Value]) -> bool:
+    """Tell whether one kernel may evaluate all the values."""
+    nodes = walk(value.node for value in values)
+    walks = {node.strides for node in nodes if node.strides is not None}
+    operands = sum(node.kind != "apply" for node in nodes)
+    strides = sum(len(strides) for strides in walks)
+    return len(nodes) <= MAX_NODES and operands <= MAX_OPERANDS and operands + strides <= 112
+
+
+def written(destination: Value) -> Access:
+    """Return the access that storing to a destination makes."""
+    node = destination.node
+    return (node.detail, True) if node.kind == "read" else (node.detail[1], False)
+
+
+class Map(Step):
+    """Stores values of one shape. Each element's loads all come before its stores.
+
+    A destination is a value that reads the memory to write, or gathers from it to scatter.
+    """
+
+    def __init__(self, shape: Shape, stores: list[tuple[Value, Value]]) -> None:
+        self.shape = shape
+        self.stores = stores
+        shifts = [Value(shape, arg) for to, _ in stores for arg in to.node.args]
+        self._reads = [x for value in [v for _, v in stores] + shifts for x in value.reads()]
+        self._writes = [written(destination) for destination, _ in stores]
+
+    def reads(self) -> list[Access]:
+        return self._reads
+
+    def writes(self) -> list[Access]:
+        return self._writes
+
+    def forward(self, value: Value) -> Value:
+        """Return `value` taking what this step stores straight from the recipes."""
+
+        def replace(node: Node) -> Node:
+            for (region, plain), (_, stored) in zip(self._writes, self.stores, strict=True):
+                if plain and node.kind == "read" and node.detail.same_elements(region):
+                    return stored.node
+            return node
+
+        return Value(value.shape, rewrite(value.node, replace))
+
+    def absorb(self, later: Step, target: Target) -> Step | None:
+        if not isinstance(later, Map) or later.shape != self.shape:
+            return None
+        if not all(plain for _, plain in later.writes()):
+            return None
+        if not all(in_step(a, b) for a, b in conflicts(self, later)):
+            return None
+        stores = [
+            store
+            for store, access in zip(self.stores, self._writes, strict=True)
+            if not any(in_step(access, again) for again in later.writes())
+        ]
+        stores += [(destination, self.forward(value)) for destination, value in later.stores]
+        return Map(self.shape, stores) if fits([x for pair in stores for x in pair]) else None
+
+    def keeping(self, needed: set[Buffer]) -> Step | None:
+        stores = [pair for pair in self.stores if written(pair[0])[0].buffer in needed]
+        if len(stores) == len(self.stores):
+            return self
+        return Map(self.shape, stores) if stores else None
+
+    def expand(self, target: Target) -> list[Launch]:
+        if not math.prod(self.shape):
+            return []
+        destinations, values = zip(*self.stores, strict=True)
+        nodes = walk(x.node for x in destinations + values)
+        walks = list({node.strides: None for node in nodes if node.strides is not None})
+        order = axis_order(self.shape, destinations[0].node.strides)
+        runs = merge_axes(self.shape, order, walks)
+
+        def nest(*groups: list[int]) -> Nest:
+            return Nest(self.shape, groups, values, destinations, target=target)
+
+        def run_of(which: int) -> list[int]:
+            first = order.index(runs[which - 1][1]) + 1 if which else 0
+            return order[first : order.index(runs[which][1]) + 1]
+
+        inner = run_of(len(runs) - 1) if runs else []
+        if (across := self._crossing(runs)) is not None:
+            middle = run_of(across)
+            outer = [axis for axis in order if axis not in middle + inner]
+            return [_launch_tiles(nest(outer, middle, inner), target)]
+        if target.shape == "gpu":
+            return [_launch_gpu(nest(order), target)]
+        return [_launch_cpu(nest([axis for axis in order if axis not in inner], inner), target)]
+
+    def _crossing(self, runs: list[tuple[int, int]]) -> int | None:
+        """Return the run that some input is laid out along, if it is not the output's."""
+        if len(runs) > 1 and runs[-1][0] >= 16:
+            for region, plain in self._reads:
+                if plain and abs(region.strides[runs[-1][1]]) > 1:
+                    for which, (extent, axis) in enumerate(runs[:-1]):
+                        if extent >= 16 and abs(region.strides[axis]) == 1:
+                            return which
+        return None
+
+
+def _cdiv(a: Any, b: int) -> Any:
+    return (a + (b - 1)) // b
+
+
+def _name(pattern: Pattern) -> str:
+    """Name a kernel after its last few operations; only dpx's own have a `label`."""
+    labels = [getattr(term.formula, "label", None) for term in pattern.terms]
+    return "_".join(["map", *[label for label in labels if label][-3:]])
+
+
+def _store_all(point: Point, pattern: Pattern) -> None:
+    results = [point.value(which) for which in range(len(pattern.values))]
+    for which, result in enumerate(results):
+        point.store(which, result)
+
+
+def _launch_cpu(nest: Nest, target: Target) -> Launch:
+    rows, columns = nest.extents
+    most = min(_CPU_GROUP, target.max_group_size)
+    width = min(most, columns if columns < 16 else 16 * _cdiv(columns, 16))
+    height = min(rows, most // width)
+    groups = (_cdiv(columns, width), _cdiv(rows, height))
+    return Launch(_cpu_kernel(nest.pattern), target, nest.arguments, groups, (width, height))
+
+
+@functools.lru_cache(maxsize=2048)
+def _cpu_kernel(pattern: Pattern) -> ir.Kernel:
+    """One element for each work-item; the driver turns neighbouring items into SIMD lanes."""
+    with ir.kernel(_name(pattern)) as kernel:
+        operands = Operands(pattern)
+        indices = [ir.const(0, ir.int64)] * len(pattern.ranks)
+        inside = ir.as_expr(True)
+        for axis, group in enumerate(reversed(range(len(indices)))):
+            if pattern.ranks[group]:
+                indices[group] = ir.let("ijk"[axis], ir.global_id(axis))
+                inside &= indices[group] < operands.extents[group]
+        with ir.if_(inside):
+            _store_all(operands.at(*indices), pattern)
+    return kernel
+
+
+def _launch_gpu(nest: Nest, target: Target) -> Launch:
+    pattern, lanes = nest.pattern, 1
+    pointers = [x for x in nest.arguments if isinstance(x, Region)]
+    if (
+        pattern.ranks == (1,)
+        and all(strides[0] is not None for strides in pattern.walks)
+        and all(
+            pattern.last_stride(term, 0) and not pattern.terms[term].args
+            for term in pattern.destinations
+        )
+        and all(x.aligned and x.dtype.kind != "c" and x.dtype != ir.float16 for x in pointers)
+    ):
+        lanes = min(8, target.vector_bytes // max(x.dtype.itemsize for x in pointers))
+    size = min(_GPU_GROUP, target.max_group_size)
+    groups = _cdiv(nest.extents[0], size * (lanes if lanes > 1 else _GPU_ITEMS))
+    kernel = _gpu_vector_kernel(pattern, size, lanes) if lanes > 1 else _gpu_kernel(pattern, size)
+    return Launch(kernel, target, nest.arguments, (groups,))
+
+
+@functools.lru_cache(maxsize=2048)
+def _gpu_kernel(pattern: Pattern, size: int) -> ir.Kernel:
+    """Neighbouring work-items take neighbouring elements, a few times over."""
+    with ir.kernel(_name(pattern), (size,)) as kernel:
+        operands = Operands(pattern)
+        first = ir.let("first", ir.group_id(0, pattern.index_type) * (size * _GPU_ITEMS))
+        with ir.for_("k", 0, _GPU_ITEMS) as k:
+            i = ir.let("i", first + k * size + ir.local_id())
+            with ir.if_(i < operands.extents[0]):
+                _store_all(operands.at(i), pattern)
+    return kernel
+
+
+@functools.lru_cache(maxsize=2048)
+def _gpu_vector_kernel(pattern: Pattern, size: int, lanes: int) -> ir.Kernel:
+    """Each work-item loads and stores a whole vector; the last takes what is left singly."""
+    with ir.kernel(_name(pattern), (size,)) as kernel:
+        operands = Operands(pattern)
+        (count,) = operands.extents
+        first = ir.let("first", ir.global_id(0, pattern.index_type) * lanes)
+        with ir.if_(first + lanes <= count):
+            loaded = {
+                number: ir.let("v", ir.load(operands.parameters[number], first, lanes))
+                for number, term in enumerate(pattern.terms)
+                if term.kind == "read" and pattern.last_stride(number, 0)
+            }
+            points = [
+                operands.at(first + lane, given={k: v[lane] for k, v in loaded.items()})
+                for lane in range(lanes)
+            ]
+            results = [[p.value(which) for p in points] for which in range(len(pattern.values))]
+            for number, result in zip(pattern.destinations, results, strict=True):
+                operands.parameters[number][first] = ir.vector(*result)
+        with ir.else_(), ir.for_("i", first, count) as i:
+            _store_all(operands.at(i), pattern)
+    return kernel
+
+
+def _launch_tiles(nest: Nest, target: Target) -> Launch:
+    """Launch over square patches, so that a transposed input is read a cache line at a time."""
+    batches, rows, columns = nest.extents
+    if target.shape == "cpu":
+        groups = (_cdiv(columns, _CPU_TILE[0]), _cdiv(rows, _CPU_TILE[1]), batches)
+        return Launch(_cpu_kernel(nest.pattern), target, nest.arguments, groups, _CPU_TILE)
+    tiles = _cdiv(columns, _GPU_TILE[0]) * _cdiv(rows, _GPU_TILE[0]) * batches
+    kernel = _gpu_tile_kernel(nest.pattern, target.local_memory)
+    return Launch(kernel, target, nest.arguments, (tiles,))
+
+
+@functools.lru_cache(maxsize=2048)
+def _gpu_tile_kernel(pattern: Pattern, room: int) -> ir.Kernel:
+    """Transposed inputs pass through local memory, so that every access is coalesced."""
+    side, depth = _GPU_TILE
+    pitch = side + 1  # keeps a column's elements in different banks
+    with ir.kernel(_name(pattern), _GPU_TILE) as kernel:
+        operands = Operands(pattern)
+        _, rows, columns = operands.extents
+        staged = {}
+        for number, term in enumerate(pattern.terms):
+            if term.kind == "read" and pattern.last_stride(number, 2) is None:
+                if (room := room - side * pitch * term.dtype.itemsize) >= 0:
+                    staged[number] = ir.local_array("tile", term.dtype, side * pitch)
+        group = ir.let("group", ir.group_id(0, pattern.index_type))
+        wide, high = ir.let("wide", _cdiv(columns, side)), ir.let("high", _cdiv(rows, side))
+        left = ir.let("left", group % wide * side)
+        top = ir.let("top", group // wide % high * side)
+        batch = group // wide // high
+        x = ir.let("lane", ir.local_id(0))
+        with ir.for_("k", 0, side, depth, unroll=True) as k:
+            y = ir.let("y", k + ir.local_id(1))
+            with ir.if_((top + x < rows) & (left + y < columns)):
+                point = operands.at(batch, top + x, left + y)
+                for number, tile in staged.items():
+                    tile[y * pitch + x] = point.term(number)
+        ir.barrier()
+        with ir.for_("k", 0, side, depth, unroll=True) as k:
+            y = ir.let("y", k + ir.local_id(1))
+            with ir.if_((top + y < rows) & (left + x < columns)):
+                given = {n: ir.let("t", tile[x * pitch + y]) for n, tile in staged.items()}
+                _store_all(operands.at(batch, top + y, left + x, given=given), pattern)
+    return kernel

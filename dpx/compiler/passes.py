@@ -1,0 +1,65 @@
+"""Rewrites of a graph that keep its meaning."""
+
+from collections.abc import Hashable
+from dataclasses import replace
+from typing import Any
+
+from dpx.compiler.graph import Equation, Graph, Host, Var
+
+
+def simplify(graph: Graph) -> Graph:
+    """Run every pass."""
+    return remove_dead_code(share_common_subexpressions(graph))
+
+
+def remove_dead_code(graph: Graph) -> Graph:
+    """Drop the equations that neither an output nor an effect depends on."""
+    needed, kept = set(graph.outputs), []
+    for equation in reversed(graph.equations):
+        if not equation.outputs or not needed.isdisjoint(equation.outputs):
+            needed.update(equation.inputs)
+            kept.append(equation)
+    return Graph(graph.inputs, kept[::-1], graph.outputs)
+
+
+def share_common_subexpressions(graph: Graph) -> Graph:
+    """Compute once what several equations compute from the same inputs.
+
+    Arrays that are returned or updated in place keep storage of their own. Equal constants
+    count as the same input but stay apart, so that their values never shape a kernel.
+    """
+    updated = {equation.inputs[0] for equation in graph.equations if equation.in_place}
+    returned = set(graph.outputs)
+    renamed: dict[Var, Var] = {}
+    constants: dict[Var, Hashable] = {}
+    seen: dict[Hashable, Equation] = {}
+    kept = []
+    for equation in graph.equations:
+        inputs = tuple(renamed.get(var, var) for var in equation.inputs)
+        equation = replace(equation, inputs=inputs) if inputs != equation.inputs else equation
+        if equation.outputs and not equation.in_place and updated.isdisjoint(equation.outputs):
+            key = (
+                equation.op,
+                tuple(constants.get(var, var) for var in inputs),
+                tuple((var.shape, var.dtype, var.strides) for var in equation.outputs),
+                tuple((name, _identity(value)) for name, value in equation.params.items()),
+            )
+            if equation.op == "scalar":
+                constants[equation.outputs[0]] = key
+            elif (first := seen.setdefault(key, equation)) is not equation:
+                if returned.isdisjoint(equation.outputs):
+                    renamed.update(zip(equation.outputs, first.outputs, strict=True))
+                    continue
+        kept.append(equation)
+    return Graph(graph.inputs, kept, graph.outputs)
+
+
+def _identity(value: Any) -> Hashable:
+    """Return what is equal only for interchangeable parameters: 0.0 is not -0.0, nor 1 True."""
+    if isinstance(value, Host) and value.is_constant:
+        value = value.value
+    if isinstance(value, list | tuple):
+        return tuple(map(_identity, value))
+    if isinstance(value, float | complex) or hasattr(value, "imag"):
+        return type(value), repr(value) if isinstance(value, Hashable) else id(value)
+    return (type(value), value) if isinstance(value, Hashable) else id(value)

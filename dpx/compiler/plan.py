@@ -1,0 +1,64 @@
+"""A program ready to run: launches in order, and the memory that they need."""
+
+from collections.abc import Sequence
+
+from dpx.compiler.steps import Check, Launch
+from dpx.compiler.values import Buffer, Region
+
+
+class Plan:
+    """Launches over numbered slots of memory: first the inputs, then what a call allocates.
+
+    Attributes
+    ----------
+    slots
+        The slot of each buffer. Temporaries whose lives do not meet share one.
+    allocations
+        The size in bytes of each slot after the inputs.
+    temporary_bytes
+        How much of that is not returned.
+    """
+
+    def __init__(
+        self,
+        inputs: Sequence[Buffer],
+        steps: Sequence[Launch | Check],
+        outputs: Sequence[Region] = (),
+    ) -> None:
+        self.inputs = list(inputs)
+        self.steps = list(steps)
+        self.outputs = list(outputs)
+        self.slots = {buffer: slot for slot, buffer in enumerate(inputs)}
+        self.allocations: list[int] = []
+        for region in outputs:
+            if region.buffer not in self.slots:
+                self.slots[region.buffer] = self._new_slot(region.buffer.nbytes)
+        self.first_temporary = len(self.inputs) + len(self.allocations)
+        self._place_temporaries()
+        self.temporary_bytes = sum(self.allocations[self.first_temporary - len(self.inputs) :])
+
+    @property
+    def kernels(self) -> list[Launch]:
+        """The launches."""
+        return [step for step in self.steps if isinstance(step, Launch)]
+
+    def _new_slot(self, nbytes: int) -> int:
+        self.allocations.append(nbytes)
+        return len(self.inputs) + len(self.allocations) - 1
+
+    def _place_temporaries(self) -> None:
+        used = [{region.buffer: None for region, _ in step.reads()} for step in self.steps]
+        last_use = {buffer: when for when, buffers in enumerate(used) for buffer in buffers}
+        free: list[tuple[int, int]] = []  # (bytes, slot)
+        for when, buffers in enumerate(used):
+            for buffer in buffers:
+                if buffer not in self.slots:
+                    if best := min((x for x in free if x[0] >= buffer.nbytes), default=None):
+                        free.remove(best)
+                    self.slots[buffer] = best[1] if best else self._new_slot(buffer.nbytes)
+            for buffer in buffers:
+                if (
+                    last_use[buffer] == when
+                    and (slot := self.slots[buffer]) >= self.first_temporary
+                ):
+                    free.append((self.allocations[slot - len(self.inputs)], slot))

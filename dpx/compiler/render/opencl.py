@@ -1,0 +1,124 @@
+"""OpenCL C, for Intel's CPU and GPU devices."""
+
+from typing import ClassVar
+
+from dpx.compiler import ir
+from dpx.compiler.ir import DType, Expr
+from dpx.compiler.render.base import ATOM, UNARY, Renderer, Text
+from dpx.compiler.target import Target
+
+_ATOMICS = {"exchange": "xchg", "cas": "cmpxchg"}
+
+_ATOMIC_FLOAT_ADD = """\
+static inline {real} {name}(volatile {space}{real}* address, {real} value)
+{{
+    {bits} seen = as_{bits}(*address), expected;
+    do {{
+        expected = seen;
+        seen = {cas}(
+            (volatile {space}{bits}*)address, expected, as_{bits}(as_{real}(expected) + value));
+    }} while (seen != expected);
+    return as_{real}(seen);
+}}"""
+
+
+class OpenCLRenderer(Renderer):
+    """Renders OpenCL C 1.2 with Intel's sub-group extensions."""
+
+    SPACES: ClassVar = {"global": "global ", "local": "local ", "private": "private "}
+    LOCAL_ARRAY = "local __attribute__((aligned(16))) "
+    FUNCTION = "static inline"
+
+    def __init__(self, target: Target) -> None:
+        super().__init__(target)
+        self.require(f"#pragma OPENCL FP_CONTRACT {'ON' if target.fast_math else 'OFF'}")
+
+    def _extension(self, name: str) -> None:
+        self.require(f"#pragma OPENCL EXTENSION {name} : enable")
+
+    def kernel_head(self, kernel: ir.Kernel) -> str:
+        head = ""
+        if kernel.group_size:
+            head += f"__attribute__((reqd_work_group_size{kernel.group_size}))\n"
+        if kernel.sub_group_size:
+            head += f"__attribute__((intel_reqd_sub_group_size({kernel.sub_group_size})))\n"
+        return f"{head}kernel void {kernel.name}"
+
+    def statement_barrier(self, global_memory: bool) -> str:
+        return f"barrier(CLK_LOCAL_MEM_FENCE{' | CLK_GLOBAL_MEM_FENCE' * global_memory});"
+
+    def half_to_float(self, bits: str) -> str:
+        if self.target.fp16:
+            self._extension("cl_khr_fp16")
+            body = "return as_half(bits);"
+        else:
+            body = "return vload_half(0, (private const half*)&bits);"
+        self.require(f"static inline float half_to_float(ushort bits) {{ {body} }}")
+        return f"half_to_float({bits})"
+
+    def to_half(self, value: str, source: DType) -> str:
+        name = self.type(source)
+        if self.target.fp16 and source == ir.float32:
+            self._extension("cl_khr_fp16")
+            body = "return as_ushort((half)x);"
+        else:
+            body = "ushort bits; vstore_half_rte(x, 0, (private half*)&bits); return bits;"
+        self.require(f"static inline ushort {name}_to_half({name} x) {{ {body} }}")
+        return f"{name}_to_half({value})"
+
+    def reinterpret(self, source: Expr, result: Expr) -> str:
+        return self.apply(f"as_{self.type_of(result)}", source)
+
+    def vector_type(self, element: str, lanes: int) -> str:
+        return f"{element}{lanes}"
+
+    def load_vector(self, address: Expr, lanes: int) -> str:
+        return f"vload{lanes}(0, {self(address)})"
+
+    def store_vector(self, address: Expr, value: Expr) -> str:
+        return f"vstore{value.lanes}({self(value)}, 0, {self(address)});"
+
+    def expr_vector(self, value: Expr) -> Text:
+        lanes = (ir.cast(x, ir.uint8) if x.dtype.kind == "b" else x for x in value.args)
+        return self.apply(f"({self.type_of(value)})", *lanes), UNARY
+
+    def expr_lane(self, value: Expr) -> str:
+        text = f"{self(value.args[0], ATOM)}.s{value.detail:x}"
+        return f"({text} != 0)" if value.dtype.kind == "b" else text
+
+    def expr_cast(self, value: Expr) -> Text | str:
+        if value.lanes > 1:
+            return self.apply(f"convert_{self.type_of(value)}", *value.args)
+        return super().expr_cast(value)
+
+    def expr_id(self, value: Expr) -> Text:
+        name, axis = value.detail
+        return f"({self.type_of(value)})get_{name}({axis})", UNARY
+
+    def expr_call(self, value: Expr) -> str:
+        return self.apply(value.detail, *value.args)
+
+    def expr_shuffle(self, value: Expr) -> str:
+        return self.apply("intel_sub_group_shuffle", *value.args)
+
+    def expr_atomic(self, value: Expr) -> str:
+        prefix = "atomic_"
+        if value.dtype.itemsize == 8:
+            prefix = "atom_"
+            self._extension("cl_khr_int64_base_atomics")
+            self._extension("cl_khr_int64_extended_atomics")
+        if value.dtype.kind != "f":
+            return self.apply(prefix + _ATOMICS.get(value.detail, value.detail), *value.args)
+        pointer, real = value.args[0].pointer, self.type_of(value)
+        assert pointer is not None
+        name = f"atomic_add_{pointer.space}_{real}"
+        self.require(
+            _ATOMIC_FLOAT_ADD.format(
+                name=name,
+                real=real,
+                bits=self.type(ir.unsigned_of(value.dtype)),
+                space=self.SPACES[pointer.space],
+                cas=prefix + "cmpxchg",
+            )
+        )
+        return self.apply(name, *value.args)

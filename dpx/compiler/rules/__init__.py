@@ -1,0 +1,5 @@
+"""The lowering rules, a module for each family. Importing a module registers its rules."""
+
+from dpx.compiler.rules import basic
+
+__all__ = ["basic"]

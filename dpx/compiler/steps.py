@@ -1,0 +1,113 @@
+"""The units of work that lowering produces and fusion regroups."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from dpx.compiler import ir
+from dpx.compiler.render import render
+from dpx.compiler.target import Target
+from dpx.compiler.values import Buffer, Region
+
+# A region, and whether the step's element i touches only the region's element i.
+Access: TypeAlias = tuple[Region, bool]
+
+
+class Step(ABC):
+    """Work that reads and writes regions, and becomes launches once fusion is over."""
+
+    @abstractmethod
+    def reads(self) -> list[Access]:
+        """Return what it reads."""
+
+    @abstractmethod
+    def writes(self) -> list[Access]:
+        """Return what it writes."""
+
+    @abstractmethod
+    def expand(self, target: Target) -> "Sequence[Launch | Check]":
+        """Return the launches that do the work."""
+
+    def absorb(self, later: "Step", target: Target) -> "Step | None":
+        """Return one step that does this one's work and then `later`'s, if there is one."""
+        return None
+
+    def keeping(self, needed: set[Buffer]) -> "Step | None":
+        """Return the step without its stores to other buffers, or None if nothing is left."""
+        return self if any(region.buffer in needed for region, _ in self.writes()) else None
+
+
+@dataclass(eq=False)
+class Launch(Step):
+    """A kernel with its arguments: a Region for each pointer, a number or Host for the rest.
+
+    `groups` and `group_size` are (x, y, z), x fastest.
+    """
+
+    kernel: ir.Kernel
+    target: Target
+    arguments: Sequence[Any]
+    groups: tuple[int, ...]
+    group_size: tuple[int, ...] = ()
+
+    def __post_init__(self) -> None:
+        self.groups = (*self.groups, 1, 1)[:3]
+        self.group_size = (*(self.kernel.group_size or self.group_size), 1, 1, 1)[:3]
+        given, expected = len(self.arguments), len(self.kernel.parameters)
+        if given != expected:
+            raise TypeError(f"the kernel {self.name} takes {expected} arguments, not {given}")
+        if any(n > most for n, most in zip(self.groups, self.target.max_groups, strict=True)):
+            raise ValueError(
+                f"{self.name} needs {self.groups} work-groups, and the device allows "
+                f"{self.target.max_groups}; work on smaller pieces"
+            )
+
+    @property
+    def name(self) -> str:
+        """The kernel's name."""
+        return self.kernel.name
+
+    @property
+    def source(self) -> str:
+        """The kernel's complete source."""
+        return render(self.kernel, self.target)
+
+    def _pointers(self) -> list[tuple[Region, bool]]:
+        pairs = zip(self.kernel.parameters, self.arguments, strict=True)
+        return [(region, p.pointer.writable) for p, region in pairs if p.pointer is not None]
+
+    def reads(self) -> list[Access]:
+        return [(_whole(region), False) for region, _ in self._pointers()]
+
+    def writes(self) -> list[Access]:
+        return [(_whole(region), False) for region, writable in self._pointers() if writable]
+
+    def expand(self, target: Target) -> "list[Launch]":
+        return [self] if all(self.groups) else []
+
+
+def _whole(region: Region) -> Region:
+    """A kernel's pointer may reach anywhere in its buffer."""
+    return Region(region.buffer, ir.uint8, (2**64,), (1,), -(2**63))
+
+
+@dataclass(eq=False)
+class Check(Step):
+    """Waits for a one-element bool, and raises `error(message)` if it is set."""
+
+    flag: Region
+    error: type[Exception]
+    message: str
+
+    def reads(self) -> list[Access]:
+        return [(self.flag, False)]
+
+    def writes(self) -> list[Access]:
+        return []
+
+    def expand(self, target: Target) -> "list[Check]":
+        return [self]
+
+    def keeping(self, needed: set[Buffer]) -> Step:
+        return self

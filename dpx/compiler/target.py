@@ -1,0 +1,76 @@
+"""What a kernel generator may know about a device, as plain data."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Target:
+    """The dialect, shape and limits that kernels are generated for.
+
+    Attributes
+    ----------
+    name
+        One of "cpu", "intel-gpu", "intel-gpu-no-fp64" and "cuda".
+    dialect
+        The language that kernels are rendered in.
+    shape
+        "cpu" gives each work-item or sub-group a long run of memory; "gpu" spreads
+        neighbouring elements over the items of a work-group.
+    fp64, fp16
+        Whether the device computes in these types. float16 arrays work without `fp16`.
+    max_group_size, max_groups
+        The most items in a work-group, and the most work-groups along x, y and z.
+    sub_group_size
+        The size that a kernel gets when it asks for sub-groups.
+    local_memory
+        Bytes of local memory that one work-group may declare.
+    vector_bytes
+        The width of a SIMD register (CPU) or of one item's widest load (GPU).
+    compute_units
+        Cores or multiprocessors. It sizes launches and never changes a kernel's text.
+    fast_math
+        Whether floating-point operations may be contracted and approximated.
+    """
+
+    name: str
+    dialect: Literal["opencl", "cuda"] = "opencl"
+    shape: Literal["cpu", "gpu"] = "gpu"
+    fp64: bool = True
+    fp16: bool = True
+    max_group_size: int = 256
+    max_groups: tuple[int, int, int] = (2**31 - 1, 65535, 65535)
+    sub_group_size: int = 16
+    local_memory: int = 48 * 1024
+    vector_bytes: int = 16
+    compute_units: int = 64
+    fast_math: bool = False
+
+
+TARGETS = {
+    target.name: target
+    for target in (
+        Target(
+            "cpu",
+            shape="cpu",
+            fp16=False,
+            max_group_size=8192,
+            max_groups=(2**31 - 1,) * 3,
+            local_memory=32 * 1024,
+            vector_bytes=32,
+            compute_units=4,
+        ),
+        Target("intel-gpu"),
+        Target("intel-gpu-no-fp64", fp64=False),
+        Target("cuda", dialect="cuda", max_group_size=1024, sub_group_size=32, compute_units=132),
+    )
+}
+
+
+def as_target(target: "Target | str") -> Target:
+    """Return the target itself, or the typical target of that name."""
+    if isinstance(target, Target):
+        return target
+    if target not in TARGETS:
+        raise ValueError(f"unknown target {target!r}; expected one of {', '.join(TARGETS)}")
+    return TARGETS[target]

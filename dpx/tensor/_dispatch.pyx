@@ -1,0 +1,300 @@
+"""The warm path of every array function: one cache look-up, then a replay of its plan."""
+
+from cpython.object cimport PyObject_Hash
+from libc.stdlib cimport getenv
+
+from dpx.runtime._core cimport SyclQueue, get_device_cached_queue, usm_kind_from_name
+from dpx.tensor._array cimport Array
+from dpx.tensor._replay cimport Replay, aliases, result_kind
+
+import numpy as np
+
+from dpx.compiler.graph import Host
+from dpx.compiler.lowering import lower
+from dpx.program._targets import target_for
+from dpx.tensor._host import as_operand
+from dpx.tensor._primitives import scalar
+from dpx.tensor._trace import SCALAR_TYPES, Trace, Tracer, current, state
+
+
+# What a function does with each of its parameters.
+cdef enum:
+    STATIC
+    ARRAY
+    WEAK
+    SEQUENCE
+    OUT
+
+cdef object ndarray = np.ndarray
+cdef object scalar_types = SCALAR_TYPES
+cdef object tracing = state
+
+
+cdef class Call:
+    def __cinit__(self):
+        self.key, self.arrays, self.scalars = [], [], []
+
+    cdef int add_array(self, Array array) except -1:
+        if array.allocation is None:
+            raise ValueError("this array was made without memory; use usm_ndarray(shape, dtype)")
+        if self.queue is None:
+            self.queue = array.queue
+        elif self.queue.context_id != array.queue.context_id:
+            raise ValueError(
+                f"the arrays are in different SYCL contexts, on {self.queue.sycl_device.name} and "
+                f"{array.queue.sycl_device.name}; move one with to_device"
+            )
+        self.arrays.append(array)
+        self.key.append(array._layout.key)
+        self.key.append(array.readonly + 2 * (<size_t>array.data % 16 == 0))
+        return 0
+
+    cdef int add_scalar(self, object value) except -1:
+        self.scalars.append(value)
+        self.key.append(type(value))
+        return 0
+
+    cdef int add_static(self, object value) except -1:
+        """Key on a value, keeping apart those that only compare equal: 1 and True, 0.0 and -0.0."""
+        self.key.append((type(value), len(value) if isinstance(value, (tuple, list)) else -1))
+        if isinstance(value, (tuple, list)):
+            for item in value:
+                self.add_static(item)
+        elif isinstance(value, slice):
+            self.add_static((value.start, value.stop, value.step))
+        elif isinstance(value, (float, complex, np.inexact)):
+            self.key.append(repr(value))
+        else:
+            try:
+                PyObject_Hash(value)
+            except TypeError:
+                value = object()  # equal to nothing, so the call is traced each time
+            self.key.append(value)
+        return 0
+
+    cdef tuple finish(self):
+        """Return the key; it ends with where the plan runs."""
+        cdef char *forced = getenv("DPX_TARGET")
+        self.key.append(<size_t>self.queue.place)
+        if forced:
+            self.key.append(<bytes>forced)
+        return tuple(self.key)
+
+
+cdef class PlanCache:
+    """The plans of one function, the least recently used dropped first.
+
+    A plan that writes to its inputs also depends on how they overlap. Its key holds the numbers
+    of those inputs, and the plan is under the key and the overlap. Each step is one operation
+    on a dict, so threads at worst build a plan twice.
+    """
+
+    def __cinit__(self, Py_ssize_t limit):
+        self.entries = {}
+        self.limit = limit
+
+    def __len__(self):
+        return len(self.entries)
+
+    cpdef object get(self, object key):
+        entry = self.entries.get(key)
+        if entry is not None and 2 * len(self.entries) > self.limit:
+            self.entries[key] = self.entries.pop(key, entry)
+        return entry
+
+    cpdef object put(self, object key, object entry):
+        if len(self.entries) >= self.limit:
+            for old in list(self.entries)[: 1 + self.limit // 4]:
+                self.entries.pop(old, None)
+        self.entries[key] = entry
+
+    cdef Replay find(self, tuple key, list arrays):
+        entry = self.get(key)
+        if type(entry) is tuple:
+            entry = self.get((key, aliases(arrays, entry)))
+        return entry
+
+    cpdef Replay store(self, tuple key, list arrays, Replay replay):
+        if replay.written:
+            self.put(key, replay.written)
+            key = (key, aliases(arrays, replay.written))
+        self.put(key, replay)
+        return replay
+
+
+cdef class Traced:
+    """An array function. See `traced`."""
+
+    cdef readonly object __wrapped__
+    cdef tuple positional  # the role of each parameter that has a position
+    cdef int rest  # the role of *args
+    cdef dict roles
+    cdef PlanCache plans
+    cdef dict __dict__
+
+    def __cinit__(self, function, arrays, weak, sequences):
+        code = function.__code__
+        self.__wrapped__ = function
+        self.roles = {"out": OUT}
+        for role, names in ((ARRAY, arrays), (WEAK, weak), (SEQUENCE, sequences)):
+            self.roles.update(dict.fromkeys(names, role))
+        names = code.co_varnames[: code.co_argcount]
+        self.positional = tuple([self.roles.get(name, STATIC) for name in names])
+        self.rest = self.roles.get("*", STATIC)
+        self.plans = PlanCache(1024)
+
+    def __get__(self, instance, owner):
+        return self  # a descriptor counts as a routine to inspect and pydoc
+
+    def __reduce__(self):
+        return self.__qualname__
+
+    def __repr__(self):
+        return f"<dpx function {self.__name__}>"
+
+    def __call__(self, *args, **kwargs):
+        if (trace := tracing.trace) is not None:
+            kwargs.pop("_on", None)
+            return self.invoke(args, kwargs, trace.operand, trace.static)
+        cdef Call call = Call.__new__(Call)
+        cdef Py_ssize_t i
+        placement = kwargs.pop("_on", None) if kwargs else None
+        if placement is not None:
+            call.queue = placement[0]
+        for i in range(len(args)):
+            self.add(call, args[i], self.role_at(i), args, kwargs)
+        for name, value in kwargs.items():
+            call.key.append(name)
+            self.add(call, value, self.roles.get(name, STATIC), args, kwargs)
+        if call.queue is None:
+            call.queue = get_device_cached_queue()
+        key = call.finish()
+        cdef Replay replay = self.plans.find(key, call.arrays)
+        if replay is None:
+            replay = self.plans.store(key, call.arrays, self.build(call, args, kwargs))
+        kind = result_kind(call.arrays) if placement is None else usm_kind_from_name(placement[1])
+        cdef list results = replay.run(call.arrays, call.scalars, call.queue, kind)
+        return results[0] if replay.rebuild is None else replay.rebuild(results)
+
+    cdef inline int role_at(self, Py_ssize_t i) noexcept:
+        return self.positional[i] if i < len(self.positional) else self.rest
+
+    cdef int add(self, Call call, object value, int role, tuple args, dict kwargs) except -1:
+        if role == STATIC or value is None:
+            return call.add_static(value)
+        if role == SEQUENCE:
+            call.add_static(len(as_sequence(value)))
+            for item in value:
+                self.add(call, item, ARRAY, args, kwargs)
+            return 0
+        if isinstance(value, Array):
+            return call.add_array(value)
+        if isinstance(value, Tracer):
+            current()
+        if role == OUT:
+            raise TypeError(f"out must be a dpx array, not a {type(value).__name__}")
+        if isinstance(value, ndarray) and value.ndim == 0:
+            value = value[()]
+        if isinstance(value, scalar_types):
+            return call.add_scalar(value)
+        queue = call.queue or first_queue([*args, *kwargs.values()]) or get_device_cached_queue()
+        return call.add_array(as_operand(value, queue))
+
+    cdef object invoke(self, tuple args, dict kwargs, operand, static):
+        """Call the function on tracers, which `operand` supplies in the order of `add`."""
+        return self.__wrapped__(
+            *[convert(x, self.role_at(i), operand, static) for i, x in enumerate(args)],
+            **{k: convert(x, self.roles.get(k, STATIC), operand, static) for k, x in kwargs.items()},
+        )
+
+    cdef Replay build(self, Call call, tuple args, dict kwargs):
+        target, shared = target_for(call.queue.sycl_device), None
+        while True:
+            trace = Trace(call.queue, target)
+            tracers = iter(trace.add_inputs(call.arrays, shared))
+            hosts = iter([Host(type(x), position=i) for i, x in enumerate(call.scalars)])
+            with trace.active():
+                returned = self.invoke(args, kwargs, Substitute(tracers, hosts), None)
+            is_one = isinstance(returned, Tracer)
+            recording = trace.finish([returned] if is_one else returned or [])
+            if shared is not None or (shared := aliases(call.arrays, recording.written)) is None:
+                break
+        replay = Replay(lower(recording.graph, target), call.queue, *recording[1:])
+        if not is_one:
+            kind = type(returned)
+            replay.rebuild = nothing if returned is None else getattr(kind, "_make", kind)
+        return replay
+
+
+cdef class Substitute:
+    """Hands out the stand-in of each of a call's operands in turn."""
+
+    cdef object tracers, hosts
+
+    def __cinit__(self, tracers, hosts):
+        self.tracers, self.hosts = tracers, hosts
+
+    def __call__(self, value):
+        if isinstance(value, ndarray) and value.ndim == 0:
+            value = value[()]
+        return next(self.hosts if isinstance(value, scalar_types) else self.tracers)
+
+
+def nothing(results):
+    return None
+
+
+cdef object as_sequence(object value):
+    if not isinstance(value, (list, tuple)):
+        raise TypeError(f"expected a list or tuple of arrays, and got a {type(value).__name__}")
+    return value
+
+
+cdef object convert(object value, int role, operand, static):
+    if role == STATIC or value is None:
+        return value if static is None else static(value)
+    if role == SEQUENCE:
+        return [convert(item, ARRAY, operand, static) for item in as_sequence(value)]
+    if not isinstance(value, (Tracer, Host)):
+        value = operand(value)
+    if role != WEAK and isinstance(value, Host):
+        if role == OUT:
+            raise TypeError("out must be an array, not a number")
+        return scalar(value)
+    return value
+
+
+cdef SyclQueue first_queue(values):
+    for value in values:
+        if isinstance(value, Array):
+            return (<Array>value).queue
+        if isinstance(value, (list, tuple)) and (queue := first_queue(value)) is not None:
+            return queue
+    return None
+
+
+def traced(*arrays, weak=(), sequences=()):
+    """Make an array function from one that is written for tracers.
+
+    It is traced once for each combination of layouts and other arguments, and its plan is
+    replayed after that. Inside another trace it is simply called. It returns a tracer, a list or
+    tuple of them, or None. A call may add `_on=(queue, usm_type)` to say where it runs.
+
+    Parameters
+    ----------
+    *arrays
+        The parameters that take an array; a number becomes a 0-d array. "*" stands for *args.
+        A parameter called `out` always takes a dpx array.
+    weak
+        Those that take an array or a number, which arrives as a `Host` without a dtype.
+    sequences
+        Those that take a list of arrays.
+    """
+
+    def decorate(function):
+        wrapper = Traced(function, arrays, weak, sequences)
+        for name in ("__module__", "__name__", "__qualname__", "__doc__"):
+            setattr(wrapper, name, getattr(function, name))
+        return wrapper
+
+    return decorate

@@ -1,0 +1,84 @@
+"""Moving and sharing elements between NumPy's arrays and a device's."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from dpx.compiler.strides import axis_order, dense_strides
+from dpx.memory import as_usm_memory
+from dpx.memory._interface import read_interface
+from dpx.runtime._core import SyclQueue
+from dpx.tensor._array import Array, Layout, array_at, array_over, copy_span, new_array
+
+NDArray: TypeAlias = np.ndarray[Any, Any]
+
+
+def _address(host: NDArray) -> int:
+    return int(host.__array_interface__["data"][0])
+
+
+def _has_element_strides(host: NDArray) -> bool:
+    whole = all(stride % host.itemsize == 0 for stride in host.strides)
+    return whole and host.dtype.isnative and host.flags.aligned
+
+
+def upload(host: NDArray, queue: SyclQueue, usm_type: str = "device") -> Array:
+    """Return a copy of a NumPy array, with its axes in the same order in memory."""
+    strides = dense_strides(host.shape, axis_order(host.shape, host.strides))
+    dtype = host.dtype if host.dtype.isnative else host.dtype.newbyteorder("=")
+    array = new_array(Layout(dtype, host.shape, strides), queue, usm_type)
+    write_span(array, host)
+    return array
+
+
+def write_span(array: Array, host: NDArray) -> None:
+    """Copy a NumPy array into an array of its shape that has no gaps."""
+    steps = tuple(stride * array.dtype.itemsize for stride in array.strides)
+    if (host.dtype, host.strides) != (array.dtype, steps):
+        packed = _host_array(array._layout)
+        packed[...] = host
+        host = packed
+    copy_span(array, _address(host), False)
+
+
+def download(array: Array) -> NDArray:
+    """Return a host copy with the array's strides. Gaps between its elements are copied too."""
+    host = _host_array(array._layout)
+    copy_span(array, _address(host), True)
+    return host
+
+
+def _host_array(layout: Layout) -> NDArray:
+    if layout.c_contiguous or layout.f_contiguous:
+        return np.empty(layout.shape, layout.dtype, "C" if layout.c_contiguous else "F")
+    low, high = layout.span
+    strides = [stride * layout.itemsize for stride in layout.strides]
+    return np.ndarray(layout.shape, layout.dtype, np.empty(high - low, np.uint8), -low, strides)
+
+
+def share(host: NDArray, queue: SyclQueue) -> Array | None:
+    """Return an array in a NumPy array's own memory, or None if kernels cannot use that."""
+    reachable = queue.sycl_device.has_aspect_usm_system_allocations
+    if not (reachable and host.itemsize and _has_element_strides(host)):
+        return None
+    layout = Layout(host.dtype, host.shape, [stride // host.itemsize for stride in host.strides])
+    return array_at(_address(host), layout, queue, host, not host.flags.writeable)
+
+
+def from_interface(exporter: Any) -> Array:
+    """Return an array in the memory that a `__sycl_usm_array_interface__` describes."""
+    described = read_interface(exporter)
+    layout = Layout(np.dtype(described.typestr), described.shape, described.strides)
+    memory = as_usm_memory(exporter)
+    return array_over(memory, layout, -layout.span[0], readonly=described.readonly)
+
+
+def as_operand(value: Any, queue: SyclQueue) -> Array:
+    """Return something that stands beside dpx arrays in an operation as a dpx array."""
+    if hasattr(value, "__sycl_usm_array_interface__"):
+        return from_interface(value)
+    if isinstance(value, np.ndarray | list | tuple | range | complex | float | int | np.generic):
+        return upload(np.asarray(value), queue)
+    raise TypeError(
+        f"expected a dpx array, a NumPy array or a number, and got a {type(value).__name__}"
+    )

@@ -1,0 +1,118 @@
+"""The calls that array functions are made of. Each records an equation in the current trace."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+
+from dpx.compiler import ir
+from dpx.compiler.graph import Host
+from dpx.compiler.ir import DType
+from dpx.compiler.strides import (
+    Shape,
+    axis_order,
+    broadcast_shapes,
+    broadcast_strides,
+    dense_strides,
+)
+from dpx.compiler.values import Formula
+from dpx.tensor._array import Layout
+from dpx.tensor._trace import Storage, Tracer, current
+
+
+def bind(
+    op: Hashable, operands: Sequence[Tracer], results: Sequence[Layout], **params: Any
+) -> list[Tracer]:
+    """Record an operation, whose rule gets `params`. The results' strides have no gaps."""
+    trace = current()
+    outputs = trace.record(op, [trace.read(x) for x in operands], results, params)
+    pairs = zip(outputs, results, strict=True)
+    return [Tracer._concrete(Storage(trace, var), layout) for var, layout in pairs]
+
+
+def layout_like(dtype: DType, operands: Sequence[Tracer], order: str = "K") -> Layout:
+    """Return the layout of an elementwise result: the broadcast shape, in NumPy's `order`."""
+    shape = broadcast_shapes(*(x.shape for x in operands))
+    if order == "A":
+        fortran = all(x._layout.f_contiguous for x in operands)
+        order = "F" if fortran and not all(x._layout.c_contiguous for x in operands) else "C"
+    if order == "K":
+        axes = axis_order(shape, *(broadcast_strides(x.shape, x.strides, shape) for x in operands))
+    elif order in ("C", "F"):
+        axes = list(range(len(shape)))[:: 1 if order == "C" else -1]
+    else:
+        raise ValueError(f"order must be one of 'C', 'F', 'A' and 'K', not {order!r}")
+    return Layout(dtype, shape, dense_strides(shape, axes))
+
+
+def default_dtype(number: type) -> DType:
+    """Return the dtype that a type of scalar gets by itself on the current target."""
+    if issubclass(number, np.generic):
+        return np.dtype(number)
+    fp64 = current().target.fp64
+    if issubclass(number, int):
+        return ir.bool_ if number is bool else ir.int64
+    if issubclass(number, float):
+        return ir.float64 if fp64 else ir.float32
+    return ir.complex128 if fp64 else ir.complex64
+
+
+def scalar(value: Host | complex, dtype: DType | None = None) -> Tracer:
+    """Return a number as a 0-d array. It is a kernel argument; too large an int overflows."""
+    host = value if isinstance(value, Host) else Host.constant(value)
+    layout = Layout(default_dtype(host.type) if dtype is None else dtype, ())
+    return bind("scalar", [], [layout], value=host)[0]
+
+
+def uninitialised(layout: Layout) -> Tracer:
+    """Return new storage, to be filled by `assign`."""
+    return bind("empty", [], [layout])[0]
+
+
+def index(shape: Shape, strides: Shape, start: int = 0) -> Tracer:
+    """Return the int64 array `start + dot(strides, index)`; it takes no memory when fused."""
+    return bind("index", [], [Layout(ir.int64, shape)], strides=strides, start=start)[0]
+
+
+def copied(x: Tracer, layout: Layout) -> Tracer:
+    """Return a new array with `x` cast and broadcast to a layout."""
+    broadcast_strides(x.shape, x.strides, layout.shape)
+    return bind("copy", [x], [layout])[0]
+
+
+def cast(x: Tracer | Host, dtype: DType) -> Tracer:
+    """Return an array or a number in `dtype`; an array that has it already is not copied."""
+    if isinstance(x, Host):
+        return scalar(x, dtype)
+    return x if x.dtype == dtype else copied(x, layout_like(dtype, [x]))
+
+
+def mapped(formula: Formula, dtype: DType, *operands: Tracer, order: str = "K") -> Tracer:
+    """Return a formula of the broadcast operands; see `Value.apply` for what one is."""
+    return bind("map", operands, [layout_like(dtype, operands, order)], formula=formula)[0]
+
+
+def assign(destination: Tracer, value: Tracer | Host) -> None:
+    """Do `destination[...] = value`: cast without a check, broadcast, and safe under overlap."""
+    value = cast(value, destination.dtype)
+    while value.ndim > destination.ndim and value.shape[0] == 1:
+        value = value._view(value.shape[1:], value.strides[1:])
+    broadcast_strides(value.shape, value.strides, destination.shape)
+    current().write(destination, "update", [value])
+
+
+def deliver(result: Tracer, out: Tracer | None, casting: Any = "same_kind") -> Tracer:
+    """Return a function's result, in `out` if there is one: the meaning of `out=`."""
+    if out is None:
+        return result
+    if out.shape != result.shape:
+        raise ValueError(f"out has shape {out.shape}, and the result has shape {result.shape}")
+    if not np.can_cast(result.dtype, out.dtype, casting):
+        raise TypeError(f"cannot cast the {result.dtype} result to out's dtype, {out.dtype}")
+    assign(out, result)
+    return out
+
+
+def check(failed: Tracer, error: type[Exception], message: str) -> None:
+    """Raise `error(message)` when the function runs, if a one-element bool is set. It waits."""
+    bind("check", [failed], [], error=error, message=message)

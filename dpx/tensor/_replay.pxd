@@ -1,0 +1,40 @@
+from libcpp.vector cimport vector
+
+from dpx.runtime._core cimport SyclQueue
+
+
+cdef struct Argument:
+    int source  # where its bytes come from: POINTER, WRITTEN, CONSTANT or COMPUTED
+    size_t slot
+    Py_ssize_t offset
+    size_t size
+
+
+cdef struct Step:
+    size_t first  # its arguments are arguments[first : first + count]
+    size_t count
+    size_t groups[3]
+    size_t group_size[3]
+
+
+cdef class Replay:
+    cdef readonly tuple written
+    cdef public object rebuild  # for its owner: from the list of results to what a call returns
+    cdef size_t inputs
+    cdef size_t first_temporary
+    cdef vector[size_t] allocations
+    cdef vector[Step] steps
+    cdef vector[Argument] arguments
+    cdef list actions  # for each step its kernel, or the Check that it is
+    cdef list results
+    cdef bytes constants
+    cdef object packer
+    cdef list last_scalars
+    cdef bytes last_packed
+
+    cdef bytes packed(self, list scalars)
+    cpdef list run(self, list arrays, list scalars, SyclQueue queue, int kind)
+
+
+cpdef tuple aliases(list arrays, tuple written)
+cpdef int result_kind(list arrays) except -1

@@ -1,0 +1,26 @@
+from collections.abc import Sequence
+from typing import Any
+
+from dpx.compiler.plan import Plan
+from dpx.runtime._core import SyclQueue
+from dpx.tensor._array import Array
+from dpx.tensor._trace import Result
+
+class Replay:
+    written: tuple[int, ...]
+    rebuild: Any
+    def __init__(
+        self,
+        plan: Plan,
+        queue: SyclQueue,
+        results: Sequence[Result] = (),
+        written: tuple[int, ...] = (),
+    ) -> None: ...
+    def run(
+        self, arrays: list[Array], scalars: list[Any], queue: SyclQueue, kind: int
+    ) -> list[Array]: ...
+
+def aliases(
+    arrays: list[Array], written: tuple[int, ...]
+) -> tuple[tuple[int, int] | None, ...] | None: ...
+def result_kind(arrays: list[Array]) -> int: ...

@@ -1,0 +1,234 @@
+"""Running a plan: allocate what it needs from the pool, and submit its kernels."""
+
+from dpx.memory._pool cimport allocate
+from dpx.runtime._core cimport (
+    ARG_POINTER,
+    ARG_SCALAR,
+    USM_DEVICE,
+    USM_HOST,
+    USM_SHARED,
+    Allocation,
+    KernelArg,
+    Launch,
+    SyclKernel,
+    SyclQueue,
+    copy_to_host,
+    launch,
+)
+from dpx.tensor._array cimport Array, Layout, make_array
+
+from dpx.compiler.graph import Host
+from dpx.compiler.steps import Check
+from dpx.program._build import build_kernel
+from dpx.program._targets import build_options
+from dpx.tensor._scalars import SLOT_BYTES, Packer, argument_size, pack
+
+
+cdef enum:
+    POINTER
+    WRITTEN
+    CONSTANT
+    COMPUTED
+
+cdef enum:
+    MAX_ARGUMENTS = 256
+
+
+cdef class Output:
+    # A Result of the trace, with its place among the slots.
+    cdef Layout layout
+    cdef size_t slot
+    cdef Py_ssize_t offset
+    cdef bint readonly
+    cdef Py_ssize_t same_as
+
+
+cdef class Replay:
+    """A plan with its kernels built for the context and device of a queue.
+
+    `results` are the trace's Results, and `written` the inputs that the plan changes.
+    """
+
+    def __cinit__(self, plan, SyclQueue queue not None, results=(), tuple written=()):
+        cdef Step step
+        cdef Argument argument
+        cdef Output output
+        self.written = written
+        self.inputs = len(plan.inputs)
+        self.first_temporary = plan.first_temporary
+        self.allocations = plan.allocations
+        self.actions = []
+        constants, computed, kernels = [], {}, {}
+        for planned in plan.steps:
+            step.first = self.arguments.size()
+            if isinstance(planned, Check):
+                self.actions.append(planned)
+                flag = planned.flag
+                self.arguments.push_back(Argument(POINTER, plan.slots[flag.buffer], flag.offset, 0))
+                self.steps.push_back(step)
+                continue
+            step.count = len(planned.arguments)
+            if step.count > MAX_ARGUMENTS:
+                raise ValueError(
+                    f"a kernel takes at most {MAX_ARGUMENTS} arguments, "
+                    f"and {planned.name} would need {step.count}"
+                )
+            step.groups = planned.groups
+            step.group_size = planned.group_size
+            if planned.kernel not in kernels:
+                device = queue.sycl_device
+                options = build_options(planned.target, device)
+                kernels[planned.kernel] = build_kernel(
+                    queue.sycl_context, device, planned.source, planned.name, options
+                )
+            self.actions.append(kernels[planned.kernel])
+            for parameter, value in zip(planned.kernel.parameters, planned.arguments):
+                dtype = parameter.dtype
+                if parameter.pointer is not None:
+                    source = WRITTEN if parameter.pointer.writable else POINTER
+                    argument = Argument(source, plan.slots[value.buffer], value.offset, 0)
+                elif isinstance(value, Host) and not value.is_constant:
+                    place = computed.setdefault((value, dtype), len(computed))
+                    argument = Argument(COMPUTED, 0, place * SLOT_BYTES, argument_size(dtype))
+                else:
+                    place = len(constants)
+                    argument = Argument(CONSTANT, 0, place * SLOT_BYTES, argument_size(dtype))
+                    constants.append(pack(value.value if isinstance(value, Host) else value, dtype))
+                self.arguments.push_back(argument)
+            self.steps.push_back(step)
+        self.constants = b"".join(constants)
+        self.packer = Packer(list(computed)) if computed else None
+        self.results = []
+        for result in results:
+            output = Output()
+            output.layout = result.layout
+            output.slot = plan.slots[plan.outputs[result.output].buffer]
+            output.offset = result.offset
+            output.readonly = result.readonly
+            output.same_as = -1 if result.same_as is None else result.same_as
+            self.results.append(output)
+
+    cdef bytes packed(self, list scalars):
+        """Return the computed arguments; a loop that passes the same objects pays once."""
+        cdef Py_ssize_t i
+        if self.last_scalars is not None:
+            for i in range(len(scalars)):
+                if scalars[i] is not self.last_scalars[i]:
+                    break
+            else:
+                return self.last_packed
+        cdef bytes packed = self.packer(scalars)
+        self.last_scalars, self.last_packed = scalars, packed
+        return packed
+
+    cpdef list run(self, list arrays, list scalars, SyclQueue queue, int kind):
+        """Submit the plan on arrays that have the layouts it was made for; return its results.
+
+        New results get USM of the `kind`. All that can fail on the host comes before any launch.
+        """
+        cdef KernelArg[MAX_ARGUMENTS] args
+        cdef (void *)[MAX_ARGUMENTS] reads, writes
+        cdef Launch spec
+        cdef Step *step
+        cdef Argument *argument
+        cdef Allocation block
+        cdef Output output
+        cdef size_t i, j
+        cdef char *data
+        cdef char flag = 0
+        if <size_t>len(arrays) != self.inputs:
+            raise ValueError(f"the plan takes {self.inputs} arrays, not {len(arrays)}")
+        cdef bytes packed = b"" if self.packer is None else self.packed(scalars)
+        cdef list slots = arrays.copy()
+        for i in range(self.allocations.size()):
+            is_result = self.inputs + i < self.first_temporary
+            slots.append(allocate(queue, self.allocations[i], kind if is_result else USM_DEVICE))
+
+        spec.args, spec.reads, spec.writes = args, reads, writes
+        for i in range(self.steps.size()):
+            step, action = &self.steps[i], self.actions[i]
+            if not isinstance(action, SyclKernel):
+                argument = &self.arguments[step.first]
+                block = locate(slots[argument.slot], &data)
+                copy_to_host(queue, &flag, data + argument.offset, block, 1)
+                if flag:
+                    raise action.error(action.message)
+                continue
+            spec.nargs, spec.nreads, spec.nwrites = step.count, 0, 0
+            for j in range(3):
+                spec.groups[j], spec.group_size[j] = step.groups[j], step.group_size[j]
+            for j in range(step.count):
+                argument = &self.arguments[step.first + j]
+                if argument.source == CONSTANT or argument.source == COMPUTED:
+                    data = self.constants if argument.source == CONSTANT else packed
+                    args[j] = KernelArg(ARG_SCALAR, argument.size, data + argument.offset)
+                    continue
+                block = locate(slots[argument.slot], &data)
+                args[j] = KernelArg(ARG_POINTER, sizeof(void *), data + argument.offset)
+                if argument.source == WRITTEN:
+                    writes[spec.nwrites] = block.usage
+                    spec.nwrites += 1
+                else:
+                    reads[spec.nreads] = block.usage
+                    spec.nreads += 1
+            launch(queue, <SyclKernel>action, &spec)
+
+        cdef list results = []
+        for output in self.results:
+            if output.same_as >= 0:
+                results.append(arrays[output.same_as])
+            else:
+                block = locate(slots[output.slot], &data)
+                data += output.offset
+                results.append(make_array(output.layout, block, data, queue, output.readonly))
+        return results
+
+
+cdef inline Allocation locate(object slot, char **data):
+    if type(slot) is Allocation:
+        data[0] = (<Allocation>slot).data
+        return <Allocation>slot
+    data[0] = (<Array?>slot).data
+    return (<Array>slot).allocation
+
+
+cdef inline bint overlap(Array a, Array b) noexcept:
+    return max(a.data + a._layout.low, b.data + b._layout.low) < min(
+        a.data + a._layout.high, b.data + b._layout.high
+    )
+
+
+cpdef tuple aliases(list arrays, tuple written):
+    """Describe how the arrays that share memory with a written one lie; None if none does.
+
+    Each entry is None, or the first array of its group and the bytes from that one to it.
+    """
+    cdef Py_ssize_t i, j, n = len(arrays)
+    cdef list groups = None
+    for i in written:
+        for j in range(n):
+            if i != j and overlap(arrays[i], arrays[j]):
+                groups = groups or list(range(n))
+                low, high = min(groups[i], groups[j]), max(groups[i], groups[j])
+                groups = [low if group == high else group for group in groups]
+    if groups is None:
+        return None
+    cdef list found = [None] * n
+    for j in range(n):
+        if (i := groups[j]) != j:
+            found[j] = (i, (<Array>arrays[j]).data - (<Array>arrays[i]).data)
+    return tuple(found)
+
+
+cpdef int result_kind(list arrays) except -1:
+    """Return the kind of USM for results: device before shared before host, as in dpctl."""
+    cdef int kind = USM_DEVICE
+    cdef Array array
+    for array in arrays:
+        if array.allocation.kind == USM_DEVICE:
+            return USM_DEVICE
+        if array.allocation.kind == USM_SHARED:
+            kind = USM_SHARED
+        elif array.allocation.kind == USM_HOST and kind == USM_DEVICE:
+            kind = USM_HOST
+    return kind

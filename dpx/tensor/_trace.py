@@ -1,0 +1,281 @@
+"""Tracing: arrays that record what is done to them as a graph.
+
+Every array function is written for tracers. A tracer is a strided view of a `Storage`, just as
+an array is of memory, so views and in-place updates mean what they do in NumPy. The storage
+names the variable that holds its current contents, which keeps the graph single-assignment.
+"""
+
+import os
+import sys
+import threading
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from dpx.compiler.graph import Equation, Graph, Host, Var
+from dpx.compiler.ir import DType
+from dpx.compiler.passes import simplify
+from dpx.compiler.strides import Shape, axis_order, dense_strides, same_strides
+from dpx.compiler.target import Target
+from dpx.runtime._core import SyclQueue
+from dpx.tensor._array import Array, Layout
+
+MAX_EQUATIONS = 1_000_000
+SCALAR_TYPES = (bool, int, float, complex, np.number, np.bool_)
+
+_LIBRARIES = tuple(
+    os.path.dirname(path) + os.sep for path in (os.path.dirname(__file__), np.__file__)
+)
+
+
+def user_line() -> str:
+    """Return "file:line" of the innermost call that is in neither dpx nor NumPy."""
+    frame = sys._getframe(1)
+    while frame.f_back is not None and frame.f_code.co_filename.startswith(_LIBRARIES):
+        frame = frame.f_back
+    return f"{frame.f_code.co_filename}:{frame.f_lineno}"
+
+
+@dataclass(eq=False, slots=True)
+class Storage:
+    """What views share: the variable with the current contents, and the input it came from."""
+
+    trace: "Trace"
+    var: Var
+    input: int | None = None
+
+
+class Tracer:
+    """An array while a function is traced: it has a layout, and no elements yet."""
+
+    __slots__ = ("_layout", "_offset", "_readonly", "_storage")
+    _concrete: ClassVar[type["Tracer"]]
+
+    def __init_subclass__(cls) -> None:
+        """The one subclass adds the array methods, which are defined above this module."""
+        Tracer._concrete = cls
+
+    def __init__(
+        self, storage: Storage, layout: Layout, offset: int = 0, readonly: bool = False
+    ) -> None:
+        self._storage = storage
+        self._layout = layout
+        self._offset = offset  # in bytes
+        self._readonly = readonly
+
+    @property
+    def dtype(self) -> DType:
+        """The type of the elements."""
+        return self._layout.dtype
+
+    @property
+    def shape(self) -> Shape:
+        """The extent of each axis."""
+        return self._layout.shape
+
+    @property
+    def strides(self) -> Shape:
+        """The step along each axis, in elements."""
+        return self._layout.strides
+
+    @property
+    def ndim(self) -> int:
+        """The number of axes."""
+        return len(self._layout.shape)
+
+    @property
+    def size(self) -> int:
+        """The number of elements."""
+        return self._layout.size
+
+    @property
+    def sycl_queue(self) -> SyclQueue:
+        """The queue that the function is traced for."""
+        return self._storage.trace.queue
+
+    @property
+    def usm_type(self) -> str:
+        """Always "device": where results go is decided for each call."""
+        return "device"
+
+    def _view(
+        self,
+        shape: Sequence[int],
+        strides: Sequence[int] | None,
+        start: int = 0,
+        dtype: DType | None = None,
+        readonly: bool = False,
+    ) -> Self:
+        """Return a view that begins `start` of this array's elements further on."""
+        layout = Layout(self.dtype if dtype is None else dtype, shape, strides)
+        offset = self._offset + start * self.dtype.itemsize * bool(layout.size)
+        return type(self)(self._storage, layout, offset, readonly or self._readonly)
+
+    def _is_whole(self) -> bool:
+        """Tell whether this view is its storage's variable, element for element."""
+        var = self._storage.var
+        alike = (var.shape, var.dtype, 0) == (self.shape, self.dtype, self._offset)
+        return alike and same_strides(var.shape, var.strides, self.strides)
+
+    def _no_data(self, *args: Any, **kwargs: Any) -> Any:
+        raise TypeError(
+            f"{user_line()}: Python needs the elements of an array here, and they are not known "
+            "while dpx.jit traces the function. Use where(condition, a, b) in place of a branch "
+            "or a mask, make arrays with zeros_like or dpx.tensor, or move this out of the function"
+        )
+
+    def __repr__(self) -> str:
+        return f"<traced {self.dtype}{list(self.shape)}>"
+
+
+class Result(NamedTuple):
+    """A returned array: a view of a graph's output, or the input `same_as` itself."""
+
+    output: int
+    layout: Layout
+    offset: int
+    readonly: bool
+    same_as: int | None
+
+
+class Recording(NamedTuple):
+    """A finished trace. `written` lists the inputs that it changes."""
+
+    graph: Graph
+    results: list[Result]
+    written: tuple[int, ...]
+
+
+class _State(threading.local):
+    trace: "Trace | None" = None
+
+
+state = _State()
+
+
+def current() -> "Trace":
+    """Return this thread's trace."""
+    if state.trace is None:
+        raise RuntimeError("a traced array was used after the function that made it returned")
+    return state.trace
+
+
+class Trace:
+    """A graph being recorded for one queue and target."""
+
+    def __init__(self, queue: SyclQueue, target: Target) -> None:
+        self.queue = queue
+        self.target = target
+        self.graph = Graph()
+        self.inputs: list[Tracer] = []
+        self._written: set[int] = set()
+
+    @contextmanager
+    def active(self) -> Iterator[None]:
+        """Make this thread's array functions record here."""
+        outer, state.trace = state.trace, self
+        try:
+            yield
+        finally:
+            state.trace = outer
+
+    def add_inputs(
+        self, arrays: Sequence[Array], aliases: Sequence[tuple[int, int] | None] | None = None
+    ) -> list[Tracer]:
+        """Return inputs like `arrays`; an alias is an earlier input, and the bytes from it."""
+        first = len(self.inputs)
+        for array, alias in zip(arrays, aliases or [None] * len(arrays), strict=True):
+            var = Var(array.shape, array.dtype, array.strides, array._pointer % 16 == 0)
+            storage, offset = Storage(self, var, len(self.inputs)), 0
+            if alias is not None:
+                storage, offset = self.inputs[alias[0]]._storage, alias[1]
+            self.graph.inputs.append(var)
+            self.inputs.append(Tracer._concrete(storage, array._layout, offset, array._readonly))
+        return self.inputs[first:]
+
+    def operand(self, value: Any) -> Tracer | Host:
+        """Return an operand that is not a tracer as a tracer, or a number as a Host."""
+        if isinstance(value, SCALAR_TYPES):
+            return Host.constant(value)
+        raise TypeError(f"a {type(value).__name__} cannot be an operand in an array function")
+
+    def static(self, value: Any) -> Any:
+        """Return an argument that is not an operand as the plain value that Python needs."""
+        return value
+
+    def record(
+        self,
+        op: Hashable,
+        inputs: Sequence[Var],
+        layouts: Sequence[Layout],
+        params: dict[str, Any],
+        in_place: bool = False,
+    ) -> tuple[Var, ...]:
+        """Append an equation, and return its outputs."""
+        if len(self.graph.equations) >= MAX_EQUATIONS:
+            raise ValueError(
+                f"{user_line()}: a trace has at most {MAX_EQUATIONS} operations; "
+                "call the function in a loop rather than looping inside it"
+            )
+        for layout in layouts:
+            if not self.target.fp64 and layout.dtype.char in "dD":
+                raise ValueError(f"{layout.dtype} needs a device with fp64; use single precision")
+        outputs = tuple(Var(x.shape, x.dtype, x.strides) for x in layouts)
+        equation = Equation(op, tuple(inputs), outputs, params, in_place, user_line())
+        self.graph.equations.append(equation)
+        return outputs
+
+    def read(self, x: Tracer) -> Var:
+        """Return the variable that holds a tracer's elements as they are now."""
+        storage = self._storage_of(x)
+        if x._is_whole():
+            return storage.var
+        layout = Layout(x.dtype, x.shape, dense_strides(x.shape, axis_order(x.shape, x.strides)))
+        params = {"strides": x.strides, "offset": x._offset}
+        return self.record("view", [storage.var], [layout], params)[0]
+
+    def write(self, x: Tracer, op: Hashable, operands: Sequence[Tracer], **params: Any) -> None:
+        """Record an operation that changes `x`.
+
+        Its rule gets the storage and the operands, with `shape`, `strides` and a byte `offset`
+        that place `x` in the storage, and returns the storage.
+        """
+        storage = self._storage_of(x)
+        if x._readonly:
+            raise ValueError("the destination array is read-only")
+        inputs = [storage.var, *map(self.read, operands)]
+        var = storage.var
+        if op == "update" and storage.input is None and x._is_whole():
+            # Nothing of the old contents is left, so they need not be stored at all.
+            (storage.var,) = self.record("copy", inputs[1:], [x._layout], {})
+        elif x.size:
+            params.update(shape=x.shape, strides=x.strides, offset=x._offset)
+            layout = Layout(var.dtype, var.shape, var.strides)
+            (storage.var,) = self.record(op, inputs, [layout], params, in_place=True)
+            if storage.input is not None:
+                self._written.add(storage.input)
+
+    def _storage_of(self, x: Tracer) -> Storage:
+        if x._storage.trace is not self:
+            raise RuntimeError(
+                f"{user_line()}: this array is left over from tracing another call; "
+                "return it from the function instead of keeping it"
+            )
+        return x._storage
+
+    def finish(self, returned: Sequence[Tracer]) -> Recording:
+        """End the trace with these results."""
+        storages = [self._storage_of(x) for x in returned]
+        storages += (self.inputs[which]._storage for which in sorted(self._written))
+        outputs = dict.fromkeys(storage.var for storage in storages)
+        self.graph.outputs = list(outputs)
+        number = {var: which for which, var in enumerate(outputs)}
+        given = {id(x): which for which, x in enumerate(self.inputs)}
+        results = [
+            Result(number[x._storage.var], x._layout, x._offset, x._readonly, given.get(id(x)))
+            for x in returned
+        ]
+        return Recording(simplify(self.graph), results, tuple(sorted(self._written)))
