@@ -1,0 +1,106 @@
+"""dpx: SYCL devices, queues and memory, shared by Python and native extensions."""
+
+import importlib as _importlib
+import os as _os
+import typing as _typing
+
+from dpx import _source_tree  # noqa: F401  (first: it decides where the rest comes from)
+from dpx._version import __version__
+from dpx.runtime._arguments import LocalAccessor, RawKernelArg, WorkGroupMemory
+from dpx.runtime._core import (
+    SyclContext,
+    SyclDevice,
+    SyclEvent,
+    SyclPlatform,
+    SyclQueue,
+    get_composite_devices,
+    get_device_cached_queue,
+    get_devices,
+    get_num_devices,
+    get_platforms,
+    has_accelerator_devices,
+    has_cpu_devices,
+    has_gpu_devices,
+    lsplatform,
+    select_accelerator_device,
+    select_cpu_device,
+    select_default_device,
+    select_device_with_aspects,
+    select_gpu_device,
+)
+from dpx.runtime._timer import SyclTimer
+from dpx.runtime.enums import backend_type, device_type, event_status_type, global_mem_cache_type
+from dpx.runtime.errors import (
+    SyclAsynchronousError,
+    SyclContextCreationError,
+    SyclDeviceCreationError,
+    SyclError,
+    SyclKernelInvalidRangeError,
+    SyclKernelSubmitError,
+    SyclProgramCompilationError,
+    SyclQueueCreationError,
+    SyclSubDeviceCreationError,
+    USMAllocationError,
+)
+
+__all__ = [
+    "LocalAccessor",
+    "RawKernelArg",
+    "SyclAsynchronousError",
+    "SyclContext",
+    "SyclContextCreationError",
+    "SyclDevice",
+    "SyclDeviceCreationError",
+    "SyclError",
+    "SyclEvent",
+    "SyclKernelInvalidRangeError",
+    "SyclKernelSubmitError",
+    "SyclPlatform",
+    "SyclProgramCompilationError",
+    "SyclQueue",
+    "SyclQueueCreationError",
+    "SyclSubDeviceCreationError",
+    "SyclTimer",
+    "USMAllocationError",
+    "WorkGroupMemory",
+    "__version__",
+    "backend_type",
+    "device_type",
+    "event_status_type",
+    "get_composite_devices",
+    "get_device_cached_queue",
+    "get_devices",
+    "get_include",
+    "get_num_devices",
+    "get_platforms",
+    "global_mem_cache_type",
+    "has_accelerator_devices",
+    "has_cpu_devices",
+    "has_gpu_devices",
+    "lsplatform",
+    "select_accelerator_device",
+    "select_cpu_device",
+    "select_default_device",
+    "select_device_with_aspects",
+    "select_gpu_device",
+]
+
+# Imported on first use, so that an extension which needs only a queue does not pay for them.
+_SUBMODULES = ("block", "memory", "pipeline", "program", "swizzle", "tensor", "tracing", "utils")
+
+
+def get_include() -> str:
+    """Return the folder to put on an extension's include path, for "dpx/capi.h" and its kin."""
+    return _os.path.join(_os.path.dirname(__file__), "include")
+
+
+def __getattr__(name: str) -> _typing.Any:
+    if name == "jit":
+        return _importlib.import_module("dpx.tracing").jit
+    if name in _SUBMODULES:
+        return _importlib.import_module(f"dpx.{name}")
+    raise AttributeError(f"module 'dpx' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*__all__, *_SUBMODULES, "jit"})

@@ -1,0 +1,13 @@
+"""Kernels built at run time, to launch with `SyclQueue.submit`."""
+
+from dpx.program._program import SyclProgram, create_program_from_source, create_program_from_spirv
+from dpx.runtime._core import SyclKernel
+from dpx.runtime.errors import SyclProgramCompilationError
+
+__all__ = [
+    "SyclKernel",
+    "SyclProgram",
+    "SyclProgramCompilationError",
+    "create_program_from_source",
+    "create_program_from_spirv",
+]

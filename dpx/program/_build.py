@@ -1,0 +1,134 @@
+"""From kernel source to a program, through a cache in memory and the one on disk."""
+
+import contextlib
+import functools
+import re
+import threading
+
+from dpx._version import __version__
+from dpx.program import _cache
+from dpx.program._routes import ROUTES, Program, Route
+from dpx.runtime._core import SyclContext, SyclDevice, SyclKernel, _DriverCall
+from dpx.runtime.errors import SyclError, SyclProgramCompilationError
+
+_PROGRAMS_IN_MEMORY = 4096
+_LINES_SHOWN = 5
+# Clang's "name:LINE:COLUMN: error", and NVRTC's "name(LINE): error".
+_ERROR_LINE = re.compile(r"(?::(\d+):\d+|\((\d+)\)): (?:fatal |catastrophic )?error")
+_INCLUDE = re.compile(r"^\s*#\s*include\s*(?!<cuda)", re.MULTILINE)
+
+
+def clean_source(source: str) -> str:
+    """Return source as an editor shows it: no byte order mark, and plain line ends."""
+    if not isinstance(source, str):
+        raise TypeError(f"kernel source must be a str, got {type(source).__name__}")
+    source = source.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    if "\0" in source:
+        raise ValueError(
+            "the kernel source holds a NUL character; if the file is UTF-16, read it as that"
+        )
+    return source
+
+
+def explain(error: SyclProgramCompilationError, source: str) -> SyclProgramCompilationError:
+    """Return `error` with its log, and the source lines that the log blames, in its message."""
+    log, lines = error.log.strip(), source.split("\n")
+    message = str(error) if log in str(error) else f"{error}\n\n{log}"
+    blamed = dict.fromkeys(int(clang or nvrtc) for clang, nvrtc in _ERROR_LINE.findall(log))
+    shown = [f"{n:5} | {lines[n - 1]}" for n in blamed if 1 <= n <= len(lines)][:_LINES_SHOWN]
+    if shown:
+        message += "\n\nIn the source:\n" + "\n".join(shown)
+    return SyclProgramCompilationError(message, code=error.code, log=error.log)
+
+
+def _is_self_contained(source: str, options: str) -> bool:
+    """Whether the build can be cached: no key sees that an included file has changed."""
+    return not ("include" in source and _INCLUDE.search(source)) and "-include" not in options
+
+
+def _route(device: SyclDevice) -> Route:
+    backend = device.backend.name
+    if backend not in ROUTES:
+        raise SyclProgramCompilationError(
+            f"dpx cannot build kernels for the {backend} backend, only for {', '.join(ROUTES)}"
+        )
+    return ROUTES[backend]
+
+
+def _disk_key(device: SyclDevice, route: Route, source: str, options: str) -> str:
+    driver = (device.driver_version, device.version, device.sycl_platform.version, route.version())
+    hardware = (device.backend.name, device.name, str(device._intel_device_id))
+    return _cache.make_key(__version__, *driver, *hardware, options, source)
+
+
+def _build(context: SyclContext, device: SyclDevice, source: str, options: str) -> Program:
+    route = _route(device)
+    cacheable = _is_self_contained(source, options)
+    key = _disk_key(device, route, source, options)
+    if cacheable and (binary := _cache.load(key)) is not None:
+        with contextlib.suppress(SyclError):
+            return route.load(context, device, binary, options)
+    try:
+        binary, program = route.compile(context, device, source, options)
+        program = program or route.load(context, device, binary, options)
+    except SyclProgramCompilationError as error:
+        raise explain(error, source) from None
+    if cacheable and binary:
+        _cache.store(key, binary)
+    return program
+
+
+class CachedProgram:
+    """A program that is built by the first thread to ask, and makes each of its kernels once."""
+
+    def __init__(self, program: Program | None = None) -> None:
+        self._program = program
+        self._kernels: dict[str, SyclKernel] = {}
+        self._lock = threading.Lock()
+
+    def _ensure(self, context: SyclContext, device: SyclDevice, source: str, options: str) -> None:
+        # The fork check comes first: in a forked child the lock may be held for ever.
+        with _DriverCall(), self._lock:
+            if self._program is None:
+                self._program = _build(context, device, source, options)
+
+    def kernel_names(self) -> list[str]:
+        """Return the names of the kernels."""
+        assert self._program is not None
+        return self._program.kernel_names()
+
+    def kernel(self, name: str) -> SyclKernel:
+        """Return a kernel; KeyError if there is none of that name."""
+        assert self._program is not None
+        if name not in self._kernels:
+            self._kernels.setdefault(name, self._program.kernel(name))
+        return self._kernels[name]
+
+
+_table_lock = threading.Lock()
+
+
+@functools.lru_cache(maxsize=_PROGRAMS_IN_MEMORY)
+def _slot(context: SyclContext, device: SyclDevice, source: str, options: str) -> CachedProgram:
+    return CachedProgram()
+
+
+def build_program(
+    context: SyclContext, device: SyclDevice, source: str, options: str = ""
+) -> CachedProgram:
+    """Return the program for `source`, in the dialect of the device's backend."""
+    source = clean_source(source)
+    if _is_self_contained(source, options):
+        with _DriverCall(), _table_lock:
+            program = _slot(context, device, source, options)
+    else:
+        program = CachedProgram()
+    program._ensure(context, device, source, options)
+    return program
+
+
+def build_kernel(
+    context: SyclContext, device: SyclDevice, source: str, name: str, options: str = ""
+) -> SyclKernel:
+    """Return one kernel of `build_program`'s program."""
+    return build_program(context, device, source, options).kernel(name)

@@ -1,0 +1,32 @@
+"""How each backend turns kernel source into a program."""
+
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
+
+from dpx.program import _opencl
+from dpx.runtime._core import SyclContext, SyclDevice, SyclKernel
+
+
+class Program(Protocol):
+    """Built kernels."""
+
+    def kernel(self, name: str) -> SyclKernel:
+        """Return a kernel; KeyError if there is none of that name."""
+
+    def kernel_names(self) -> list[str]:
+        """Return the names of the kernels."""
+
+
+class Route(NamedTuple):
+    """One backend's compiler. The last argument of `compile` and `load` is the build options."""
+
+    # Source to a binary for the disk cache, with the program if that comes for free.
+    compile: Callable[[SyclContext, SyclDevice, str, str], tuple[bytes, Program | None]]
+    load: Callable[[SyclContext, SyclDevice, bytes, str], Program]
+    # Identifies the compiler in the cache key.
+    version: Callable[[], str]
+
+
+ROUTES: dict[str, Route] = {
+    "opencl": Route(_opencl.compile, _opencl.load, _opencl.version),
+}

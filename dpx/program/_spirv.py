@@ -1,0 +1,81 @@
+"""Reads the kernels and their parameters from a SPIR-V module, checking its framing on the way."""
+
+import array
+from collections.abc import Iterator
+
+from dpx.runtime._arguments import Parameter
+from dpx.runtime.errors import SyclProgramCompilationError
+
+_MAGIC = 0x07230203
+_HEADER_WORDS = 5
+# Opcodes, with the fewest operands that each has.
+_ENTRY_POINT, _INT, _FLOAT, _VECTOR, _POINTER = 15, 21, 22, 23, 32
+_FUNCTION, _PARAMETER, _FUNCTION_END, _DECORATE = 54, 55, 56, 71
+_OPERANDS = {_ENTRY_POINT: 3, _INT: 3, _FLOAT: 2, _VECTOR: 3, _POINTER: 3}
+_OPERANDS |= {_FUNCTION: 4, _PARAMETER: 2, _DECORATE: 2}
+_KERNEL_MODEL = 6
+_CONSTANT_STORAGE, _LOCAL_STORAGE, _PRIVATE_STORAGE = 0, 4, 7
+_NO_WRITE = [38, 6]  # the decoration FuncParamAttr, with its operand
+
+
+def _malformed(reason: str) -> SyclProgramCompilationError:
+    return SyclProgramCompilationError(f"this is not a valid SPIR-V module: {reason}")
+
+
+def _instructions(module: bytes) -> Iterator[tuple[int, "array.array[int]"]]:
+    if len(module) % 4 or len(module) < 4 * _HEADER_WORDS:
+        raise _malformed(f"{len(module)} bytes are not a header and whole 32-bit words")
+    words = array.array("I", module)
+    if words[0] != _MAGIC:
+        raise _malformed(f"it starts with {words[0]:#010x}, not {_MAGIC:#010x}")
+    at = _HEADER_WORDS
+    while at < len(words):
+        length, opcode = divmod(words[at], 1 << 16)
+        if length <= _OPERANDS.get(opcode, 0) or at + length > len(words):
+            raise _malformed(f"the instruction at byte {4 * at} is cut short")
+        yield opcode, words[at + 1 : at + length]
+        at += length
+
+
+def _pointer_to(target: Parameter, storage: int) -> Parameter:
+    if storage == _PRIVATE_STORAGE:  # a struct passed by value
+        return Parameter("value")
+    space = "local" if storage == _LOCAL_STORAGE else "global"
+    return Parameter(space, target.dtype, const=storage == _CONSTANT_STORAGE)
+
+
+def signatures(module: bytes) -> dict[str, tuple[Parameter, ...]]:
+    """Return the parameters of each kernel in `module`."""
+    unknown = Parameter()
+    kernels: dict[str, int] = {}
+    types: dict[int, Parameter] = {}
+    functions: dict[int, tuple[Parameter, ...]] = {}
+    unwritten: set[int] = set()
+    function, parameters = 0, list[Parameter]()
+    for opcode, words in _instructions(module):
+        if opcode == _ENTRY_POINT and words[0] == _KERNEL_MODEL:
+            kernels[words[2:].tobytes().split(b"\0")[0].decode(errors="replace")] = words[1]
+        elif opcode == _DECORATE and list(words[1:]) == _NO_WRITE:
+            unwritten.add(words[0])
+        elif opcode in (_INT, _FLOAT):
+            # OpenCL's SPIR-V has no signed types: "n" is an integer of either sign.
+            size = words[1] // 8
+            types[words[0]] = Parameter("value", f"{'n' if opcode == _INT else 'f'}{size}", size)
+        elif opcode == _VECTOR:
+            lanes = 4 if words[2] == 3 else words[2]
+            size = lanes * (types.get(words[1], unknown).size or 0)
+            types[words[0]] = Parameter("value", None, size or None)
+        elif opcode == _POINTER:
+            types[words[0]] = _pointer_to(types.get(words[2], unknown), words[1])
+        elif opcode == _FUNCTION:
+            function, parameters = words[1], []
+        elif opcode == _PARAMETER:
+            declared = types.get(words[0], unknown)
+            parameters.append(declared._replace(const=declared.const or words[1] in unwritten))
+        elif opcode == _FUNCTION_END:
+            functions[function] = tuple(parameters)
+    if not kernels:
+        raise _malformed("it has no kernel; a graphics shader cannot run here")
+    if missing := [name for name, body in kernels.items() if body not in functions]:
+        raise _malformed(f"kernel {missing[0]!r} has no body; was the file cut short?")
+    return {name: functions[body] for name, body in kernels.items()}

@@ -1,0 +1,60 @@
+"""The SYCL classes and the ordering of work, as one extension module in several source files."""
+
+cimport cython
+from cpython.buffer cimport (
+    PyBUF_ANY_CONTIGUOUS,
+    PyBuffer_Release,
+    PyObject_CheckBuffer,
+    PyObject_GetBuffer,
+)
+from cpython.exc cimport PyErr_CheckSignals, PyErr_SetObject
+from cpython.object cimport PyObject, PyTypeObject
+from cpython.pycapsule cimport (
+    PyCapsule_CheckExact,
+    PyCapsule_GetName,
+    PyCapsule_GetPointer,
+    PyCapsule_IsValid,
+    PyCapsule_New,
+    PyCapsule_SetName,
+)
+from cpython.ref cimport Py_XDECREF
+from cpython.type cimport PyType_Modified
+from libc.stdint cimport uint64_t
+from libc.string cimport memmove
+from libcpp.string cimport string
+from libcpp.vector cimport vector
+
+from dpx.runtime cimport _sycl as sycl
+
+import atexit
+import operator
+import os
+import sys
+import weakref
+
+from dpx.runtime import _arguments, _filters, _layout, enums, errors
+
+SYCL_VERSION = (sycl.LIBSYCL_MAJOR, sycl.LIBSYCL_MINOR, sycl.LIBSYCL_PATCH)
+
+# Asks a constructor for an object whose handle the caller sets at once.
+cdef object BLANK = object()
+
+include "process.pxi"
+include "properties.pxi"
+include "interop.pxi"
+include "platform.pxi"
+include "device.pxi"
+include "selection.pxi"
+include "context.pxi"
+include "event.pxi"
+include "kernel.pxi"
+include "usm.pxi"
+include "order.pxi"
+include "launch.pxi"
+include "operands.pxi"
+include "queue.pxi"
+include "pickling.pxi"
+
+add_properties(SyclPlatform, sycl.platform_properties)
+add_properties(SyclDevice, sycl.device_properties)
+add_properties(SyclKernel, sycl.kernel_properties)

@@ -1,0 +1,140 @@
+"""Loads libsycl and shows OpenCL the CPU runtime, with no run path and no activation script."""
+
+import contextlib
+import ctypes
+import os
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from dpx.runtime import _prefix
+from dpx.runtime._built import LIBSYCL, RELEASE
+
+# The wheel's libOpenCL needs these and has no run path of its own.
+_INTEL_LIBRARIES = ("libintlc.so.5", "libimf.so", "libsvml.so", "libirng.so")
+_SYSTEM_VENDORS = "/etc/OpenCL/vendors"
+
+opencl: ctypes.CDLL | None = None
+opencl_was_loaded = False
+
+
+def loaded_library(name: str) -> Path | None:
+    """Return the file from which a library, such as "libsycl", was loaded into this process."""
+    with open("/proc/self/maps", errors="surrogateescape") as maps:
+        for line in maps:
+            if f"/{name}.so" in line:
+                return Path(line.split(maxsplit=5)[5].rstrip("\n"))
+    return None
+
+
+def runtime_prefix() -> Path:
+    """Return the folder whose lib/ holds libsycl, and whose include/ holds SYCL's headers."""
+    if prefix := _prefix.find("lib", LIBSYCL):
+        return Path(prefix)
+    return (loaded_library("libsycl") or Path(LIBSYCL)).parent.parent
+
+
+def cpu_runtime() -> Path | None:
+    """Return the OpenCL CPU runtime that was installed beside the SYCL runtime."""
+    prefix = _prefix.find("lib", "libintelocl.so")
+    return Path(prefix, "lib", "libintelocl.so") if prefix else None
+
+
+def _already_loaded(soname: str) -> ctypes.CDLL | None:
+    with contextlib.suppress(OSError):
+        return ctypes.CDLL(soname, os.RTLD_NOLOAD)
+    return None
+
+
+def _open(soname: str, prefix: str | None) -> ctypes.CDLL:
+    """Prefer the copy in the process, then the prefix's, then the system's."""
+    path = os.path.join(prefix or "", "lib", soname)
+    return _already_loaded(soname) or ctypes.CDLL(
+        path if prefix and os.path.exists(path) else soname
+    )
+
+
+def _listed_drivers() -> list[str]:
+    """The OpenCL drivers that the user or the system lists."""
+    setting = os.environ.get("OCL_ICD_VENDORS")
+    vendors = Path(setting or os.environ.get("OPENCL_VENDOR_PATH") or _SYSTEM_VENDORS)
+    if setting and vendors.suffix == ".icd":
+        files = [vendors if vendors.exists() else Path(_SYSTEM_VENDORS, vendors)]
+    elif setting and ".so" in vendors.name and not vendors.is_dir():
+        return [setting]
+    else:
+        files = sorted(vendors.glob("*.icd"))
+    drivers = []
+    for file in files:
+        with contextlib.suppress(OSError):
+            drivers.append(os.fsdecode(file.read_bytes().strip()))
+    return drivers
+
+
+def _is_usable_cpu_runtime(driver: str) -> bool:
+    if not os.path.basename(driver).startswith("libintelocl.so"):
+        return False
+    try:
+        ctypes.CDLL(driver)
+    except OSError:
+        return False
+    return True
+
+
+@contextlib.contextmanager
+def _setting(name: str, value: str) -> Iterator[None]:
+    before = os.environ.get(name)
+    os.environ[name] = value
+    try:
+        yield
+    finally:
+        if before is None:
+            del os.environ[name]
+        else:
+            os.environ[name] = before
+
+
+def _list_cpu_runtime(loader: ctypes.CDLL) -> None:
+    """Make OpenCL's first query, which fixes its drivers, with the CPU runtime among them.
+
+    The .icd file in the runtime's wheel names a path that does not exist, so it is of no use.
+    """
+    ours = cpu_runtime()
+    if ours is None:
+        return
+    drivers = _listed_drivers()
+    named = [name for name in os.environ.get("OCL_ICD_FILENAMES", "").split(":") if name]
+    if not any(map(_is_usable_cpu_runtime, drivers + named)):
+        drivers.append(str(ours))
+    with contextlib.ExitStack() as stack:
+        try:
+            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="dpx-icd-"))
+            for number, driver in enumerate(drivers):
+                Path(folder, f"{number:03}.icd").write_bytes(os.fsencode(driver) + b"\n")
+            stack.enter_context(_setting("OCL_ICD_VENDORS", folder))
+        except OSError:
+            # Nowhere to write. The wheel's loader reads this variable too; Debian's does not.
+            stack.enter_context(_setting("OCL_ICD_FILENAMES", ":".join(named + drivers)))
+        loader.clGetPlatformIDs(0, None, ctypes.byref(ctypes.c_uint()))
+
+
+def load() -> None:
+    """Load the runtime's libraries, so that dpx's modules and any extension find them by name."""
+    global opencl, opencl_was_loaded
+    prefix = _prefix.find("lib", LIBSYCL)
+    opencl_was_loaded = _already_loaded("libOpenCL.so.1") is not None
+    for soname in _INTEL_LIBRARIES:
+        with contextlib.suppress(OSError):
+            _open(soname, prefix)
+    with contextlib.suppress(OSError):
+        opencl = _open("libOpenCL.so.1", prefix)
+    try:
+        _open(LIBSYCL, prefix)
+    except OSError as error:
+        raise ImportError(
+            f"dpx needs {LIBSYCL}, which did not load ({error}). Run "
+            f"`pip install 'intel-sycl-rt=={RELEASE}'`, or set DPX_SYCL_ROOT to the folder whose "
+            f"lib/ holds it. Looked in: {', '.join(_prefix.candidates())}"
+        ) from None
+    if opencl is not None:
+        _list_cpu_runtime(opencl)
