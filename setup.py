@@ -17,7 +17,7 @@ prefix = find_prefix("include", "sycl", "version.hpp")
 if prefix is None:
     raise SystemExit("SYCL's headers were not found: install intel-sycl-rt, or set DPX_SYCL_ROOT")
 
-requirements = ["numpy>=2.1"]
+requirements = ["numpy>=2.1", "py-rattler>=0.26"]  # the second for `python -m dpx toolchain`
 cmake_args = [f"-DDPX_SYCL_ROOT={prefix}"]
 wheel = next(iter(importlib.metadata.distributions(name="intel-sycl-rt")), None)
 if wheel is not None and not os.environ.get("DPX_SYCL_ROOT"):

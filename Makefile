@@ -1,0 +1,81 @@
+# `make demo` and `make test` need only Python 3.11 or newer, g++ and make.
+PYTHON ?= python3
+VENV ?= .venv
+JOBS ?= 2
+
+BIN := $(abspath $(VENV))/bin
+PY := $(BIN)/python
+export PATH := $(BIN):$(PATH)
+NATIVE := setup.py pyproject.toml CMakeLists.txt $(shell find dpx include -path dpx/include -prune \
+	-o -type f \( -name '*.pyx' -o -name '*.px[di]' -o -name '*.h' -o -name '*.[ch]pp' \) -print)
+# Not the kept copy of the first release's headers, and not what the build writes.
+sources = $(shell find dpx include examples tests benchmarks \
+	\( -path dpx/include -o -name 'api_[0-9]*' -o -name build \) -prune -o -type f \( $(1) \) -print)
+CYTHON = $(call sources,-name '*.pyx' -o -name '*.px[di]')
+CPP = $(call sources,-name '*.[ch]' -o -name '*.[ch]pp')
+
+.PHONY: help install toolchain demo test lint format typecheck pytest test-device stress bench \
+	packages conda mkl clean
+.NOTPARALLEL:
+
+help: ## list the targets
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 13
+
+$(PY):
+	$(PYTHON) -m venv $(VENV)
+
+# In place, so that a change to a Python file needs no rebuild.
+$(VENV)/.installed: $(NATIVE) | $(PY)
+	$(PY) -m pip install --editable '.[test,lint]'
+	touch $@
+
+install: $(VENV)/.installed ## make .venv, with dpx and what its tests need
+
+toolchain: install ## get the SYCL compiler
+	$(PY) -m dpx toolchain
+
+demo: toolchain ## build examples/array_mod, and compare it with NumPy and dpx
+	cd examples/array_mod && $(PY) setup.py --quiet build_ext --inplace && $(PY) demo.py
+
+test: lint typecheck pytest ## lint, check types and run the tests
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	@echo cython-lint; $(BIN)/cython-lint $(CYTHON)
+	@echo clang-format; $(BIN)/clang-format --dry-run --Werror $(CPP)
+
+format: install ## format the Python and C++ sources
+	$(BIN)/ruff format .
+	@$(BIN)/clang-format -i $(CPP)
+
+typecheck: install
+	$(BIN)/mypy
+
+pytest: toolchain
+	$(PY) -m pytest -n $(JOBS) $(ARGS)
+
+test-device: toolchain ## run the tests on one device, as in DEVICE=gpu or DEVICE=level_zero:0
+	$(if $(DEVICE),,$(error Name a device, as in: make test-device DEVICE=level_zero:gpu))
+	export ONEAPI_DEVICE_SELECTOR='$(if $(findstring :,$(DEVICE)),,*:)$(DEVICE)'; \
+	$(PY) -m dpx devices && $(PY) -m pytest $(ARGS)
+
+stress: install ## run the long random and threaded tests
+	$(PY) tests/stress.py $(ARGS)
+
+bench: toolchain ## measure dpx against its peers
+	$(PY) -m benchmarks $(ARGS)
+
+packages: toolchain ## build an sdist and a wheel, and try them and a git install in new environments
+	$(PY) -m pytest -v tests/extensions/check_packages.py $(ARGS)
+
+conda: install ## build the conda package, and run the demo from it in a new environment
+	$(PY) -m pytest -v tests/extensions/check_conda.py $(ARGS)
+
+mkl: toolchain ## install oneMKL, and build and test its example
+	$(PY) -m pip install -r examples/onemkl_gemm/requirements.txt
+	$(PY) -m pytest -v tests/extensions/check_onemkl.py $(ARGS)
+
+clean: ## remove what the build wrote, but not .venv
+	rm -rf _skbuild build dist dpx/include dpx/runtime/_built.py examples/*/build $(VENV)/.installed
+	find dpx examples -name '*.so' -delete

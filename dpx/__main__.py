@@ -1,0 +1,7 @@
+"""Runs `python -m dpx`."""
+
+import sys
+
+from dpx.cli import main
+
+sys.exit(main())

@@ -1,0 +1,76 @@
+"""The commands of `python -m dpx`."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import dpx
+from dpx.cli import _flags
+from dpx.cli._demo import demo
+from dpx.cli._doctor import describe_cache, devices, doctor
+from dpx.cli._new import new
+from dpx.program import _cache, _toolchain
+
+_FLAGS = {
+    "--includes": (_flags.includes, "the compiler flags for dpx's and SYCL's headers"),
+    "--libs": (_flags.libs, "the linker flags for libsycl and its run path"),
+    "--cmakedir": (_flags.cmakedir, "the folder of dpxConfig.cmake"),
+    "--compiler": (_flags.compiler, "the path of the SYCL compiler"),
+}
+
+
+def _toolchain_command() -> int:
+    # Progress goes to stderr, so that $(python -m dpx toolchain) is the compiler.
+    print(_toolchain.install(lambda line: print(line, file=sys.stderr, flush=True)))
+    return 0
+
+
+def _cache_command(action: str) -> int:
+    if action == "clear":
+        print(f"Removed {_cache.clear_cache()} kernels.")
+    print(describe_cache())
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("python -m dpx", description="SYCL for Python.")
+    parser.add_argument("--version", action="version", version=dpx.__version__)
+    for flag, (getter, what) in _FLAGS.items():
+        parser.add_argument(
+            flag, dest="getters", action="append_const", const=getter, help=f"print {what}"
+        )
+    commands = parser.add_subparsers(metavar="command")
+    added = {}
+    for name, run, what in [
+        ("devices", devices, "list the devices"),
+        ("doctor", doctor, "check the installation, and say what is missing"),
+        ("demo", demo, "run array mod on the default device"),
+        ("toolchain", _toolchain_command, "install the SYCL compiler, and print its path"),
+        ("new", new, "write a starter project for an extension"),
+        ("cache", _cache_command, "show or clear the cache of compiled kernels"),
+    ]:
+        added[name] = commands.add_parser(name, help=what, description=what)
+        added[name].set_defaults(run=run)
+    added["new"].add_argument("folder", metavar="NAME", type=Path, help="its folder and its name")
+    added["cache"].add_argument("action", nargs="?", choices=["info", "clear"], default="info")
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command, or print the flags asked for, one a line; return the exit status."""
+    parser = _parser()
+    options = vars(parser.parse_args(arguments))
+    getters, run = options.pop("getters"), options.pop("run", None)
+    if getters and run:
+        parser.error("give either a command or flags to print, not both")
+    try:
+        if run:
+            return int(run(**options))
+        print("\n".join(getter() for getter in getters) if getters else parser.format_help())
+    except (dpx.SyclError, OSError, ValueError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    return 0

@@ -1,0 +1,39 @@
+"""What a build needs to know to compile an extension against this dpx."""
+
+from __future__ import annotations
+
+import shlex
+from pathlib import Path
+
+import dpx
+from dpx.program._toolchain import find_compiler, require_compiler
+from dpx.runtime._loader import runtime_prefix
+
+
+def includes() -> str:
+    """Return the compiler flags for dpx's and SYCL's headers."""
+    flags = [f"-I{dpx.get_include()}", "-DSYCL_DISABLE_FSYCL_SYCLHPP_WARNING"]
+    if runtime_prefix() != Path("/usr"):  # naming /usr/include again breaks libstdc++'s headers
+        flags.append(f"-isystem{runtime_prefix() / 'include'}")
+    return shlex.join(flags)
+
+
+def libs() -> str:
+    """Return the linker flags for libsycl and its run path."""
+    folder = runtime_prefix() / "lib"
+    return shlex.join([f"-L{folder}", f"-Wl,-rpath,{folder}", "-lsycl"])
+
+
+def cmakedir() -> str:
+    """Return the folder of dpxConfig.cmake."""
+    return str(Path(dpx.__file__).parent / "cmake")
+
+
+def compiler() -> str:
+    """Return the path of the SYCL compiler."""
+    return str(require_compiler())
+
+
+def cmake_settings() -> str:
+    """Return the CMake list that dpxConfig.cmake reads."""
+    return f"{dpx.get_include()};{runtime_prefix()};{find_compiler() or 'NOTFOUND'}"

@@ -1,0 +1,9 @@
+cmake_minimum_required(VERSION 3.22)
+project(casters_mod LANGUAGES NONE)
+find_package(dpx 1 CONFIG REQUIRED COMPONENTS compiler)
+enable_language(CXX)
+
+dpx_add_sycl_module(casters_mod casters_mod.cpp)
+find_package(pybind11 CONFIG REQUIRED)
+target_link_libraries(casters_mod PRIVATE pybind11::headers)
+install(TARGETS casters_mod DESTINATION .)
