@@ -1,5 +1,20 @@
-"""Arrays on SYCL devices, with the Python array API standard and NumPy's protocols."""
+"""Arrays on SYCL devices, with the Python array API standard and NumPy's protocols.
 
-from dpx.tensor._ndarray import usm_ndarray
+Each family of functions is a module, whose `__all__` lists what it adds to this namespace.
+"""
 
-__all__ = ["usm_ndarray"]
+# ruff: noqa: F403
+from dpx.tensor._conversion import *
+from dpx.tensor._creation import *
+from dpx.tensor._device import *
+from dpx.tensor._dtypes import *
+from dpx.tensor._elementwise import *
+from dpx.tensor._extras import *
+from dpx.tensor._inspection import *
+from dpx.tensor._linalg import *
+from dpx.tensor._manipulation import *
+from dpx.tensor._ndarray import *
+from dpx.tensor._views import *
+
+__array_api_version__ = "2025.12"
+__all__ = [name for name in dir() if name.startswith("__array_") or not name.startswith("_")]

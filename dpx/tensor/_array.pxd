@@ -22,6 +22,7 @@ cdef class Layout:
 cdef public api class Array(USMView) [object PyUSMArrayObject, type PyUSMArrayType]:
     # The storage behind dpx.tensor.usm_ndarray, which is its only subclass.
     cdef readonly Layout _layout
+    cdef bint locked  # read-only by its own flag, and not because its memory is
     cdef object __weakref__
 
 

@@ -168,6 +168,13 @@ cdef class Array(USMView):
     def _readonly(self):
         return self.readonly
 
+    @_readonly.setter
+    def _readonly(self, bint readonly):
+        if readonly != self.readonly:
+            if not (readonly or self.locked):
+                raise ValueError("a view of read-only memory cannot be made writable; copy it")
+            self.readonly = self.locked = readonly
+
     @property
     def _is_usm(self):
         """False for plain host memory that is shared with the device."""

@@ -1,25 +1,99 @@
-"""usm_ndarray, and the methods that it shares with the arrays of a trace."""
+"""usm_ndarray, and the array that stands in for it while a function is traced."""
 
-from dpx.tensor._array import Array, set_array_class
+import operator
+from typing import Any
+
+from dpx.memory import as_usm_memory
+from dpx.tensor._array import Array, Layout, array_over, new_array, set_array_class
+from dpx.tensor._axes import as_ints
+from dpx.tensor._conversion import asnumpy
+from dpx.tensor._creation import chosen_dtype, ordered
+from dpx.tensor._device import placement
+from dpx.tensor._methods import ArrayMethods
+from dpx.tensor._printing import array_repr, array_str
 from dpx.tensor._trace import Tracer
 
+__all__ = ["usm_ndarray"]
 
-class ArrayMethods:
-    """The operators and methods of an array."""
+
+class usm_ndarray(ArrayMethods, Array):
+    """An N-dimensional array in the unified shared memory of a SYCL device.
+
+    Most arrays come from `asarray`, `zeros` and the like. The constructor lays an array over
+    new memory, which is not initialised, or over memory that exists.
+
+    Parameters
+    ----------
+    shape, dtype
+        The default dtype is the device's default float.
+    strides
+        In elements. By default there are no gaps, in `order` "C" or "F".
+    buffer
+        "device", "shared" or "host" for new memory; a memory object; or an array, which stands
+        for its whole `usm_data`.
+    offset
+        The elements from the start of the memory to the first element.
+    buffer_ctor_kwargs
+        `{"queue": queue}` names the queue of new memory.
+    """
 
     __slots__ = ()
+    __module__ = "dpx.tensor"
 
+    def __new__(
+        cls,
+        shape: Any,
+        dtype: Any = None,
+        strides: Any = None,
+        buffer: Any = "device",
+        offset: int = 0,
+        order: str = "C",
+        buffer_ctor_kwargs: dict[str, Any] | None = None,
+    ) -> Any:
+        if cls is not usm_ndarray:
+            raise TypeError("usm_ndarray cannot be subclassed; hold one in an attribute instead")
+        options = dict(buffer_ctor_kwargs or {})
+        queue = options.pop("queue", None)
+        if options:
+            raise TypeError(f"buffer_ctor_kwargs takes only 'queue', not {list(options)}")
+        if isinstance(buffer, str):
+            memory, place = None, placement(queue, buffer, None)
+        else:
+            memory = buffer.usm_data if isinstance(buffer, Array) else as_usm_memory(buffer)
+            place = placement(queue or memory.sycl_queue, None, None)
+        layout = ordered(chosen_dtype(dtype, place), as_ints(shape), order)
+        if strides is not None:
+            layout = Layout(layout.dtype, layout.shape, as_ints(strides))
+        start = operator.index(offset) * layout.itemsize
+        if memory is None:
+            if not start:
+                return new_array(layout, *place)
+            elements = max(start + layout.span[1], 0) // layout.itemsize
+            memory = new_array(Layout(layout.dtype, (elements,)), *place)
+        return array_over(memory, layout, start, place.queue)
 
-class usm_ndarray(ArrayMethods, Array):  # noqa: N801 - dpctl's name
-    """An N-dimensional array in the unified shared memory of a SYCL device."""
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        host = asnumpy(self)
+        return host if dtype is None else host.astype(dtype, copy=False)
 
-    __slots__ = ()
+    def __format__(self, specification: str) -> str:
+        if specification and not self.ndim:
+            return format(self.item(), specification)
+        return object.__format__(self, specification)
+
+    def __repr__(self) -> str:
+        return array_repr(self)
+
+    def __str__(self) -> str:
+        return array_str(self)
 
 
 class TracedArray(ArrayMethods, Tracer):
     """What a function gets in place of an array while it is traced."""
 
     __slots__ = ()
+
+    __array__ = __dlpack__ = __reduce_ex__ = Tracer._no_data
 
 
 set_array_class(usm_ndarray)

@@ -1,0 +1,24 @@
+from typing import Any
+
+from dpx.runtime._core import SyclQueue
+from dpx.tensor._array import Array, Layout
+
+def make_capsule(
+    owner: object,
+    pointer: int,
+    layout: Layout,
+    device: tuple[int, int],
+    versioned: bool,
+    readonly: bool,
+    copied: bool,
+) -> Any: ...
+
+class Foreign:
+    layout: Layout
+    pointer: int
+    device: tuple[int, int]
+    readonly: bool
+    copied: bool
+    def __init__(self, capsule: object) -> None: ...
+
+def order_after(array: Array, queue: SyclQueue) -> None: ...

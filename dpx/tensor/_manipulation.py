@@ -1,0 +1,316 @@
+"""Functions that copy elements into new places: joining, rolling, tiling and padding."""
+
+import itertools
+import math
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from dpx.compiler import ir
+from dpx.compiler.graph import Host
+from dpx.compiler.strides import Shape, axis_order, dense_strides
+from dpx.tensor._array import Layout
+from dpx.tensor._axes import as_ints, normalize_axis, replaced
+from dpx.tensor._conversion import ARRAYS, as_array, plain
+from dpx.tensor._dispatch import traced
+from dpx.tensor._dtypes import as_dtype, result_type
+from dpx.tensor._primitives import (
+    assign,
+    cast,
+    copied,
+    deliver,
+    index,
+    layout_like,
+    mapped,
+    scalar,
+    uninitialised,
+)
+from dpx.tensor._trace import Tracer
+from dpx.tensor._views import (
+    basic_index,
+    diagonal,
+    expand_dims,
+    flip,
+    moveaxis,
+    reshape,
+    section,
+)
+
+__all__ = [
+    "concat",
+    "concatenate",
+    "copyto",
+    "diag",
+    "meshgrid",
+    "pad",
+    "roll",
+    "stack",
+    "tile",
+    "tril",
+    "triu",
+]
+
+
+def _selection(condition: ir.Expr, a: ir.Expr, b: ir.Expr) -> ir.Expr:
+    return ir.select(condition, a, b)
+
+
+@traced("destination", "mask", weak=["source"])
+def _copyto(destination: Tracer, source: Tracer | Host, casting: Any, mask: Tracer | None) -> None:
+    if isinstance(source, Host):
+        weak = source.type in (int, float, complex)
+        given = np.result_type(destination.dtype, source.type(0)) if weak else np.dtype(source.type)
+    else:
+        given = source.dtype
+    if not np.can_cast(given, destination.dtype, casting):
+        raise TypeError(f"cannot cast {given} to {destination.dtype} by the rule {casting!r}")
+    if mask is not None:
+        if mask.dtype != ir.bool_:
+            raise TypeError(f"where must be a bool array, not {mask.dtype}")
+        source = cast(source, destination.dtype)
+        source = mapped(_selection, destination.dtype, mask, source, destination)
+    assign(destination, source)
+
+
+def copyto(dst: Any, src: Any, casting: str = "same_kind", where: Any = True) -> None:
+    """Copy `src`, broadcast, into the dpx array `dst`; with `where`, only where that is true."""
+    if not isinstance(dst, ARRAYS):
+        raise TypeError(f"dst must be a dpx array, not a {type(dst).__name__}; see asnumpy")
+    _copyto(dst, src, casting, None if where is True else where)
+
+
+@traced(sequences=["arrays"])
+def concat(
+    arrays: Sequence[Tracer],
+    /,
+    axis: int | None = 0,
+    out: Tracer | None = None,
+    *,
+    dtype: Any = None,
+    casting: Any = "same_kind",
+) -> Tracer:
+    """Join arrays along an axis that they have; with `axis=None`, flatten them first."""
+    if not arrays:
+        raise ValueError("need at least one array to join")
+    if axis is None:
+        arrays, axis = [reshape(x, -1) for x in arrays], 0
+    first = arrays[0]
+    if not first.ndim:
+        raise ValueError("0-d arrays have no axis to be joined along; use stack")
+    axis = normalize_axis(axis, first.ndim)
+    if out is not None and dtype is not None:
+        raise TypeError("give either out or dtype, not both")
+    dtype = out.dtype if out is not None else dtype
+    dtype = result_type(*{x.dtype for x in arrays}) if dtype is None else as_dtype(dtype)
+    for x in arrays:
+        if x.ndim != first.ndim or replaced(x.shape, axis) != replaced(first.shape, axis):
+            raise ValueError(
+                f"the shapes {first.shape} and {x.shape} must be the same but for axis {axis}"
+            )
+        if not np.can_cast(x.dtype, dtype, casting):
+            raise TypeError(f"cannot cast {x.dtype} to {dtype} by the rule {casting!r}")
+    ends = list(itertools.accumulate((x.shape[axis] for x in arrays), initial=0))
+    shape = replaced(first.shape, axis, ends[-1])
+    walks = {tuple(s * (n != 1) for n, s in zip(x.shape, x.strides, strict=True)) for x in arrays}
+    result = uninitialised(Layout(dtype, shape, dense_strides(shape, axis_order(shape, *walks))))
+    for x, (start, stop) in zip(arrays, itertools.pairwise(ends), strict=True):
+        assign(section(result, axis, start, stop), x)
+    return deliver(result, out)
+
+
+concatenate = concat
+
+
+@traced(sequences=["arrays"])
+def stack(
+    arrays: Sequence[Tracer],
+    /,
+    axis: int = 0,
+    out: Tracer | None = None,
+    *,
+    dtype: Any = None,
+    casting: Any = "same_kind",
+) -> Any:
+    """Join arrays of one shape along a new axis."""
+    if len(shapes := {x.shape for x in arrays}) > 1:
+        raise ValueError(f"arrays to be stacked must have one shape, not {sorted(shapes)}")
+    rows = [expand_dims(x, operator.index(axis)) for x in arrays]
+    return concat(rows, axis, out, dtype=dtype, casting=casting)
+
+
+@traced("x")
+def roll(x: Tracer, /, shift: Any, axis: Any = None) -> Any:
+    """Shift elements along axes, wrapping around; with `axis=None`, in the flattened array."""
+    if axis is None:
+        return reshape(roll(reshape(x, -1), shift, 0), x.shape)
+    shifts, axes = as_ints(shift), as_ints(axis)
+    if len(shifts) != len(axes) and 1 not in (len(shifts), len(axes)):
+        raise ValueError(f"shift {shift} and axis {axis} differ in length")
+    totals = [0] * x.ndim
+    for k in range(max(len(shifts), len(axes)) if shifts and axes else 0):
+        totals[normalize_axis(axes[k % len(axes)], x.ndim)] += shifts[k % len(shifts)]
+    layout = layout_like(x.dtype, [x])
+    result = copied(x, layout)
+    for along, (extent, total) in enumerate(zip(x.shape, totals, strict=True)):
+        if cut := total % max(extent, 1):
+            result = uninitialised(layout)
+            assign(section(result, along, 0, cut), section(x, along, extent - cut, extent))
+            assign(section(result, along, cut, extent), section(x, along, 0, extent - cut))
+            x = result
+    return result
+
+
+def _repeated(x: Tracer, outer: Shape, inner: Shape) -> Tracer:
+    """Repeat each axis as a whole `outer` times, and each of its elements `inner` times."""
+    if min((*outer, *inner), default=0) < 0:
+        raise ValueError("the number of repetitions must not be negative")
+    shape = tuple(map(math.prod, zip(outer, x.shape, inner, strict=True)))
+    axes = [
+        (extent, step)
+        for before, n, stride, after in zip(outer, x.shape, x.strides, inner, strict=True)
+        for extent, step in ((before, 0), (n, stride), (after, 0))
+        if extent != 1
+    ]
+    spread = x._view([extent for extent, _ in axes], [step for _, step in axes])
+    return copied(spread, Layout(x.dtype, spread.shape))._view(shape, None)
+
+
+@traced("x")
+def tile(x: Tracer, repetitions: Any, /) -> Tracer:
+    """Repeat the whole array along each axis."""
+    counts = as_ints(repetitions)
+    x = basic_index(x, (None,) * (len(counts) - x.ndim))
+    return _repeated(x, (1,) * (x.ndim - len(counts)) + counts, (1,) * x.ndim)
+
+
+@traced("x")
+def repeat_each(x: Tracer, count: int, axis: int | None) -> Tracer:
+    """Repeat every element the same number of times along an axis, or in the flattened array."""
+    if axis is None or not x.ndim:
+        x, axis = reshape(x, -1), axis or 0
+    ones = (1,) * x.ndim
+    return _repeated(x, ones, replaced(ones, normalize_axis(axis, x.ndim), operator.index(count)))
+
+
+@traced(sequences=["arrays"])
+def _meshgrid(arrays: Sequence[Tracer], places: Shape, sparse: bool) -> tuple[Tracer, ...]:
+    grid = tuple(arrays[place].size for place in places)
+    results = []
+    for x, place in zip(arrays, places, strict=True):
+        line = reshape(x, replaced((1,) * len(grid), place, x.size))
+        results.append(copied(line, Layout(x.dtype, line.shape if sparse else grid)))
+    return tuple(results)
+
+
+def meshgrid(*arrays: Any, indexing: str = "xy", sparse: bool = False) -> Any:
+    """Return the coordinates of a grid; "xy" puts the first along axis 1, and "ij" along 0."""
+    if indexing not in ("xy", "ij"):
+        raise ValueError(f"indexing must be 'xy' or 'ij', not {indexing!r}")
+    places = tuple(range(len(arrays)))
+    if indexing == "xy" and len(arrays) > 1:
+        places = (1, 0, *places[2:])
+    return _meshgrid(arrays, places, sparse) if arrays else ()
+
+
+def _kept(distance: ir.Expr, x: ir.Expr) -> ir.Expr:
+    return ir.select(distance >= 0, x, ir.const(0, x.dtype))
+
+
+def _triangle(x: Tracer, k: int, side: int) -> Tracer:
+    if not x.ndim:
+        raise ValueError("a 0-d array has no triangle")
+    shape = x.shape[-2:] if x.ndim > 1 else x.shape * 2
+    k = min(max(operator.index(k), -shape[0]), shape[1])
+    return mapped(_kept, x.dtype, index(shape, (side, -side), side * k), x)
+
+
+@traced("x")
+def tril(x: Tracer, /, k: int = 0) -> Tracer:
+    """Return a copy with zeros above diagonal `k` of the last two axes."""
+    return _triangle(x, k, 1)
+
+
+@traced("x")
+def triu(x: Tracer, /, k: int = 0) -> Tracer:
+    """Return a copy with zeros below diagonal `k` of the last two axes."""
+    return _triangle(x, k, -1)
+
+
+@traced("x")
+def _diagonal_matrix(x: Tracer, k: int) -> Tracer:
+    n = x.size + abs(k)
+    result = copied(scalar(0, x.dtype), Layout(x.dtype, (n, n)))
+    assign(result._view(x.shape, (n + 1,), k if k > 0 else -k * n), x)
+    return result
+
+
+def diag(x: Any, /, k: int = 0) -> Any:
+    """Return a matrix with a vector on diagonal `k`, or a view of that diagonal of a matrix."""
+    x = as_array(x)
+    if x.ndim not in (1, 2):
+        raise ValueError(f"diag takes a vector or a matrix, not an array with {x.ndim} axes")
+    return diagonal(x, k) if x.ndim == 2 else _diagonal_matrix(x, operator.index(k))
+
+
+def _extend(line: Tracer, start: int, stop: int, mode: str) -> None:
+    """Fill axis 0 from `stop` on, from the elements between `start` and `stop`."""
+    end, size = line.shape[0], stop - start
+    if mode == "edge" or size == 1:
+        assign(section(line, 0, stop, end), section(line, 0, stop - 1, stop))
+        return
+    if mode != "wrap":
+        mirror = basic_index(
+            flip(section(line, 0, start, stop), 0), slice(int(mode == "reflect"), None)
+        )
+        count = min(mirror.shape[0], end - stop)
+        assign(section(line, 0, stop, stop + count), section(mirror, 0, 0, count))
+        start, stop = start + (mode == "reflect"), stop + count
+    while stop < end:  # what lies between start and stop is whole periods
+        count = min(stop - start, end - stop)
+        assign(section(line, 0, stop, stop + count), section(line, 0, start, start + count))
+        stop += count
+
+
+@traced("x", sequences=["values"])
+def _pad(x: Tracer, widths: list[list[int]], mode: str, values: list[Tracer]) -> Tracer:
+    shape = tuple(n + sum(width) for n, width in zip(x.shape, widths, strict=True))
+    result = uninitialised(Layout(x.dtype, shape))
+    inside = tuple(slice(w[0], w[0] + n) for n, w in zip(x.shape, widths, strict=True))
+    assign(basic_index(result, inside), x)
+    for axis, (extent, (before, after)) in enumerate(zip(x.shape, widths, strict=True)):
+        line = moveaxis(basic_index(result, (..., *inside[axis + 1 :])), axis, 0)
+        if mode == "constant":
+            assign(section(line, 0, 0, before), values[2 * axis])
+            assign(section(line, 0, before + extent, shape[axis]), values[2 * axis + 1])
+        elif extent:
+            _extend(line, before, before + extent, mode)
+            _extend(flip(line, 0), after, after + extent, mode)
+        elif before or after:
+            raise ValueError(f"axis {axis} is empty, so only mode 'constant' can pad it")
+    return result
+
+
+def pad(x: Any, /, pad_width: Any, mode: str = "constant", *, constant_values: Any = 0) -> Any:
+    """Return a copy that is extended at both ends of each axis.
+
+    Parameters
+    ----------
+    pad_width, constant_values
+        One number, one (before, after) pair, or a pair for each axis.
+    mode : {"constant", "edge", "reflect", "symmetric", "wrap"}
+    """
+    x, widths = as_array(x), np.asarray(plain(pad_width))
+    if mode not in ("constant", "edge", "reflect", "symmetric", "wrap"):
+        raise TypeError(f"pad has no mode {mode!r}: use constant, edge, reflect, symmetric or wrap")
+    if widths.dtype.kind not in "iu":
+        raise TypeError(f"pad_width must hold integers, not {pad_width!r}")
+    if (widths < 0).any():
+        raise ValueError(f"pad_width must not be negative, and is {pad_width!r}")
+    if isinstance(constant_values, list | tuple | np.ndarray):
+        constants = np.asarray(plain(constant_values), x.dtype)
+        values = list(np.broadcast_to(constants, (x.ndim, 2)).flat)
+    else:
+        values = [constant_values] * (2 * x.ndim)
+    return _pad(x, np.broadcast_to(widths, (x.ndim, 2)).tolist(), mode, values)

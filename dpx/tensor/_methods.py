@@ -1,0 +1,193 @@
+"""The attributes and methods that arrays and tracers share."""
+
+import operator
+from collections.abc import Callable, Iterator
+from types import ModuleType
+from typing import Any
+
+from dpx.tensor import _conversion, _creation, _elementwise, _manipulation, _views
+from dpx.tensor._device import Device
+from dpx.tensor._flags import Flags
+from dpx.tensor._inspection import namespace
+from dpx.tensor._operators import Operators
+
+
+def _method(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Return a function of an array as its method."""
+
+    def method(self: Any, *args: Any, **kwargs: Any) -> Any:
+        return function(self, *args, **kwargs)
+
+    method.__name__, method.__doc__ = function.__name__, function.__doc__
+    return method
+
+
+def _spread(values: tuple[Any, ...]) -> Any:
+    """Return one sequence from either `f(2, 3)` or `f((2, 3))`."""
+    return values[0] if len(values) == 1 else values
+
+
+class ArrayMethods(Operators):
+    """What an array offers beyond its storage, traced or not."""
+
+    __slots__ = ()
+
+    @property
+    def itemsize(self: Any) -> int:
+        """The bytes in one element."""
+        return int(self._layout.itemsize)
+
+    @property
+    def nbytes(self: Any) -> int:
+        """The bytes in all elements."""
+        return int(self._layout.itemsize * self._layout.size)
+
+    @property
+    def device(self: Any) -> Device:
+        """The device and queue, for the `device=` of other functions."""
+        return Device(self.sycl_queue)
+
+    @property
+    def real(self: Any) -> Any:
+        """A view of the real parts."""
+        return _views.complex_part(self, 0) if self.dtype.kind == "c" else self
+
+    @real.setter
+    def real(self: Any, value: Any) -> None:
+        self.real[...] = value
+
+    @property
+    def imag(self: Any) -> Any:
+        """A view of the imaginary parts; read-only zeros for a real array."""
+        if self.dtype.kind == "c":
+            return _views.complex_part(self, 1)
+        return _views.broadcast_to(_creation.zeros_like(self, shape=()), self.shape)
+
+    @imag.setter
+    def imag(self: Any, value: Any) -> None:
+        if self.dtype.kind != "c":
+            raise TypeError(f"a {self.dtype} array has no imaginary part to set")
+        self.imag[...] = value
+
+    flags = property(Flags, doc="Whether the array is contiguous and writable.")
+    sycl_device = property(operator.attrgetter("sycl_queue.sycl_device"), doc="The SYCL device.")
+    sycl_context = property(operator.attrgetter("sycl_queue.sycl_context"), doc="Its context.")
+    T = property(_views.permute_dims, doc="A view with the axes reversed.")
+    mT = property(_views.matrix_transpose)
+
+    def __array_namespace__(self, /, *, api_version: str | None = None) -> ModuleType:
+        return namespace(api_version)
+
+    def __len__(self: Any) -> int:
+        if not self.ndim:
+            raise TypeError("a 0-d array has no length")
+        return int(self.shape[0])
+
+    def __iter__(self: Any) -> Iterator[Any]:
+        if not self.ndim:
+            raise TypeError("a 0-d array cannot be iterated over")
+        return (_views.basic_index(self, position) for position in range(self.shape[0]))
+
+    def __contains__(self: Any, value: Any) -> bool:
+        return (matches := self == value) is not False and bool(matches.any())
+
+    def __getitem__(self, key: Any) -> Any:
+        return _views.basic_index(self, key)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        _manipulation.copyto(_views.basic_index(self, key), value, "unsafe")
+
+    def _element(self: Any, kind: str) -> Any:
+        """Return the only element as a Python number, for a conversion to `kind`."""
+        if self.size != 1:
+            raise TypeError(f"only one element converts to {kind}, not an array of {self.size}")
+        return _conversion.asnumpy(self).item()
+
+    def __bool__(self: Any) -> bool:
+        if self.size != 1:
+            raise ValueError(
+                f"the truth value of an array of {self.size} elements is ambiguous; "
+                "use any(), all() or size"
+            )
+        return bool(self._element("bool"))
+
+    def __int__(self) -> int:
+        return int(self._element("int"))
+
+    def __float__(self) -> float:
+        return float(self._element("float"))
+
+    def __complex__(self) -> complex:
+        return complex(self._element("complex"))
+
+    def __index__(self: Any) -> int:
+        if self.ndim or self.dtype.kind not in "iu":
+            raise TypeError(
+                f"only a 0-d integer array is an index, not {self.dtype} of shape {self.shape}"
+            )
+        return int(self._element("an index"))
+
+    def item(self: Any, *position: Any) -> Any:
+        """Return one element as a Python number: the only one, or that at a flat or full index."""
+        if len(position) == 1 and not isinstance(position[0], tuple):
+            return self.reshape(-1)[operator.index(position[0])].item()
+        chosen = self[_spread(position)]
+        if chosen.size != 1:
+            raise ValueError(f"item() needs one element, and the array has {chosen.size}")
+        return chosen._element("a number")
+
+    def tolist(self) -> Any:
+        """Return the elements as nested lists of Python numbers."""
+        return _conversion.asnumpy(self).tolist()
+
+    def tobytes(self, order: Any = "C") -> bytes:
+        """Return the elements as bytes."""
+        return _conversion.asnumpy(self).tobytes(order)
+
+    def to_device(self: Any, device: Any, /, *, stream: Any = None) -> Any:
+        """Return the array on a device or queue: a view if that reaches the memory, or a copy.
+
+        `stream`, a queue or None, is accepted; work on the result is ordered without it.
+        """
+        if stream is not None:
+            Device(stream)
+        return _conversion.asarray(self, device=Device(device))
+
+    def copy(self, order: str = "C") -> Any:
+        """Return a copy in new memory."""
+        return _conversion.copy(self, order)
+
+    def __copy__(self) -> Any:
+        return _conversion.copy(self)
+
+    def __deepcopy__(self, memo: Any) -> Any:
+        return _conversion.copy(self)
+
+    def reshape(self, shape: Any, *more: int, order: str = "C", copy: bool | None = None) -> Any:
+        """Return the elements in another shape, as a view where strides allow it."""
+        return _views.reshape(self, _spread((shape, *more)), order, copy=copy)
+
+    def transpose(self, *axes: Any) -> Any:
+        """Return a view with the axes in the order given, by default reversed."""
+        return _views.permute_dims(self, _spread(axes) if axes else None)
+
+    def flatten(self: Any, order: str = "C") -> Any:
+        """Return a copy with one axis."""
+        return _views.ravel(_conversion.copy(self, order), order)
+
+    def view(self: Any, dtype: Any = None) -> Any:
+        """Return a view of the same bytes, as another dtype if one is given."""
+        return _views.reinterpreted(self, self.dtype if dtype is None else dtype)
+
+    def fill(self, value: Any) -> None:
+        """Set every element to a number."""
+        self[...] = value
+
+    astype = _method(_conversion.astype)
+    ravel = _method(_views.ravel)
+    squeeze = _method(_views.squeeze)
+    swapaxes = _method(_views.swapaxes)
+    diagonal = _method(_views.diagonal)
+    clip = _method(_elementwise.clip)
+    round = _method(_elementwise.round)
+    conj = conjugate = _method(_elementwise.conj)

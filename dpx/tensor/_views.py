@@ -1,0 +1,278 @@
+"""Views: another shape, order of axes or selection over the same memory.
+
+These functions only do arithmetic on strides, so they serve arrays and tracers alike.
+"""
+
+import math
+import operator
+from typing import Any
+
+import numpy as np
+
+from dpx.compiler import ir
+from dpx.compiler import strides as _strides
+from dpx.compiler.strides import Shape, axis_order, broadcast_strides, merge_axes
+from dpx.tensor._axes import as_ints, normalize_axes, normalize_axis, replaced
+from dpx.tensor._conversion import as_array, as_order, converted
+from dpx.tensor._dtypes import as_dtype
+
+__all__ = [
+    "broadcast_arrays",
+    "broadcast_shapes",
+    "broadcast_to",
+    "diagonal",
+    "expand_dims",
+    "flip",
+    "matrix_transpose",
+    "moveaxis",
+    "permute_dims",
+    "ravel",
+    "reshape",
+    "squeeze",
+    "swapaxes",
+    "transpose",
+    "unstack",
+]
+
+
+def is_basic(key: Any) -> bool:
+    """Tell whether an index has only integers, slices, `...` and None, and so gives a view."""
+    for item in key if isinstance(key, tuple) else (key,):
+        if type(item) is int or type(item) is slice or item is None or item is Ellipsis:
+            continue
+        is_array = hasattr(item, "shape") and not isinstance(item, np.integer)
+        if is_array or isinstance(item, bool) or not hasattr(item, "__index__"):
+            return False
+    return True
+
+
+def basic_index(x: Any, key: Any) -> Any:
+    """Return the view `x[key]` for an index that `is_basic`."""
+    items = key if isinstance(key, tuple) else (key,)
+    extents, steps = x.shape, x.strides
+    named = ellipses = 0
+    for item in items:
+        ellipses += item is Ellipsis
+        named += item is not None and item is not Ellipsis
+    if ellipses > 1:
+        raise IndexError("an index can only have a single ellipsis ('...')")
+    if named > len(extents):
+        raise IndexError(f"too many indices: the array has {len(extents)} axes, not {named}")
+    shape: list[int] = []
+    strides: list[int] = []
+    axis = start = 0
+    for item in items:
+        if item is None:
+            shape.append(1)
+            strides.append(0)
+        elif item is Ellipsis:
+            end = axis + len(extents) - named
+            shape += extents[axis:end]
+            strides += steps[axis:end]
+            axis = end
+        elif type(item) is slice:
+            chosen = range(*item.indices(extents[axis]))
+            shape.append(len(chosen))
+            strides.append(steps[axis] * (chosen.step if len(chosen) > 1 else 1))
+            start += steps[axis] * (chosen.start if chosen else 0)
+            axis += 1
+        else:
+            position, extent = operator.index(item), extents[axis]
+            if not -extent <= position < extent:
+                raise IndexError(
+                    f"index {position} is out of bounds for axis {axis} with size {extent}"
+                )
+            start += steps[axis] * (position % extent)
+            axis += 1
+    return x._view((*shape, *extents[axis:]), (*strides, *steps[axis:]), start)
+
+
+def section(x: Any, axis: int, start: int, stop: int) -> Any:
+    """Return `x[start:stop]` along an axis, for bounds that are in range."""
+    return x._view(replaced(x.shape, axis, stop - start), x.strides, start * x.strides[axis])
+
+
+def _resolved(shape: Shape, size: int) -> Shape:
+    known = math.prod(n for n in shape if n != -1)
+    if shape.count(-1) > 1 or min(shape, default=0) < -1:
+        raise ValueError(f"a shape can have one -1 and no other negative extent, unlike {shape}")
+    if -1 in shape and known and size % known == 0:
+        return replaced(shape, shape.index(-1), size // known)
+    if -1 in shape or known != size:
+        raise ValueError(f"cannot reshape an array of size {size} into shape {shape}")
+    return shape
+
+
+def _strides_for(x: Any, shape: Shape) -> Shape | None:
+    """Return the strides that walk `x` in C's order with another shape, if there are any."""
+    runs = merge_axes(x.shape, range(x.ndim), [x.strides])
+    strides: list[int] = []
+    left = step = 1
+    for extent in reversed(shape):
+        if left == 1 and extent != 1:
+            left, axis = runs.pop()
+            step = x.strides[axis]
+        if left % extent:
+            return None
+        strides.append(step)
+        left, step = left // extent, step * extent
+    return tuple(reversed(strides))
+
+
+def _is_fortran(x: Any, order: str) -> bool:
+    return order == "F" or (order == "A" and x._layout.f_contiguous and not x._layout.c_contiguous)
+
+
+def reshape(x: Any, /, shape: Any, order: str = "C", *, copy: bool | None = None) -> Any:
+    """Return the elements in another shape, in which one extent may be -1.
+
+    The result is a view where strides allow it. `copy=False` raises ValueError where they don't.
+    """
+    x = as_array(x)
+    shape = _resolved(as_ints(shape), x.size)
+    if order != "C" and _is_fortran(x, as_order(order, "CFA")):
+        return permute_dims(reshape(permute_dims(x), shape[::-1], copy=copy))
+    if not copy:
+        if x._layout.c_contiguous:
+            return x._view(shape, None)
+        if (strides := _strides_for(x, shape)) is not None:
+            return x._view(shape, strides)
+        if copy is not None:
+            raise ValueError(f"copy=False, but strides {x.strides} cannot give the shape {shape}")
+    return converted(x, x.dtype, "C")._view(shape, None)
+
+
+def ravel(x: Any, /, order: str = "C") -> Any:
+    """Return the elements along one contiguous axis; a view if they lie so already."""
+    x, order = as_array(x), as_order(order)
+    if order == "K":
+        x = permute_dims(x, axis_order(x.shape, x.strides))
+    elif _is_fortran(x, order):
+        x = permute_dims(x)
+    return reshape(x, -1, copy=not x._layout.c_contiguous)
+
+
+def permute_dims(x: Any, /, axes: Any = None) -> Any:
+    """Return a view with the axes in the order given, by default reversed."""
+    x = as_array(x)
+    if axes is None:
+        return x._view(x.shape[::-1], x.strides[::-1])
+    order = normalize_axes(axes, x.ndim)
+    if len(order) != x.ndim:
+        raise ValueError(f"the axes {axes} do not match an array with {x.ndim} axes")
+    return x._view([x.shape[axis] for axis in order], [x.strides[axis] for axis in order])
+
+
+transpose = permute_dims
+
+
+def swapaxes(x: Any, /, axis1: int, axis2: int) -> Any:
+    """Return a view with two axes exchanged."""
+    x = as_array(x)
+    order = list(range(x.ndim))
+    first, second = normalize_axis(axis1, x.ndim), normalize_axis(axis2, x.ndim)
+    order[first], order[second] = second, first
+    return permute_dims(x, order)
+
+
+def matrix_transpose(x: Any, /) -> Any:
+    """Return a view with the last two axes exchanged."""
+    x = as_array(x)
+    if x.ndim < 2:
+        raise ValueError(f"a matrix has at least 2 axes, and this array has {x.ndim}")
+    return swapaxes(x, -1, -2)
+
+
+def moveaxis(x: Any, source: Any, destination: Any, /) -> Any:
+    """Return a view with some axes moved to new positions; the others keep their order."""
+    x = as_array(x)
+    sources, places = (normalize_axes(as_ints(axes), x.ndim) for axes in (source, destination))
+    if len(sources) != len(places):
+        raise ValueError(f"source {source} and destination {destination} differ in length")
+    moved = dict(zip(places, sources, strict=True))
+    others = (axis for axis in range(x.ndim) if axis not in sources)
+    return permute_dims(x, [moved[p] if p in moved else next(others) for p in range(x.ndim)])
+
+
+def expand_dims(x: Any, /, axis: Any = 0) -> Any:
+    """Return a view with axes of extent 1 at the given positions of the result."""
+    x, axes = as_array(x), as_ints(axis)
+    ndim = x.ndim + len(axes)
+    added = normalize_axes(axes, ndim)
+    return basic_index(x, tuple(None if k in added else slice(None) for k in range(ndim)))
+
+
+def squeeze(x: Any, /, axis: Any = None) -> Any:
+    """Return a view without the given axes of extent 1, by default without all of them."""
+    x = as_array(x)
+    axes = normalize_axes(axis, x.ndim)
+    if axis is not None and any(x.shape[k] != 1 for k in axes):
+        raise ValueError(f"cannot squeeze axis {axis} of shape {x.shape}: its extent is not 1")
+    kept = [k for k in range(x.ndim) if k not in axes or x.shape[k] != 1]
+    return x._view([x.shape[k] for k in kept], [x.strides[k] for k in kept])
+
+
+def flip(x: Any, /, axis: Any = None) -> Any:
+    """Return a view with the given axes reversed, by default all."""
+    x = as_array(x)
+    axes = normalize_axes(axis, x.ndim)
+    return basic_index(x, tuple(slice(None, None, -1 if k in axes else 1) for k in range(x.ndim)))
+
+
+def broadcast_shapes(*shapes: Any) -> Shape:
+    """Return the shape that all of `shapes` broadcast to."""
+    result = _strides.broadcast_shapes(*map(as_ints, shapes))
+    if min(result, default=0) < 0:
+        raise ValueError(f"negative dimensions are not allowed: {shapes}")
+    return result
+
+
+def broadcast_to(x: Any, /, shape: Any) -> Any:
+    """Return a read-only view that repeats `x` to fill a shape."""
+    x, shape = as_array(x), as_ints(shape)
+    return x._view(shape, broadcast_strides(x.shape, x.strides, shape), readonly=True)
+
+
+def broadcast_arrays(*arrays: Any) -> tuple[Any, ...]:
+    """Return the arrays with one shape; those that had to be repeated are read-only views."""
+    given = [as_array(x) for x in arrays]
+    shape = _strides.broadcast_shapes(*(x.shape for x in given))
+    return tuple(x if x.shape == shape else broadcast_to(x, shape) for x in given)
+
+
+def unstack(x: Any, /, *, axis: int = 0) -> tuple[Any, ...]:
+    """Return the views at each position along an axis."""
+    x = moveaxis(x, normalize_axis(axis, as_array(x).ndim), 0)
+    return tuple(basic_index(x, position) for position in range(x.shape[0]))
+
+
+def diagonal(x: Any, /, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any:
+    """Return a read-only view of a diagonal of two axes, as the last axis."""
+    x = as_array(x)
+    if x.ndim < 2:
+        raise ValueError(f"a diagonal needs at least 2 axes, and this array has {x.ndim}")
+    x, offset = moveaxis(x, (axis1, axis2), (-2, -1)), operator.index(offset)
+    x = basic_index(x, (..., slice(max(-offset, 0), None), slice(max(offset, 0), None)))
+    shape, strides = (*x.shape[:-2], min(x.shape[-2:])), (*x.strides[:-2], sum(x.strides[-2:]))
+    return x._view(shape, strides, readonly=True)
+
+
+def complex_part(x: Any, part: int) -> Any:
+    """Return a view of the real (0) or imaginary (1) parts of a complex array."""
+    strides = [2 * stride for stride in x.strides]
+    return x._view(x.shape, strides, 0, ir.real_of(x.dtype))._view(x.shape, strides, part)
+
+
+def reinterpreted(x: Any, dtype: Any) -> Any:
+    """Return a view of the same bytes as another dtype, which may change the last extent."""
+    dtype = as_dtype(dtype)
+    old, new = x.dtype.itemsize, dtype.itemsize
+    if old == new:
+        return x._view(x.shape, x.strides, 0, dtype)
+    if not x.ndim or (x.strides[-1] != 1 and x.shape[-1] != 1 and x.size):
+        raise ValueError(f"viewing {x.dtype} as {dtype} needs a contiguous last axis")
+    steps = [s * old if n > 1 else 0 for n, s in zip(x.shape[:-1], x.strides, strict=False)]
+    if any(nbytes % new for nbytes in (*steps, x.shape[-1] * old)):
+        raise ValueError(f"the rows of this {x.dtype} array are not whole {dtype} elements")
+    shape = (*x.shape[:-1], x.shape[-1] * old // new)
+    return x._view(shape, (*(step // new for step in steps), 1), 0, dtype)
