@@ -9,6 +9,7 @@ from dpx.tensor._creation import *
 from dpx.tensor._device import *
 from dpx.tensor._dtypes import *
 from dpx.tensor._elementwise import *
+from dpx.tensor._exchange import *
 from dpx.tensor._extras import *
 from dpx.tensor._inspection import *
 from dpx.tensor._linalg import *

@@ -1,5 +1,5 @@
 """The lowering rules, a module for each family. Importing a module registers its rules."""
 
-from dpx.compiler.rules import basic
+from dpx.compiler.rules import basic, matmul
 
-__all__ = ["basic"]
+__all__ = ["basic", "matmul"]

@@ -1,0 +1,149 @@
+"""The CPU's matrix product: one thread packs a tile's operands, and sums them in registers.
+
+For each stretch of the depth, the second operand is packed into strips that stay in the L2
+cache. A few rows of the first, held in L1, then meet each strip in turn.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import NamedTuple
+
+from dpx.compiler import ir
+from dpx.compiler.kernels.matmul.direct import accumulator, add, multiply_add
+from dpx.compiler.kernels.matmul.schedule import Panel, Signature, assignments
+from dpx.compiler.target import Target
+
+_DEPTH = 256
+_TILE_ROWS = 264
+_TILE_ROW_BYTES = 1024  # with _DEPTH, this makes the packed strips 256 KiB
+
+
+class Blocking(NamedTuple):
+    """The registers hold `rows` by `vectors` vectors of sums."""
+
+    lanes: int
+    rows: int
+    vectors: int
+    depth: int
+    most_rows: int
+    most_columns: int
+    occupancy: int = 1  # work-groups that a compute unit runs at once
+    least_saving: int = 2  # iterations that pay for one more launch
+
+
+def choose(
+    dtype: ir.DType, m: int, n: int, batches: int, target: Target
+) -> tuple[Blocking, int, int]:
+    """Return the blocking, and the rows and columns of tiles that share the work evenly."""
+    size = accumulator(dtype).itemsize
+    lanes = min(16, target.vector_bytes // size)
+    rows = 12 if target.vector_bytes >= 64 else 6  # AVX-512 has 32 registers, the others 16
+    rows, vectors = (8, 1) if n <= lanes else (rows, 2)
+    blocking = Blocking(lanes, rows, vectors, _DEPTH, _TILE_ROWS, _TILE_ROW_BYTES // size)
+    down, across = -(-m // blocking.most_rows), -(-n // blocking.most_columns)
+    units = target.compute_units
+    while (tiles := batches * down * across) < 8 * units and tiles % units:
+        if m // down >= max(64, n // across):
+            down += 1
+        elif n // across >= 64:
+            across += 1
+        else:
+            break
+    width = lanes * vectors
+    return blocking, -(-m // (down * rows)) * rows, -(-n // (across * width)) * width
+
+
+def _in_vectors(
+    name: str, count: ir.Expr, lanes: int, body: Callable[[ir.Expr, int], None]
+) -> None:
+    """Call `body(i, lanes)` for whole vectors below `count`, and `body(i, 1)` for the rest."""
+    done: ir.Operand = 0
+    if lanes > 1:
+        done = ir.let("done", count & -lanes)
+        with ir.for_(name, 0, done, lanes) as i:
+            body(i, lanes)
+    with ir.for_(name, done, count) as i:
+        body(i, 1)
+
+
+def _pack_strips(b: Panel, first: ir.Expr, depth: ir.Expr, to: ir.Expr, shape: Blocking) -> None:
+    """Copy the second operand so that each strip of columns is contiguous."""
+    width = shape.lanes * shape.vectors
+
+    def copy(j: ir.Expr, k: ir.Expr, lanes: int = 1) -> None:
+        to[(j & -width) * _strip_rows(shape) + k * width + (j & (width - 1))] = b.load(
+            j, first + k, lanes
+        )
+
+    with ir.if_(b.width % width != 0), ir.for_("k", 0, depth * width, shape.lanes) as k:
+        zeros = ir.splat(ir.const(0, to.dtype), shape.lanes)
+        to[(b.width & -width) * _strip_rows(shape) + k] = zeros
+    if b.matrix.along_depth:
+        with ir.for_("j", 0, b.width) as j, ir.for_("k", 0, depth, unroll=4) as k:
+            copy(j, k)
+    else:
+        with ir.for_("k", 0, depth) as k:
+            _in_vectors("j", b.width, b.matrix.lanes, lambda j, lanes: copy(j, k, lanes))
+
+
+def _strip_rows(shape: Blocking) -> int:
+    return shape.depth + 1  # a power of two would put every strip in the same cache sets
+
+
+def _pack_rows(
+    a: Panel, top: ir.Expr, first: ir.Expr, depth: ir.Expr, to: ir.Expr, shape: Blocking
+) -> None:
+    """Copy a few rows of the first operand; past the last row, that one is repeated."""
+    rows = [ir.let("row", ir.minimum(top + i, a.width - 1)) for i in range(shape.rows)]
+
+    def copy(k: ir.Expr, lanes: int) -> None:
+        for i, row in enumerate(rows):
+            to[k + i * shape.depth] = a.load(row, first + k, lanes)
+
+    _in_vectors("k", depth, a.matrix.lanes if a.matrix.along_depth else 1, copy)
+
+
+@functools.lru_cache(maxsize=256)
+def kernel(signature: Signature, shape: Blocking) -> ir.Kernel:
+    """Return the kernel. Its work-groups have one item, and its vectors are explicit."""
+    dtype, wide, lanes = signature.dtype, accumulator(signature.dtype), shape.lanes
+    width = lanes * shape.vectors
+    pitch = shape.most_columns + width
+    places = [(i, v) for i in range(shape.rows) for v in range(shape.vectors)]
+    with ir.kernel("matmul", (1,)) as built, assignments(signature, shape.depth) as work:
+        rows = ir.private_array("packed_rows", wide, shape.rows * shape.depth)
+        strips = ir.private_array("strips", wide, shape.most_columns * _strip_rows(shape))
+        sums = ir.private_array("sums", wide, shape.most_rows * pitch)
+        with ir.for_("first", work.first, work.last, shape.depth) as first:
+            depth = ir.let("depth", ir.minimum(work.last - first, shape.depth))
+            _pack_strips(work.b, first, depth, strips, shape)
+            with ir.for_("i", 0, work.a.width, shape.rows) as top:
+                _pack_rows(work.a, top, first, depth, rows, shape)
+                with ir.for_("j", 0, work.b.width, width) as left:
+                    strip = ir.let("strip", strips + left * _strip_rows(shape))
+                    totals = [ir.var("c", ir.splat(ir.const(0, wide), lanes)) for _ in places]
+                    with ir.for_("k", 0, depth, unroll=4) as k:
+                        b = [
+                            ir.let("b", ir.load(strip, k * width + v * lanes, lanes))
+                            for v in range(shape.vectors)
+                        ]
+                        for (i, v), total in zip(places, totals, strict=True):
+                            total.set(multiply_add(rows[k + i * shape.depth], b[v], total, dtype))
+                    block = ir.let("block", sums + (top * pitch + left))
+                    with ir.if_(first != work.first):
+                        for (i, v), total in zip(places, totals, strict=True):
+                            earlier = ir.load(block, i * pitch + v * lanes, lanes)
+                            total.set(add(earlier, total, dtype))
+                    for (i, v), total in zip(places, totals, strict=True):
+                        block[i * pitch + v * lanes] = total
+
+        def store(tile: ir.Expr, step: ir.Expr) -> None:
+            with ir.for_("i", 0, work.a.width) as i:
+
+                def copy(j: ir.Expr, count: int) -> None:
+                    tile[i * step + j] = ir.load(sums, i * pitch + j, count)
+
+                _in_vectors("j", work.b.width, signature.out_lanes, copy)
+
+        work.finish(store)
+    return built

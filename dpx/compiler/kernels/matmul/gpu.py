@@ -1,0 +1,164 @@
+"""The GPU's matrix product: tiles staged in local memory, and a tile of sums in each item.
+
+Local memory holds two stretches of the depth. While one is multiplied, the next is on its way
+from global memory, so there is one barrier for each stretch.
+"""
+
+import functools
+from typing import NamedTuple
+
+from dpx.compiler import ir
+from dpx.compiler.kernels.matmul.direct import accumulator, multiply_add
+from dpx.compiler.kernels.matmul.schedule import Panel, Signature, assignments
+from dpx.compiler.target import Target
+
+
+class Blocking(NamedTuple):
+    """A work-group sums `rows` by `columns`, and each of its items `item_rows` by `item_columns`.
+
+    Neighbouring items form patches `patch` items wide, so that they read few distinct addresses.
+    """
+
+    rows: int
+    columns: int
+    depth: int
+    item_rows: int
+    item_columns: int
+    patch: int = 8
+    occupancy: int = 2  # work-groups that a compute unit runs at once
+    least_saving: int = 12  # iterations that pay for one more launch
+    unroll: bool = True
+
+    @property
+    def items(self) -> int:
+        """The size of a work-group."""
+        return self.rows * self.columns // (self.item_rows * self.item_columns)
+
+
+# Each with its speed on whole tiles, relative to the first.
+_LARGE = (Blocking(128, 128, 16, 8, 8), 1.0)
+_OTHERS = (
+    (Blocking(64, 64, 16, 4, 4, occupancy=3), 0.65),
+    (Blocking(128, 16, 16, 4, 4, patch=4, occupancy=4), 0.45),
+    (Blocking(16, 128, 16, 4, 4, occupancy=4), 0.45),
+    (Blocking(16, 16, 16, 2, 2, occupancy=8), 0.25),
+)
+
+
+def choose(
+    dtype: ir.DType, m: int, n: int, batches: int, target: Target
+) -> tuple[Blocking, int, int]:
+    """Return the blocking that wastes least, and the rows and columns of its tiles."""
+
+    def cost(option: tuple[Blocking, float]) -> float:
+        (rows, columns, *_), speed = option
+        tiles = batches * -(-m // rows) * -(-n // columns)
+        # Sharing the depth puts idle units to work, at a price.
+        return (tiles + max(target.compute_units - tiles, 0) / 4) * rows * columns / speed
+
+    # Only NVIDIA's work-items have the registers for the large one.
+    options = (_LARGE, *_OTHERS) if target.name == "cuda" else _OTHERS
+    best, _ = min((x for x in options if x[0].items <= target.max_group_size), key=cost)
+    size = accumulator(dtype).itemsize
+    if 2 * best.depth * (best.rows + best.columns + 8) * size > target.local_memory:
+        best = best._replace(depth=best.depth // 2)
+    return best._replace(unroll=target.dialect == "cuda"), best.rows, best.columns
+
+
+class _Stage:
+    """Carries one operand through registers into local memory, where its width is contiguous."""
+
+    def __init__(self, panel: Panel, width: int, each: int, shape: Blocking) -> None:
+        wide = accumulator(panel.start.dtype)
+        self.panel, self.each = panel, each
+        self.chunk = min(each, 16 // wide.itemsize)
+        self.spacing = width // each * self.chunk
+        along_depth, self.lanes = panel.matrix
+        self.pitch = width + 16 // wide.itemsize * along_depth  # spreads a column over the banks
+        self.size = self.pitch * shape.depth
+        self.memory = ir.local_array("staged", wide, 2 * self.size)
+        line = (shape.depth if along_depth else width) // self.lanes
+        count = width * shape.depth // self.lanes
+        self.places = []
+        for first in range(0, count, shape.items):
+            # With fewer loads than items, some items repeat the loads of others.
+            number = ir.local_id(0, ir.uint32) % min(count, shape.items)
+            fast = (number % line + first % line) * self.lanes
+            slow = number // line + first // line
+            across, deep = (slow, fast) if along_depth else (fast, slow)
+            across, deep = (ir.let("at", ir.cast(x, ir.int32)) for x in (across, deep))
+            # Past the edge, the last elements are read again; their sums are never stored.
+            inside = ir.minimum(across, panel.width - (1 if along_depth else self.lanes))
+            self.places.append((across, deep, ir.let("inside", inside)))
+
+    def fetch(self, first: ir.Expr, last: ir.Expr) -> list[ir.Expr]:
+        """Load this item's part of a stretch; what lies past the depth is zero."""
+        values = []
+        for _, deep, inside in self.places:
+            values.append(ir.var("next", ir.splat(ir.const(0, self.memory.dtype), self.lanes)))
+            with ir.if_(deep < last - first):
+                values[-1].set(self.panel.load(inside, first + deep, self.lanes))
+        return values
+
+    def put(self, values: list[ir.Expr], side: ir.Operand) -> None:
+        """Store what `fetch` loaded in one side of local memory."""
+        for (across, deep, _), value in zip(self.places, values, strict=True):
+            at = deep * self.pitch + across + side * self.size  # type: ignore[operator]
+            if self.lanes > 1 and self.panel.matrix.along_depth:
+                for lane in range(self.lanes):
+                    self.memory[at + lane * self.pitch] = value[lane]
+            else:
+                self.memory[at] = value
+
+    def offsets(self) -> list[int]:
+        """Return an item's rows or columns, from its first. They come in chunks of one load."""
+        return [i // self.chunk * self.spacing + i % self.chunk for i in range(self.each)]
+
+    def read(self, side: ir.Expr, k: ir.Expr, first: ir.Expr) -> list[ir.Expr]:
+        """Return an item's elements at one depth."""
+        at = side * self.size + first + k * self.pitch
+        starts = self.offsets()[:: self.chunk]
+        chunks = [ir.let("v", ir.load(self.memory, at + start, self.chunk)) for start in starts]
+        return [chunk[lane] for chunk in chunks for lane in range(self.chunk)]
+
+
+@functools.lru_cache(maxsize=256)
+def kernel(signature: Signature, shape: Blocking) -> ir.Kernel:
+    """Return the kernel."""
+    dtype, wide = signature.dtype, accumulator(signature.dtype)
+    with ir.kernel("matmul", (shape.items,)) as built, assignments(signature, shape.depth) as work:
+        a = _Stage(work.a, shape.rows, shape.item_rows, shape)
+        b = _Stage(work.b, shape.columns, shape.item_columns, shape)
+        item, high = ir.local_id(), shape.rows // shape.item_rows
+        top = ir.let("item_top", item // shape.patch % high * a.chunk)
+        across = item // (shape.patch * high) * shape.patch + item % shape.patch
+        left = ir.let("item_left", across * b.chunk)
+        sums = [[ir.var("c", ir.const(0, wide)) for _ in range(b.each)] for _ in range(a.each)]
+        for stage in (a, b):
+            stage.put(stage.fetch(work.first, work.last), 0)
+        ir.barrier()
+        side = ir.var("side", 0)
+        with ir.for_("first", work.first, work.last, shape.depth) as first:
+            coming = [stage.fetch(first + shape.depth, work.last) for stage in (a, b)]
+            with ir.for_("k", 0, shape.depth, unroll=shape.unroll or 1) as k:
+                column, row = a.read(side, k, top), b.read(side, k, left)
+                for x, totals in zip(column, sums, strict=True):
+                    for y, total in zip(row, totals, strict=True):
+                        total.set(multiply_add(x, y, total, dtype))
+            side.set(side ^ 1)
+            a.put(coming[0], side)
+            b.put(coming[1], side)
+            ir.barrier()
+
+        def store(tile: ir.Expr, step: ir.Expr) -> None:
+            lanes = min(signature.out_lanes, b.chunk)
+            for down, totals in zip(a.offsets(), sums, strict=True):
+                with ir.if_(top + down < work.a.width):
+                    line = ir.let("line", tile + ((top + down) * step + left))
+                    for j, offset in list(enumerate(b.offsets()))[::lanes]:
+                        with ir.if_(left + offset < work.b.width):
+                            part = [ir.cast(x, tile.dtype) for x in totals[j : j + lanes]]
+                            line[offset] = ir.vector(*part) if lanes > 1 else part[0]
+
+        work.finish(store)
+    return built

@@ -1,0 +1,91 @@
+"""Launches a tiled matrix product: reads the operands' layouts, and binds the arguments."""
+
+import math
+from types import ModuleType
+from typing import Any, NamedTuple
+
+from dpx.compiler import ir
+from dpx.compiler.kernels.matmul import cpu, gpu
+from dpx.compiler.kernels.matmul.direct import accumulator
+from dpx.compiler.kernels.matmul.schedule import (
+    COMBINE_GROUP,
+    Grid,
+    Matrix,
+    Order,
+    Sharing,
+    Signature,
+    combine_kernel,
+)
+from dpx.compiler.steps import Launch
+from dpx.compiler.strides import Shape, merge_axes, span
+from dpx.compiler.target import Target
+from dpx.compiler.values import Buffer, Region
+
+# Leaves room for the tiles and the stretch of depth that reach past the edge.
+_INT32_LIMIT = 2**30
+
+
+class Schedule(NamedTuple):
+    """All that is decided about a product before its operands are placed in memory."""
+
+    blocking: Any
+    order: Order
+    grid: Grid
+    sharing: Sharing | None
+
+
+def generator(target: Target) -> ModuleType:
+    """Return the module with the target's `choose` and `kernel`."""
+    return cpu if target.shape == "cpu" else gpu
+
+
+def _lanes(x: Region, strides: Shape, axis: int, extent: int, target: Target) -> int:
+    """Return how many elements along an axis can be moved at once."""
+    if strides[axis] != 1 or x.dtype.kind == "b" or x.dtype == ir.float16:
+        return 1
+    lanes = min(16, target.vector_bytes // accumulator(x.dtype).itemsize)
+    if target.shape == "cpu":
+        return lanes
+    others = [stride for which, stride in enumerate(strides) if which != axis % len(strides)]
+    aligned = x.aligned and all(n % lanes == 0 for n in (extent, *others))
+    return lanes if aligned and x.dtype.itemsize >= 4 else 1
+
+
+def launch_tiled(
+    a: Region, b: Region, out: Region, schedule: Schedule, target: Target
+) -> list[Launch]:
+    """Return the launches for operands with `out`'s batch axes; `out` is in C's order."""
+    *stack, m, n = out.shape
+    k, grid, sharing = a.shape[-1], schedule.grid, schedule.sharing
+    runs = merge_axes(out.shape, range(len(stack)), [a.strides, b.strides]) or [(1, None)]
+    matrices, operands = [], []
+    for x, width, steps in ((a, m, a.strides[-2:]), (b, n, b.strides[:-3:-1])):
+        strides = (*(0 if axis is None else x.strides[axis] for _, axis in runs), *steps)
+        along_depth = width == 1 or (k > 1 and abs(steps[1]) < abs(steps[0]))
+        axis, extent = (-1, k) if along_depth else (-2, width)
+        matrices.append(Matrix(along_depth, _lanes(x, strides, axis, extent, target)))
+        operands += (x, *strides)
+
+    blocks = grid.grid_x * grid.grid_y * math.prod(stack)
+    tiles = [out, m, n, *grid]
+    reach = [k, blocks, *(abs(end) for x in (a, b, out) for end in span(x.shape, x.strides))]
+    if sharing is not None:
+        wide = accumulator(out.dtype)
+        size = (sharing.blocks + sharing.positions - 1) * grid.tile_m * grid.tile_n
+        reach += (size, blocks * sharing.iterations_per_tile)
+        blocks += sharing.blocks - sharing.positions
+        tiles += (Region(Buffer(size * wide.itemsize), wide, (size,), (1,)), *sharing)
+    index = ir.int32 if target.shape == "gpu" and max(reach) < _INT32_LIMIT else ir.int64
+
+    out_lanes = _lanes(out, (n, 1), 1, n, target)
+    signature = Signature(
+        out.dtype, index, len(runs), matrices[0], matrices[1], out_lanes, schedule.order
+    )
+    kernel = generator(target).kernel(signature, schedule.blocking)
+    arguments = [*tiles, k, *(extent for extent, _ in runs), *operands]
+    launches = [Launch(kernel, target, arguments, (blocks,))]
+    if sharing is not None:
+        groups = -(-grid.tile_m * grid.tile_n // COMBINE_GROUP)
+        kernel = combine_kernel(out.dtype, index, schedule.order)
+        launches.append(Launch(kernel, target, [*tiles, groups], (groups * sharing.positions,)))
+    return launches

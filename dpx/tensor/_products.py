@@ -1,0 +1,111 @@
+"""How a stack of matrix products is computed: which kernel, which tiles, in which order."""
+
+import math
+from typing import Any
+
+from dpx.compiler import ir
+from dpx.compiler.kernels.matmul.schedule import Grid, Order, Sharing
+from dpx.compiler.kernels.matmul.tiled import Schedule, generator
+from dpx.compiler.strides import Shape, broadcast_shapes, merge_axes
+from dpx.swizzle import (
+    GemmCoord,
+    IdentitySwizzle8,
+    StreamKPartition,
+    Swizzle,
+    ThreadblockSwizzleStreamK,
+)
+from dpx.swizzle._shapes import cdiv, whole
+from dpx.swizzle._stream_k import block_at, first_iteration
+from dpx.tensor._array import Layout
+from dpx.tensor._primitives import bind, copied, deliver, index, mapped, scalar
+from dpx.tensor._trace import Tracer, current
+from dpx.tensor._views import expand_dims, reshape
+
+_SMALL_WORK = 2**14  # multiplications that take less time than a launch
+_SMALL_MATRIX = 32  # elements of a result that would leave most of any tile empty
+_SHORT_DEPTH = 64
+
+
+def product(
+    a: Tracer, b: Tracer, out: Tracer | None = None, swizzle: Any = None, slices: Any = None
+) -> Tracer:
+    """Return `a @ b` for stacks of matrices of one dtype whose shapes are known to fit."""
+    if swizzle is not None and not isinstance(swizzle, Swizzle):
+        raise TypeError(
+            f"swizzle must be an order such as dpx.swizzle.IdentitySwizzle8(), not {swizzle!r}"
+        )
+    slices = None if slices is None else whole("split_k_slices", slices, 1)
+    (m, k), n = a.shape[-2:], b.shape[-1]
+    shape = (*broadcast_shapes(a.shape[:-2], b.shape[:-2]), m, n)
+    layout = Layout(a.dtype, shape)
+    if not a.size or not b.size:
+        return deliver(copied(scalar(0, a.dtype), layout), out)
+    if b.size == k * n and len(merge_axes(a.shape, range(a.ndim - 1), [a.strides])) <= 1:
+        a, b = reshape(a, (a.size // k, k)), reshape(b, (k, n))  # one tall matrix tiles better
+        m = a.shape[0]
+
+    schedule = None
+    small = layout.size * k <= _SMALL_WORK or (m * n <= _SMALL_MATRIX and k <= _SHORT_DEPTH)
+    if swizzle is not None or slices is not None or not small:
+        if a.dtype.kind == "c":
+            real = product(*_as_real(a, b), None, swizzle, slices)
+            return deliver(real._view(shape, None, 0, a.dtype), out)
+        schedule = _schedule(a.dtype, GemmCoord(m, n, k), layout.size // (m * n), swizzle, slices)
+
+    stacked = (*broadcast_shapes(a.shape[:-2], b.shape[:-2]), m, n)
+    if out is not None and out.dtype == a.dtype and out._layout.c_contiguous:
+        current().write(out._view(stacked, None), "matmul_into", [a, b], schedule=schedule)
+        return out
+    (result,) = bind("matmul", [a, b], [Layout(a.dtype, stacked)], schedule=schedule)
+    return deliver(result._view(shape, None), out)
+
+
+def _times_i(z: ir.Expr, turned: ir.Expr) -> ir.Expr:
+    return ir.select(turned, ir.make_complex(-z.imag, z.real), z)
+
+
+def _as_real(a: Tracer, b: Tracer) -> tuple[Tracer, Tracer]:
+    """Return real matrices whose product holds the parts of `a @ b`, side by side.
+
+    A row of `a` becomes (re, im, re, im...), and a row of `b` is followed by i times itself.
+    """
+    real, (k, n) = ir.real_of(a.dtype), b.shape[-2:]
+    if a.strides[-1] != 1:
+        a = copied(a, Layout(a.dtype, a.shape))
+    strides: Shape = (*(2 * stride for stride in a.strides[:-1]), 1)
+    pairs = mapped(_times_i, b.dtype, expand_dims(b, -2), index((2, 1), (1, 0)), order="C")
+    return (
+        a._view((*a.shape[:-1], 2 * k), strides, 0, real),
+        pairs._view((*b.shape[:-2], 2 * k, 2 * n), None, 0, real),
+    )
+
+
+def _schedule(
+    dtype: ir.DType, size: GemmCoord, batches: int, order: Swizzle | None, slices: int | None
+) -> Schedule:
+    target = current().target
+    blocking, rows, columns = generator(target).choose(dtype, size.m, size.n, batches, target)
+    tile = GemmCoord(rows, columns, blocking.depth)
+    tiled = GemmCoord(cdiv(size.m, rows), cdiv(size.n, columns), batches)
+    depth = cdiv(size.k, tile.k)
+
+    partition = StreamKPartition(tiled, depth)
+    if slices is None and (order is None or isinstance(order, ThreadblockSwizzleStreamK)):
+        stream = ThreadblockSwizzleStreamK()
+        units, occupancy = target.compute_units, blocking.occupancy
+        offer = stream.get_partition(size, tile, units, occupancy, batches)
+        longest = depth * cdiv(math.prod(tiled), units)
+        # The second kernel has to be paid for.
+        if order is not None or offer.score >= max(longest // 8, blocking.least_saving):
+            order, partition = stream, offer
+    order = order or IdentitySwizzle8()
+
+    grid_x, grid_y, _ = order.get_grid_shape(tiled)
+    grid = Grid(rows, columns, tiled.m, tiled.n, order.get_log_tile(tiled), grid_x, grid_y)
+    if slices is not None and (slices := min(slices, depth)) > 1:
+        positions = grid_x * grid_y * batches
+        partition = StreamKPartition(tiled, depth, positions, positions * slices)
+    if not partition.sk_tiles:
+        return Schedule(blocking, Order(order._tile), grid, None)
+    sharing = Sharing(partition.sk_tiles, partition.sk_blocks, depth, *partition.cut)
+    return Schedule(blocking, Order(order._tile, first_iteration, block_at), grid, sharing)
