@@ -7,11 +7,20 @@ from typing import Any, TypeAlias, TypeVar
 
 from dpx.compiler import ir
 from dpx.compiler.fusion import fuse, in_step
-from dpx.compiler.graph import Equation, Graph, Var
+from dpx.compiler.graph import Equation, Graph, Host, Var
 from dpx.compiler.kernels.map import Map, fits, written
+from dpx.compiler.ops import Op, lookup, operand_type, resolve
+from dpx.compiler.ops.scalars import specialise
 from dpx.compiler.plan import Plan
 from dpx.compiler.steps import Launch, Step
-from dpx.compiler.strides import Shape, axis_order, dense_strides, same_strides, span
+from dpx.compiler.strides import (
+    Shape,
+    axis_order,
+    broadcast_shapes,
+    dense_strides,
+    same_strides,
+    span,
+)
 from dpx.compiler.target import Target
 from dpx.compiler.values import Buffer, Formula, Region, Value, walk
 
@@ -90,6 +99,19 @@ class Context:
         return Value.apply(
             formula, dtype, shape, *(self.stored(x).value() if x.node.args else x for x in args)
         )
+
+    def compute(self, op: Op | str, *operands: Value | Host | complex) -> Value:
+        """Return a row of the op table, such as "add", broadcast and promoted as in NumPy."""
+        row = lookup(op)
+        given = [x if isinstance(x, Value | Host) else Host.constant(x) for x in operands]
+        types = [x.dtype if isinstance(x, Value) else operand_type(x.type) for x in given]
+        inputs, output = resolve(row, types, self.target.fp64)
+        values = [
+            x.astype(to) if isinstance(x, Value) else Value.scalar(x, to)
+            for x, to in zip(given, inputs, strict=True)
+        ]
+        formula, arguments = specialise(row, values, self.target)
+        return self.apply(formula, output, broadcast_shapes(*(x.shape for x in values)), *arguments)
 
     def store(self, destination: Region | Value, value: Value) -> None:
         """Write a value as if all of it were read first. A gathering destination scatters."""

@@ -1,0 +1,144 @@
+"""The dtypes, which are NumPy's own objects, and the functions that ask about them."""
+
+import builtins
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dpx.compiler import ir
+from dpx.compiler.ir import (
+    DType,
+    complex64,
+    complex128,
+    float16,
+    float32,
+    float64,
+    int8,
+    int16,
+    int32,
+    int64,
+    uint8,
+    uint16,
+    uint32,
+    uint64,
+)
+from dpx.compiler.ops.row import TYPE_CODES, without_fp64
+from dpx.program._targets import target_for
+from dpx.tensor._array import Array
+from dpx.tensor._trace import Tracer
+
+__all__ = [
+    "bool",
+    "bool_",
+    "can_cast",
+    "complex64",
+    "complex128",
+    "finfo",
+    "float16",
+    "float32",
+    "float64",
+    "iinfo",
+    "int8",
+    "int16",
+    "int32",
+    "int64",
+    "isdtype",
+    "result_type",
+    "uint8",
+    "uint16",
+    "uint32",
+    "uint64",
+]
+
+bool = bool_ = ir.bool_
+
+_SUPPORTED = {np.dtype(code): np.dtype(code) for code in TYPE_CODES}
+_KINDS = {
+    "bool": "b",
+    "signed integer": "i",
+    "unsigned integer": "u",
+    "integral": "iu",
+    "real floating": "f",
+    "complex floating": "c",
+    "numeric": "iufc",
+}
+
+
+class FloatInfo(NamedTuple):
+    """The limits of a floating-point dtype, as Python numbers."""
+
+    bits: int
+    eps: float
+    max: float
+    min: float
+    smallest_normal: float
+    smallest_subnormal: float
+    tiny: float
+    resolution: float
+    precision: int
+    dtype: DType
+
+
+def as_dtype(described: Any) -> DType:
+    """Return the dtype, in native byte order, of anything that `numpy.dtype` understands."""
+    if described is None or isinstance(described, Array | Tracer):
+        raise TypeError(f"expected a dtype, and got a {type(described).__name__}")
+    dtype = np.dtype(described)
+    found = _SUPPORTED.get(dtype if dtype.isnative else dtype.newbyteorder("="))
+    if found is None:
+        raise TypeError(
+            f"dpx has no dtype {dtype}; expected one of {', '.join(map(str, _SUPPORTED))}"
+        )
+    return found
+
+
+def _dtype_of(x: Any) -> DType:
+    return as_dtype(x.dtype if isinstance(x, Array | Tracer | np.ndarray | np.generic) else x)
+
+
+def _has_fp64(*operands: Any) -> builtins.bool:
+    arrays = (x for x in operands if isinstance(x, Array | Tracer))
+    return all(target_for(x.sycl_queue.sycl_device).fp64 for x in arrays)
+
+
+def result_type(*arrays_and_dtypes: Any) -> DType:
+    """Return the dtype that arrays, dtypes and Python numbers promote to, by NumPy 2's rules.
+
+    If an array is on a device without fp64, the result is in single precision at most.
+    """
+    weak = (builtins.bool, int, float, complex)
+    operands = [type(x)() if type(x) in weak else _dtype_of(x) for x in arrays_and_dtypes]
+    dtype = as_dtype(np.result_type(*operands))
+    return dtype if _has_fp64(*arrays_and_dtypes) else without_fp64(dtype)
+
+
+def can_cast(from_: Any, to: Any, /, casting: Any = "safe") -> builtins.bool:
+    """Tell whether a dtype, or an array on its device, can be cast under NumPy's `casting` rule."""
+    to = as_dtype(to)
+    allowed = np.can_cast(_dtype_of(from_), to, casting)
+    return allowed and (to == without_fp64(to) or _has_fp64(from_))
+
+
+def isdtype(dtype: Any, kind: Any) -> builtins.bool:
+    """Tell whether a dtype is of a kind: a dtype, a name such as "integral", or a tuple of them."""
+    if not isinstance(dtype, np.dtype | type):
+        raise TypeError(f"expected a dtype, and got a {type(dtype).__name__}")
+    if isinstance(kind, tuple):
+        return True in [isdtype(dtype, one) for one in kind]
+    if not isinstance(kind, str):
+        return as_dtype(dtype) == as_dtype(kind)
+    if kind not in _KINDS:
+        raise ValueError(f"unknown kind {kind!r}; expected one of {', '.join(map(repr, _KINDS))}")
+    return as_dtype(dtype).kind in _KINDS[kind]
+
+
+def finfo(type: Any, /) -> FloatInfo:
+    """Return the limits of a floating-point dtype or array; for a complex one, of its parts."""
+    info = np.finfo(_dtype_of(type))
+    limits = (float(getattr(info, name)) for name in FloatInfo._fields[1:-2])
+    return FloatInfo._make([info.bits, *limits, info.precision, info.dtype])
+
+
+def iinfo(type: Any, /) -> "np.iinfo[Any]":
+    """Return the limits of an integer dtype or array."""
+    return np.iinfo(_dtype_of(type))
