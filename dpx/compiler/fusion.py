@@ -12,23 +12,27 @@ def fuse(steps: list[Step], results: set[Buffer], target: Target) -> list[Step]:
     """Return steps that leave the same contents in the buffers `results`."""
     fused: list[Step] = []
     for step in steps:
-        for place in reversed(range(max(len(fused) - _WINDOW, 0), len(fused))):
-            earlier = fused[place]
-            if (joined := earlier.absorb(step, target)) is not None:
-                fused[place] = joined
-                break
-            # Nothing passes a check: an error must leave later destinations untouched.
-            if isinstance(earlier, Check) or isinstance(step, Check) or conflicts(earlier, step):
-                fused.append(step)
-                break
-        else:
-            fused.append(step)
+        _append(fused, step, target)
     needed, kept = set(results), []
     for step in reversed(fused):
         if (rest := step.keeping(needed)) is not None:
             needed.update(region.buffer for region, _ in rest.reads())
             kept.append(rest)
     return kept[::-1]
+
+
+def _append(fused: list[Step], step: Step, target: Target) -> None:
+    """Add a step, joining it to the earlier ones that it can be moved back to."""
+    home = len(fused)
+    for place in reversed(range(max(home - _WINDOW, 0), home)):
+        earlier = fused[place]
+        if (joined := earlier.absorb(step, target) or step.follow(earlier, target)) is not None:
+            del fused[place]
+            step, home = joined, place
+        # Nothing passes a check: an error must leave later destinations untouched.
+        elif isinstance(earlier, Check) or isinstance(step, Check) or conflicts(earlier, step):
+            break
+    fused.insert(home, step)
 
 
 def conflicts(first: Step, second: Step) -> list[tuple[Access, Access]]:

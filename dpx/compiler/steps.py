@@ -33,6 +33,10 @@ class Step(ABC):
         """Return one step that does this one's work and then `later`'s, if there is one."""
         return None
 
+    def follow(self, earlier: "Step", target: Target) -> "Step | None":
+        """The same from the other side, for an `earlier` step that does not know this kind."""
+        return None
+
     def keeping(self, needed: set[Buffer]) -> "Step | None":
         """Return the step without its stores to other buffers, or None if nothing is left."""
         return self if any(region.buffer in needed for region, _ in self.writes()) else None

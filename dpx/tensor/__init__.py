@@ -4,8 +4,10 @@ Each family of functions is a module, whose `__all__` lists what it adds to this
 """
 
 # ruff: noqa: F403
+from dpx.tensor._compaction import *
 from dpx.tensor._conversion import *
 from dpx.tensor._creation import *
+from dpx.tensor._custom_reduction import *
 from dpx.tensor._device import *
 from dpx.tensor._dtypes import *
 from dpx.tensor._elementwise import *
@@ -15,6 +17,13 @@ from dpx.tensor._inspection import *
 from dpx.tensor._linalg import *
 from dpx.tensor._manipulation import *
 from dpx.tensor._ndarray import *
+from dpx.tensor._reductions import *
+from dpx.tensor._scans import *
+from dpx.tensor._searching import *
+from dpx.tensor._selection import *
+from dpx.tensor._sets import *
+from dpx.tensor._sorting import *
+from dpx.tensor._statistics import *
 from dpx.tensor._views import *
 
 __array_api_version__ = "2025.12"

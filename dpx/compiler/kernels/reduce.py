@@ -1,0 +1,274 @@
+"""The reduction kernel: teams sweep rows, once for each round of reductions, and then store.
+
+The pattern's values are the operands of each reduction in turn, and then a value for each
+destination. A later operand, or a stored value, uses an earlier reduction's result through a
+`Result` term. Which sweep does what follows from that.
+"""
+
+import functools
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+from dpx.compiler import ir
+from dpx.compiler.kernels.teams import Form, Team, kernel_for
+from dpx.compiler.nest import Operands, Pattern
+from dpx.compiler.reductions import Reduction, State
+
+Folds: TypeAlias = tuple[tuple[Reduction, int], ...]  # each with the number of parts in its state
+
+_UNROLL = 4
+_MOST_UNROLLED = 12  # terms in a loop's body
+_CASCADE = (1024, 16)  # turns of a loop after which its sum joins a longer one
+_CHEAP = {"add", "subtract", "multiply", "negative", "square", "abs", "minimum", "maximum", "where"}
+
+
+@dataclass(frozen=True)
+class Result:
+    """The formula that stands for the result of reducing the pattern's value of this number."""
+
+    number: int
+
+    def __call__(self) -> ir.Expr:
+        raise AssertionError("a reduction's result was used before its sweep")
+
+
+class _Fold(NamedTuple):
+    reduction: Reduction
+    numbers: range  # of its operands among the pattern's values
+
+
+class _Program:
+    """What a pattern's terms depend on."""
+
+    def __init__(self, pattern: Pattern, folds: Folds) -> None:
+        self.pattern = pattern
+        self.folds: list[_Fold] = []
+        count = 0
+        for reduction, parts in folds:
+            self.folds.append(_Fold(reduction, range(count, count + parts)))
+            count += parts
+        self.stores = list(enumerate(pattern.values[count:]))
+        self._first_column = sum(pattern.ranks[:2])
+        self.varies = functools.cache(self._varies)
+        self.round = functools.cache(self._round)
+
+    def _varies(self, number: int) -> bool:
+        """Tell whether a term changes along a row."""
+        term = self.pattern.terms[number]
+        strides = () if term.walk is None else self.pattern.walks[term.walk][self._first_column :]
+        return any(stride != 0 for stride in strides) or any(map(self.varies, term.args))
+
+    def _round(self, number: int) -> int:
+        """Return how many sweeps must be over before a term can be evaluated."""
+        term = self.pattern.terms[number]
+        if isinstance(term.formula, Result):
+            (fold,) = (fold for fold in self.folds if term.formula.number in fold.numbers)
+            return 1 + self.round_of(fold)
+        return max(map(self.round, term.args), default=0)
+
+    def round_of(self, fold: _Fold) -> int:
+        """Return the sweep that does a reduction."""
+        return max(map(self.round, self.operands([fold])))
+
+    def operands(self, folds: Iterable[_Fold]) -> list[int]:
+        """Return the terms that some reductions take."""
+        return [self.pattern.values[number] for fold in folds for number in fold.numbers]
+
+    def dtypes(self, fold: _Fold) -> list[ir.DType]:
+        """Return the types of a reduction's state."""
+        return [self.pattern.terms[term].dtype for term in self.operands([fold])]
+
+    def beneath(self, roots: Iterable[int], known: Iterable[int] = ()) -> set[int]:
+        """Return the terms that are evaluated for each column to get some others."""
+        found, seen, stack = set(), set(known), list(roots)
+        while stack:
+            if (number := stack.pop()) not in seen and self.varies(number):
+                seen.add(number)
+                found.add(number)
+                stack += self.pattern.terms[number].args
+        return found
+
+    def worth_parking(self, earlier: list[int], later: list[int], dtype: ir.DType) -> int | None:
+        """Return a costly term that two sweeps share."""
+        terms = self.pattern.terms
+        for number in sorted(self.beneath(earlier) & self.beneath(later), reverse=True):
+            formulas = (terms[n].formula for n in self.beneath([number]) if terms[n].args)
+            labels = {getattr(formula, "label", "add") for formula in formulas}
+            if terms[number].dtype == dtype and labels - _CHEAP:
+                return number
+        return None
+
+
+@functools.lru_cache(maxsize=2048)
+def reduce_kernel(pattern: Pattern, folds: Folds, form: Form, spare: int | None) -> ir.Kernel:
+    """Return the kernel. If `form` splits rows, it stores each chunk's states instead.
+
+    Its parameters are the nest's, a pointer for each part of those states, and the team's.
+    Nothing reads the destination `spare`, so a value may wait there for the last sweep.
+    """
+    program = _Program(pattern, folds)
+    name = "_".join(["reduce", *dict.fromkeys(reduction.name for reduction, _ in folds)])
+    with kernel_for(name, form) as kernel:
+        operands = Operands(pattern)
+        partials = [
+            ir.pointer("partial", dtype, writable=True)
+            for fold in (program.folds if form.split else [])
+            for dtype in program.dtypes(fold)
+        ]
+        team = Team(operands, form)
+        full = [store for store in program.stores if program.varies(pattern.destinations[store[0]])]
+        rounds = 1 + max(map(program.round_of, program.folds))
+        # Stores come in the last sweep, since they may overwrite what the others read.
+        last = max([rounds - 1, *(program.round(term) for _, term in full)])
+        given: dict[int, ir.Expr] = {}
+        results: dict[int, ir.Expr] = {}
+        parked: dict[int, int] = {}  # term -> destination
+        for now in range(last + 1):
+            _evaluate_row(program, team, now, results, given)
+            active = [fold for fold in program.folds if program.round_of(fold) == now]
+            stores, waiting = full if now == last else [], dict(parked)
+            if now < last and spare is not None and not parked:
+                dtype = pattern.terms[pattern.destinations[spare]].dtype
+                stored = [term for _, term in full]
+                term = program.worth_parking(program.operands(active), stored, dtype)
+                if term is not None:
+                    stores, parked = [(spare, term)], {term: spare}
+            totals = _sweep(program, team, active, stores, given, waiting)
+            for fold, total in zip(active, totals, strict=True):
+                _share(team, fold.reduction, total)
+                results.update(zip(fold.numbers, total, strict=True))
+        if last < rounds:
+            _evaluate_row(program, team, rounds, results, given)
+        with ir.if_(team.leader) if team.size > 1 else nullcontext():
+            if partials:
+                outer_rows, inner_rows = operands.extents[:2]
+                row = team.row[0] * inner_rows + team.row[1]
+                # Neighbouring items store side by side, and the next kernel reads as this one did.
+                rows = outer_rows * inner_rows
+                place = (
+                    team.chunk * rows + row if team.size == 1 else row * team.chunks + team.chunk
+                )
+                for number, partial in enumerate(partials):
+                    partial[place] = results[number]
+            for which, term in program.stores:
+                if (which, term) not in full:
+                    team.at(0, 0, given).store(which, given[term])
+    return kernel
+
+
+def _evaluate_row(
+    program: _Program, team: Team, now: int, results: dict[int, ir.Expr], given: dict[int, ir.Expr]
+) -> None:
+    """Add to `given` the terms that are the same along the row, and can be had by now."""
+    terms = program.pattern.terms
+    ready = [
+        number
+        for number, term in enumerate(terms)
+        if term.kind != "write" and not program.varies(number) and program.round(number) == now
+    ]
+    for number in ready:
+        if isinstance(formula := terms[number].formula, Result):
+            given[number] = ir.let("result", results[formula.number])
+    point = team.at(0, 0, given)
+    given.update({number: point.term(number) for number in ready})
+
+
+def _sweep(
+    program: _Program,
+    team: Team,
+    folds: list[_Fold],
+    stores: list[tuple[int, int]],
+    given: dict[int, ir.Expr],
+    parked: dict[int, int],
+) -> list[list[ir.Expr]]:
+    """Visit the item's columns: reduce them and store. Returns its total for each reduction."""
+    pattern = program.pattern
+    body = program.beneath([*program.operands(folds), *(term for _, term in stores)], parked)
+    in_order = any(fold.reduction.in_order for fold in folds)
+    unroll = 1 if in_order or len(body) > _MOST_UNROLLED else _UNROLL
+    step = team.size * unroll
+
+    def fresh() -> list[list[ir.Expr]]:
+        return [fold.reduction.start(program.dtypes(fold)) for fold in folds]
+
+    def visit(totals: list[list[ir.Expr]], outer: ir.Expr, columns: list[ir.Expr]) -> None:
+        points = []
+        for column in columns:
+            column, known = ir.let("column", column), dict(given)
+            for term, which in parked.items():
+                destination = pattern.destinations[which]
+                offset = team.at(outer, column, {}).offset(destination)
+                known[term] = ir.let("kept", team.operands.parameters[destination][offset])
+            points.append(team.at(outer, column, known))
+        states = [[[p.value(n) for n in fold.numbers] for p in points] for fold in folds]
+        for point, which, value in [(p, w, p.term(term)) for p in points for w, term in stores]:
+            point.store(which, value)
+        for fold, total, row in zip(folds, totals, states, strict=True):
+            fold.reduction.update(total, _tree(fold.reduction, row))
+
+    def cascade(
+        totals: list[list[ir.Expr]],
+        bounds: tuple[ir.Expr, ir.Expr],
+        spans: Sequence[int],
+        inside: Callable[[list[list[ir.Expr]], ir.Expr, ir.Expr], None],
+    ) -> None:
+        if not spans:
+            return inside(totals, *bounds)
+        with ir.for_("block", *bounds, spans[0]) as block:
+            parts = fresh()
+            end = ir.let("end", ir.minimum(block + spans[0], bounds[1]))
+            cascade(parts, (block, end), spans[1:], inside)
+            for fold, total, part in zip(folds, totals, parts, strict=True):
+                fold.reduction.update(total, part)
+
+    def run(totals: list[list[ir.Expr]], outer: ir.Expr) -> None:
+        def even_part(totals: list[list[ir.Expr]], low: ir.Expr, high: ir.Expr) -> None:
+            with ir.for_("j", low, high, step) as j:
+                visit(totals, outer, [j + k * team.size + team.lane for k in range(unroll)])
+
+        cascade(totals, (start, even), [turns * step for turns in levels], even_part)
+        if step > 1:
+            with ir.for_("j", even, stop, team.size) as j:
+                with ir.if_(j + team.lane < stop) if team.size > 1 else nullcontext():
+                    visit(totals, outer, [j + team.lane])
+
+    def runs(totals: list[list[ir.Expr]], low: ir.Expr, high: ir.Expr) -> None:
+        with ir.for_("run", low, high) as outer:
+            run(totals, outer)
+
+    rounds = any(f.reduction.rounds and program.dtypes(f)[0].kind in "fc" for f in folds)
+    levels = _CASCADE if rounds and not in_order else ()
+    start, stop = team.inner
+    even = ir.let("even", stop - (stop - start) % step)
+    totals = fresh()
+    if pattern.ranks[2]:
+        cascade(totals, team.outer, [32] if levels else [], runs)
+    else:
+        run(totals, team.outer[0])
+    return totals
+
+
+def _tree(reduction: Reduction, states: Sequence[State]) -> State:
+    if len(states) == 1:
+        return states[0]
+    half = len(states) // 2
+    return reduction.join(_tree(reduction, states[:half]), _tree(reduction, states[half:]))
+
+
+def _share(team: Team, reduction: Reduction, total: State) -> None:
+    """Leave the combination of the whole team's totals in each item's variables."""
+    width = min(team.size, team.form.sub_group)
+    for bit in reversed(range(width.bit_length() - 1)):
+        reduction.update(total, [ir.shuffle(x, team.neighbour() ^ (1 << bit)) for x in total])
+    if team.size > width:
+        count = team.size // width
+        shared = [ir.local_array("shared", x.dtype, count) for x in total]
+        with ir.if_(team.lane % width == 0):
+            for array, x in zip(shared, total, strict=True):
+                array[team.lane // width] = x
+        ir.barrier()
+        states = [[ir.let("t", array[k]) for array in shared] for k in range(count)]
+        for x, value in zip(total, _tree(reduction, states), strict=True):
+            x.set(value)

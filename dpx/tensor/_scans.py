@@ -1,0 +1,134 @@
+"""Running totals along an axis, and the differences that undo them."""
+
+import operator
+from typing import Any
+
+from dpx.compiler import ir
+from dpx.compiler.ops import TABLE, Op
+from dpx.tensor import _elementwise
+from dpx.tensor._axes import normalize_axis, replaced
+from dpx.tensor._dispatch import traced
+from dpx.tensor._folding import in_order, loop_dtype, row_of, scanned, spread, widened
+from dpx.tensor._manipulation import concat
+from dpx.tensor._primitives import cast, deliver
+from dpx.tensor._reductions import Function, binary_row, check_exponents, without_nan
+from dpx.tensor._trace import Tracer
+from dpx.tensor._views import reshape, section
+
+__all__ = [
+    *("cumprod", "cumsum", "cumulative_prod", "cumulative_sum", "diff"),
+    *("nancumprod", "nancumsum"),
+]
+
+
+def _running(
+    op: Op, x: Tracer, axis: Any, dtype: Any, out: Tracer | None, include_initial: bool = False
+) -> Tracer:
+    axis = normalize_axis(axis, x.ndim)
+    dtype = loop_dtype(op, x, dtype, out)
+    x, reduction = cast(x, dtype), row_of(op)
+    if reduction is None or op.name in ("hypot", "gcd"):  # these would change the first element
+        check_exponents(op, x, axis)
+        reduction, state = in_order(op, x)
+    else:
+        state = [widened(x)]
+    (result,) = scanned(reduction, state, axis, [dtype], bool(include_initial))
+    return deliver(result, out, "unsafe")
+
+
+def _only_axis(x: Tracer, axis: Any) -> tuple[Tracer, Any]:
+    if axis is None and x.ndim > 1:
+        raise ValueError(f"an array of {x.ndim} dimensions needs an axis to accumulate along")
+    return _flat_axis(x, axis)
+
+
+def _flat_axis(x: Tracer, axis: Any) -> tuple[Tracer, Any]:
+    return reshape(x, -1) if axis is None or not x.ndim else x, 0 if axis is None else axis
+
+
+@traced("x")
+def accumulate(
+    function: Function, x: Tracer, /, axis: int = 0, dtype: Any = None, out: Tracer | None = None
+) -> Tracer:
+    """Return every step of repeating a function of two operands, as `ufunc.accumulate` does."""
+    if not x.ndim:
+        raise TypeError("cannot accumulate on a 0-d array")
+    return _running(binary_row(function), x, axis, dtype, out)
+
+
+@traced("x")
+def cumulative_sum(
+    x: Tracer,
+    /,
+    *,
+    axis: int | None = None,
+    dtype: Any = None,
+    out: Tracer | None = None,
+    include_initial: bool = False,
+) -> Tracer:
+    """Return the running sum along an axis, which only a 1-d array may leave out.
+
+    Integers and bool widen to 64 bits unless `dtype` is given. `include_initial` puts a 0 first.
+    """
+    return _running(TABLE["add"], *_only_axis(x, axis), dtype, out, include_initial)
+
+
+@traced("x")
+def cumulative_prod(
+    x: Tracer,
+    /,
+    *,
+    axis: int | None = None,
+    dtype: Any = None,
+    out: Tracer | None = None,
+    include_initial: bool = False,
+) -> Tracer:
+    """Return the running product, as `cumulative_sum` does the sum; the initial value is 1."""
+    return _running(TABLE["multiply"], *_only_axis(x, axis), dtype, out, include_initial)
+
+
+def _flattening(name: str, op: str, what: str, nan: int | None = None) -> Function:
+    def function(
+        x: Tracer, /, axis: int | None = None, dtype: Any = None, out: Tracer | None = None
+    ) -> Tracer:
+        x = x if nan is None else without_nan(x, nan)
+        return _running(TABLE[op], *_flat_axis(x, axis), dtype, out)
+
+    function.__name__ = function.__qualname__ = name
+    function.__module__ = "dpx.tensor"
+    function.__doc__ = f"Return the running {what} along an axis, or of the flattened array."
+    return traced("x")(function)  # type: ignore[no-any-return]
+
+
+cumsum = _flattening("cumsum", "add", "sum")
+cumprod = _flattening("cumprod", "multiply", "product")
+nancumsum = _flattening("nancumsum", "add", "sum, with NaN as 0,", 0)
+nancumprod = _flattening("nancumprod", "multiply", "product, with NaN as 1,", 1)
+
+
+@traced("x", "prepend", "append")
+def diff(
+    x: Tracer,
+    /,
+    n: int = 1,
+    axis: int = -1,
+    prepend: Tracer | None = None,
+    append: Tracer | None = None,
+) -> Tracer:
+    """Return the differences of neighbours along an axis, taken `n` times.
+
+    `prepend` and `append` are arrays or numbers that extend the axis first.
+    """
+    if (n := operator.index(n)) < 0:
+        raise ValueError(f"the order of a difference must be non-negative, and n is {n}")
+    if not x.ndim:
+        raise ValueError("diff needs an array of at least one dimension")
+    axis = normalize_axis(axis, x.ndim)
+    if n and (prepend is not None or append is not None):
+        pieces = (piece for piece in (prepend, x, append) if piece is not None)
+        end = replaced(x.shape, axis, 1)
+        x = concat([piece if piece.ndim else spread(piece, end) for piece in pieces], axis=axis)
+    step = _elementwise.not_equal if x.dtype == ir.bool_ else _elementwise.subtract
+    for _ in range(min(n, x.shape[axis])):
+        x = step(section(x, axis, 1, x.shape[axis]), section(x, axis, 0, x.shape[axis] - 1))
+    return x

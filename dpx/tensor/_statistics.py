@@ -1,0 +1,247 @@
+"""Means, spreads and norms: reductions with arithmetic around them, which fuses into them."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from dpx.compiler import ir
+from dpx.compiler.ir import DType
+from dpx.compiler.strides import Shape
+from dpx.tensor import _elementwise as ops
+from dpx.tensor._axes import normalize_axes
+from dpx.tensor._dispatch import traced
+from dpx.tensor._dtypes import as_dtype
+from dpx.tensor._folding import available, axes_of, count, finished, masked, spread, total, widened
+from dpx.tensor._primitives import cast, check, copied, layout_like, scalar
+from dpx.tensor._trace import Tracer
+
+__all__ = ["average", "logsumexp", "mean", "nanmean", "nanstd", "nanvar", "ptp", "std", "var"]
+
+
+def _inexact(x: Tracer, dtype: Any = None) -> DType:
+    if dtype is not None:
+        return as_dtype(dtype)
+    return x.dtype if x.dtype.kind in "fc" else available(ir.float64)
+
+
+def _wide(dtype: DType) -> DType:
+    return ir.float32 if dtype == ir.float16 else dtype
+
+
+def _counted(x: Tracer, where: Tracer | None, skip_nan: bool) -> Tracer | None:
+    """Return the mask of the elements that count, or None if all do."""
+    if not skip_nan or x.dtype.kind not in "fc":
+        return where
+    return masked(ops.equal(x, x), where, False)
+
+
+def _number(x: Tracer, axes: Shape, where: Tracer | None, dtype: DType) -> Tracer:
+    """Return how many elements count in each result, as a float."""
+    real = ir.real_of(dtype) if dtype.kind in "fc" else available(ir.float64)
+    if where is None:
+        return scalar(count(x, axes), real)
+    return cast(total("add", spread(where, x.shape), axes, ir.int64), real)
+
+
+def _mean(x: Tracer, axes: Shape, dtype: DType, where: Tracer | None) -> Tracer:
+    summed = total("add", x, axes, dtype, where=where)
+    return cast(ops.divide(summed, _number(x, axes, where, dtype)), dtype)
+
+
+def _squared(x: Tracer) -> Any:
+    if x.dtype.kind == "c":
+        return ops.add(ops.square(ops.real(x)), ops.square(ops.imag(x)))
+    return ops.square(x)
+
+
+def _published(function: Callable[..., Tracer], name: str, doc: str) -> Callable[..., Any]:
+    function.__name__ = function.__qualname__ = name
+    function.__module__, function.__doc__ = "dpx.tensor", doc
+    return traced("x", "where", "mean")(function)  # type: ignore[no-any-return]
+
+
+def _centre(name: str, skip_nan: bool) -> Callable[..., Any]:
+    def function(
+        x: Tracer,
+        /,
+        axis: Any = None,
+        dtype: Any = None,
+        out: Tracer | None = None,
+        keepdims: bool = False,
+        *,
+        where: Tracer | None = None,
+    ) -> Tracer:
+        axes, dtype = axes_of(x, axis), _inexact(x, dtype)
+        result = _mean(x, axes, _wide(dtype), _counted(x, where, skip_nan))
+        return finished(cast(result, dtype), axes, keepdims, out)
+
+    doc = f"""Return the mean{", passing over NaN" * skip_nan}. The mean of nothing is NaN.
+
+    Integers and bool give the default float. The arguments are those of `sum`.
+    """
+    return _published(function, name, doc)
+
+
+def _deviation(name: str, root: bool, skip_nan: bool) -> Callable[..., Any]:
+    def function(
+        x: Tracer,
+        /,
+        axis: Any = None,
+        dtype: Any = None,
+        out: Tracer | None = None,
+        ddof: float = 0,
+        keepdims: bool = False,
+        *,
+        where: Tracer | None = None,
+        mean: Tracer | None = None,
+        correction: float = 0.0,
+    ) -> Tracer:
+        if ddof and correction:
+            raise ValueError("ddof and correction mean the same; give only one")
+        axes, wanted = axes_of(x, axis), _inexact(x, dtype)
+        work = _wide(wanted if wanted.kind in "fc" else _inexact(x))
+        work = ir.complex_of(work) if x.dtype.kind == "c" else work
+        mask, x = _counted(x, where, skip_nan), cast(x, work)
+        centre = _mean(x, axes, work, mask) if mean is None else spread(cast(mean, work), x.shape)
+        squares = _squared(ops.subtract(x, centre))
+        summed = total("add", squares, axes, squares.dtype, where=mask)
+        freedom = ops.subtract(_number(x, axes, mask, work), float(ddof or correction))
+        least = math.nan if skip_nan and mask is not where else 0
+        result = ops.divide(summed, ops.where(ops.greater(freedom, 0), freedom, least))
+        result = cast(ops.sqrt(result) if root else result, wanted if dtype else ir.real_of(wanted))
+        return finished(result, axes, keepdims, out)
+
+    what = ("variance", "standard deviation")[root] + ", passing over NaN" * skip_nan
+    doc = f"""Return the {what}. The mean is found first, so nothing cancels.
+
+    The divisor is the number of elements less `correction`, which NumPy calls `ddof`. `mean`
+    supplies the mean, with its reduced axes kept. The other arguments are those of `sum`.
+    """
+    return _published(function, name, doc)
+
+
+mean = _centre("mean", False)
+nanmean = _centre("nanmean", True)
+var = _deviation("var", False, False)
+std = _deviation("std", True, False)
+nanvar = _deviation("nanvar", False, True)
+nanstd = _deviation("nanstd", True, True)
+
+
+@traced("x")
+def ptp(
+    x: Tracer, /, axis: Any = None, out: Tracer | None = None, keepdims: bool = False
+) -> Tracer:
+    """Return the greatest element less the least."""
+    axes = axes_of(x, axis)
+    result = ops.subtract(total("maximum", x, axes, x.dtype), total("minimum", x, axes, x.dtype))
+    return finished(result, axes, keepdims, out)
+
+
+@traced("x", "weights")
+def average(
+    x: Tracer,
+    /,
+    axis: Any = None,
+    weights: Tracer | None = None,
+    returned: bool = False,
+    *,
+    keepdims: bool = False,
+) -> Tracer | tuple[Tracer, Tracer]:
+    """Return the weighted mean and, if `returned`, the sum of the weights.
+
+    `weights` has the shape of `x`, or of its reduced axes. Weights that sum to 0 are a
+    ZeroDivisionError.
+    """
+    axes, dtype = axes_of(x, axis), _inexact(x)
+    if weights is None:
+        result, scale = _mean(x, axes, _wide(dtype), None), scalar(count(x, axes), dtype)
+    else:
+        if weights.shape != x.shape:
+            weights = _along(weights, x.shape, axis)
+        dtype = available(np.promote_types(dtype, weights.dtype))
+        weights = cast(weights, _wide(dtype))
+        scale = total("add", weights, axes, weights.dtype)
+        zero = total("logical_or", ops.equal(scale, 0), tuple(range(x.ndim)), ir.bool_)
+        check(zero, ZeroDivisionError, "the weights sum to zero, so they cannot be normalised")
+        weighted = ops.multiply(cast(x, weights.dtype), weights)
+        result = ops.divide(total("add", weighted, axes, weights.dtype), scale)
+    result = cast(result, dtype)
+    if not returned:
+        return finished(result, axes, keepdims)
+    scale = copied(scale, layout_like(dtype, [result]))
+    return finished(result, axes, keepdims), finished(scale, axes, keepdims)
+
+
+def _along(weights: Tracer, shape: Shape, axis: Any) -> Tracer:
+    """Return weights for some axes as a view that broadcasts against the whole array."""
+    if axis is None:
+        raise TypeError(f"weights of shape {weights.shape} for shape {shape} need an axis")
+    axes = normalize_axes(axis, len(shape))
+    if weights.shape != (expected := tuple(shape[a] for a in axes)):
+        raise ValueError(f"weights have shape {weights.shape}; expected {expected} or {shape}")
+    strides = dict(zip(axes, weights.strides, strict=True))
+    extents = [n if a in axes else 1 for a, n in enumerate(shape)]
+    return weights._view(extents, [strides.get(a, 0) for a in range(len(shape))])
+
+
+@traced("x")
+def logsumexp(x: Tracer, /, axis: Any = None, *, keepdims: bool = False) -> Tracer:
+    """Return `log(sum(exp(x)))` of a real array, without overflow."""
+    axes, dtype = axes_of(x, axis), _inexact(x)
+    if dtype.kind == "c":
+        raise TypeError(f"logsumexp needs a real array, not {dtype}")
+    x = widened(cast(x, dtype))
+    top = total("maximum", x, axes, x.dtype, scalar(-math.inf, x.dtype))
+    top = ops.where(ops.isfinite(top), top, 0)
+    summed = total("add", ops.exp(ops.subtract(x, top)), axes, x.dtype)
+    return finished(cast(ops.add(ops.log(summed), top), dtype), axes, keepdims)
+
+
+def _vector_norm(x: Tracer, axes: Shape, order: float) -> Any:
+    real = ir.real_of(x.dtype)
+    if order == 2:
+        return ops.sqrt(total("add", _squared(x), axes, real))
+    if order == 0:
+        return total("add", ops.not_equal(x, 0), axes, real)
+    size = ops.abs(x)
+    if order == math.inf:
+        return total("maximum", size, axes, real, scalar(0, real))
+    if order in (1, -math.inf):
+        return total("add" if order == 1 else "minimum", size, axes, real)
+    return ops.pow(total("add", ops.pow(size, float(order)), axes, real), 1 / float(order))
+
+
+@traced("x")
+def vector_norm(
+    x: Tracer, /, *, axis: Any = None, keepdims: bool = False, ord: float = 2
+) -> Tracer:
+    """Return the `ord`-norm of the elements along some axes, taken as one vector."""
+    if isinstance(ord, str):
+        raise ValueError(f"the order of a vector norm is a number, not {ord!r}")
+    axes, dtype = axes_of(x, axis), _inexact(x)
+    result = _vector_norm(cast(x, _wide(dtype)), axes, ord)
+    return finished(cast(result, ir.real_of(dtype)), axes, keepdims)
+
+
+@traced("x")
+def norm(x: Tracer, /, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
+    """Return `numpy.linalg.norm`, for all but the matrix norms that need singular values."""
+    axes = normalize_axes(axis, x.ndim)
+    is_matrix = len(axes) == 2
+    if (ord is not None or axis is not None) and len(axes) not in (1, 2):
+        raise ValueError(f"a norm is over one axis or two, not {len(axes)}")
+    if ord is None or (is_matrix and ord in ("fro", "f")):
+        return vector_norm(x, axis=axes, keepdims=keepdims)
+    if not is_matrix:
+        return vector_norm(x, axis=axes, keepdims=keepdims, ord=ord)
+    if ord in (2, -2, "nuc"):
+        raise TypeError(f"the matrix norm of order {ord!r} needs singular values, which dpx lacks")
+    if ord not in (1, -1, math.inf, -math.inf):
+        raise ValueError(f"{ord!r} is not the order of a matrix norm")
+    summed, compared = axes if abs(ord) == 1 else axes[::-1]
+    sums = vector_norm(x, axis=summed, keepdims=True, ord=1)
+    result = vector_norm(sums, axis=compared, keepdims=True, ord=math.copysign(math.inf, ord))
+    return finished(result, axes, keepdims)
