@@ -5,10 +5,21 @@ from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import Any
 
-from dpx.tensor import _conversion, _creation, _elementwise, _manipulation, _views
+from dpx.tensor import (
+    _compaction,
+    _conversion,
+    _creation,
+    _elementwise,
+    _indexing,
+    _searching,
+    _selection,
+    _sorting,
+    _views,
+)
 from dpx.tensor._device import Device
 from dpx.tensor._flags import Flags
 from dpx.tensor._inspection import namespace
+from dpx.tensor._numpy import array_function, array_ufunc
 from dpx.tensor._operators import Operators
 
 
@@ -75,6 +86,9 @@ class ArrayMethods(Operators):
     T = property(_views.permute_dims, doc="A view with the axes reversed.")
     mT = property(_views.matrix_transpose)
 
+    __array_ufunc__ = array_ufunc
+    __array_function__ = array_function
+
     def __array_namespace__(self, /, *, api_version: str | None = None) -> ModuleType:
         return namespace(api_version)
 
@@ -92,10 +106,10 @@ class ArrayMethods(Operators):
         return (matches := self == value) is not False and bool(matches.any())
 
     def __getitem__(self, key: Any) -> Any:
-        return _views.basic_index(self, key)
+        return _indexing.getitem(self, key)
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        _manipulation.copyto(_views.basic_index(self, key), value, "unsafe")
+        _indexing.setitem(self, key, value)
 
     def _element(self: Any, kind: str) -> Any:
         """Return the only element as a Python number, for a conversion to `kind`."""
@@ -183,6 +197,20 @@ class ArrayMethods(Operators):
         """Set every element to a number."""
         self[...] = value
 
+    def sort(self, axis: int = -1, kind: str | None = None, *, stable: bool | None = True) -> None:
+        """Sort along an axis, in place."""
+        self[...] = _sorting.sort(self, operator.index(axis), kind, stable=stable)
+
+    def compress(self, condition: Any, axis: int | None = None, out: Any = None) -> Any:
+        """Return the slices along an axis where a 1-d `condition` is true."""
+        return _selection.compress(condition, self, axis, out)
+
+    argsort = _method(_sorting.argsort)
+    searchsorted = _method(_searching.searchsorted)
+    nonzero = _method(_compaction.nonzero)
+    take = _method(_selection.take)
+    put = _method(_selection.put)
+    repeat = _method(_selection.repeat)
     astype = _method(_conversion.astype)
     ravel = _method(_views.ravel)
     squeeze = _method(_views.squeeze)

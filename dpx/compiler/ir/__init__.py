@@ -45,6 +45,7 @@ from dpx.compiler.ir.expr import (
 )
 from dpx.compiler.ir.intrinsics import (
     atomic,
+    ballot,
     barrier,
     call,
     global_id,
@@ -87,6 +88,7 @@ __all__ = [
     "Operand",
     "as_expr",
     "atomic",
+    "ballot",
     "barrier",
     "bitcast",
     "bool_",

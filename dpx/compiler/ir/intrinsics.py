@@ -97,6 +97,11 @@ def shuffle(value: Expr, lane: Operand) -> Expr:
     return let("other", Expr("shuffle", dtype, value, cast(lane, types.uint32)))
 
 
+def ballot(condition: Operand) -> Expr:
+    """Return a uint32 with a bit set for each item of this sub-group where `condition` holds."""
+    return let("votes", Expr("ballot", types.uint32, cast(condition, types.bool_)))
+
+
 def atomic(operation: str, address: Expr, *operands: Operand) -> Expr:
     """Update `address[0]` atomically, with relaxed order, and return what it held.
 

@@ -65,6 +65,7 @@ class CUDARenderer(Renderer):
 
     def __init__(self, target: Target) -> None:
         super().__init__(target)
+        self.require(f"#pragma STDC FP_CONTRACT {'ON' if target.fast_math else 'OFF'}")
         self.require(_TYPEDEFS)
 
     def kernel_head(self, kernel: ir.Kernel) -> str:
@@ -127,6 +128,9 @@ class CUDARenderer(Renderer):
 
     def expr_shuffle(self, value: Expr) -> str:
         return f"__shfl_sync(0xffffffff, {', '.join(map(self, value.args))})"
+
+    def expr_ballot(self, value: Expr) -> str:
+        return f"__ballot_sync(0xffffffff, {self(value.args[0])})"
 
     def expr_atomic(self, value: Expr) -> str:
         name = "atomic" + _ATOMICS.get(value.detail, value.detail.capitalize())

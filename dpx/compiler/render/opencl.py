@@ -101,6 +101,10 @@ class OpenCLRenderer(Renderer):
     def expr_shuffle(self, value: Expr) -> str:
         return self.apply("intel_sub_group_shuffle", *value.args)
 
+    def expr_ballot(self, value: Expr) -> str:
+        vote = self(ir.cast(value.args[0], ir.uint32))
+        return f"sub_group_reduce_add({vote} << get_sub_group_local_id())"
+
     def expr_atomic(self, value: Expr) -> str:
         prefix = "atomic_"
         if value.dtype.itemsize == 8:

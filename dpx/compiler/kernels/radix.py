@@ -1,0 +1,104 @@
+"""Stable sorts of a matrix's rows: by radix for long rows, and by ranking for short ones.
+
+A radix pass is a counting sort on one byte of the keys. An elementwise kernel extracts those
+digits, so the kernels here know nothing of dtypes or their order: they count the digits in each
+block of a row, and then move "loads" (the elements, and their indices) to where they belong.
+"""
+
+import functools
+
+from dpx.compiler import ir
+from dpx.compiler.kernels import radix_cpu, radix_gpu
+from dpx.compiler.lowering import Context
+from dpx.compiler.ordering import Key, key_types, precedes
+from dpx.compiler.values import Region, Value
+
+# Ranking compares every pair in a row. It wins up to a row length, and up to a total amount of
+# work that costs less than a radix pass's launches; both are for each pass that it saves.
+_RANK_LENGTH = {"cpu": 48, "gpu": 192}
+_RANK_WORK = {"cpu": 2**18, "gpu": 2**22}
+
+
+def sort_rows(
+    context: Context,
+    x: Region,
+    descending: bool = False,
+    indices: bool = False,
+    bits: int | None = None,
+) -> tuple[Region, Region | None]:
+    """Return a contiguous matrix with its rows sorted, and if asked where each element was.
+
+    `bits` says that only so many low bits of the keys differ.
+    """
+    rows, length = x.shape
+    loads = [_raw(x)]
+    if indices:
+        dtype = ir.uint32 if length <= 2**32 else ir.uint64
+        loads.append(context.copy(Value.index(x.shape, (0, 1)).astype(dtype)))
+    keys = [(Key(which, descending), dtype) for which, dtype in enumerate(key_types(x.dtype))]
+    passes = [
+        (key, Value.scalar(shift, ir.uint8))
+        for key, dtype in reversed(keys)
+        for shift in range(0, bits or 8 * dtype.itemsize, 8)
+    ]
+    shape, saved = context.target.shape, min(len(passes), 4)
+    if length <= _RANK_LENGTH[shape] * saved or x.size * length <= _RANK_WORK[shape] * saved:
+        stored = [context.copy(Value.apply(key, dtype, x.shape, x.value())) for key, dtype in keys]
+        loads = _rank(context, stored, loads)
+    else:
+        for key, shift in passes:
+            elements = loads[0]._replace(dtype=x.dtype).value()
+            digits = context.copy(Value.apply(key, ir.uint8, x.shape, elements, shift))
+            moved = [context.empty((rows, length), load.dtype) for load in loads]
+            (radix_cpu if shape == "cpu" else radix_gpu).distribute(context, digits, loads, moved)
+            loads = moved
+    return loads[0]._replace(dtype=x.dtype), loads[1] if indices else None
+
+
+def _raw(x: Region) -> Region:
+    """Move elements as plain bits: every NaN is kept as it is, and dtypes share kernels."""
+    return x if x.dtype.itemsize > 8 else x._replace(dtype=ir.unsigned_of(x.dtype))
+
+
+def _rank(context: Context, keys: list[Region], loads: list[Region]) -> list[Region]:
+    rows, length = shape = loads[0].shape
+    moved = [context.empty(shape, load.dtype) for load in loads]
+    is_cpu = context.target.shape == "cpu"
+    kernel = _rank_kernel(*(tuple(x.dtype for x in group) for group in (keys, loads)), is_cpu)
+    arguments = [*keys, *loads, *moved, rows, length]
+    if is_cpu:
+        width = length if length < 4 else min(-(-length // 16) * 16, 256)
+        height = min(rows, 1024 // width)
+        groups = (-(-length // width), -(-rows // height))
+        context.launch(kernel, arguments, groups, (width, height))
+    else:
+        size = min(256, context.target.max_group_size)
+        context.launch(kernel, arguments, (-(-rows * length // size),), (size,))
+    return moved
+
+
+@functools.lru_cache(maxsize=128)
+def _rank_kernel(
+    key_dtypes: tuple[ir.DType, ...], load_dtypes: tuple[ir.DType, ...], is_cpu: bool
+) -> ir.Kernel:
+    """A work-item finds its element's place by counting the elements that come before it."""
+    with ir.kernel("rank_sort") as kernel:
+        keys = [ir.pointer("keys", dtype) for dtype in key_dtypes]
+        loads = [ir.pointer("x", dtype) for dtype in load_dtypes]
+        moved = [ir.pointer("out", dtype, writable=True) for dtype in load_dtypes]
+        rows, length = ir.scalar("rows", ir.int64), ir.scalar("n", ir.int32)
+        if is_cpu:  # SIMD lanes share a row, and so the loads from it
+            row, i = ir.global_id(1), ir.global_id(0, ir.int32)
+        else:
+            row, i = ir.global_id() // length, ir.cast(ir.global_id() % length, ir.int32)
+        row, i = ir.let("row", row), ir.let("i", i)
+        with ir.if_((row < rows) & (i < length)):
+            first = ir.let("first", row * length)
+            mine = [ir.let("mine", key[first + i]) for key in keys]
+            rank = ir.var("rank", 0)
+            with ir.for_("j", 0, length, unroll=4) as j:
+                theirs = [ir.let("theirs", key[first + j]) for key in keys]
+                rank.set(rank + ir.cast(precedes(theirs, mine, j < i), ir.int32))
+            for load, out in zip(loads, moved, strict=True):
+                out[first + rank] = load[first + i]
+    return kernel

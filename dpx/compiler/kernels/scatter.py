@@ -1,0 +1,125 @@
+"""Stores through indices that may repeat, with the outcome of a loop over them in order.
+
+`destination` is a value that gathers from the memory to write, and `along` lists the axes that
+its indices run over. With `combine`, each element stores `combine(old, value)`.
+"""
+
+import functools
+from collections.abc import Sequence
+
+from dpx.compiler import ir
+from dpx.compiler.kernels import radix
+from dpx.compiler.lowering import Context
+from dpx.compiler.nest import Nest, Operands, Pattern
+from dpx.compiler.values import Formula, Value
+
+_CPU_GROUP = 64
+_GPU_GROUP = 256
+
+
+def _nest(
+    context: Context,
+    destination: Value,
+    value: Value,
+    along: Sequence[int],
+    combine: Formula | None,
+) -> Nest:
+    shape = destination.shape
+    if combine is not None:
+        value = Value.apply(combine, destination.dtype, shape, destination, value)
+    rest = [axis for axis in range(len(shape)) if axis not in along]
+    return Nest(shape, [along, rest], [value], [destination], target=context.target)
+
+
+def in_order(
+    context: Context,
+    destination: Value,
+    value: Value,
+    along: Sequence[int],
+    combine: Formula | None,
+) -> None:
+    """Run that loop itself, in parallel only over the other axes. It suits a CPU."""
+    nest = _nest(context, destination, value, along, combine)
+    width = nest.extents[1]
+    size = 1 if width == 1 else min(_CPU_GROUP, -(-width // 16) * 16)
+    context.launch(_loop_kernel(nest.pattern), nest.arguments, (-(-width // size),), (size,))
+
+
+@functools.lru_cache(maxsize=512)
+def _loop_kernel(pattern: Pattern) -> ir.Kernel:
+    with ir.kernel("scatter_in_order") as kernel:
+        operands = Operands(pattern)
+        count, width = operands.extents
+        column = ir.let("column", ir.global_id())
+        with ir.if_(column < width), ir.for_("k", 0, count) as k:
+            point = operands.at(k, column)
+            point.store(0, point.value(0))
+    return kernel
+
+
+def has_atomic(combine: Formula | None, dtype: ir.DType, operand: ir.DType) -> bool:
+    """Tell whether `combine` is an addition that devices do atomically."""
+    is_add = getattr(combine, "label", None) == "add"
+    return is_add and dtype == operand and dtype.kind in "iuf" and dtype.itemsize >= 4
+
+
+def add_atomically(context: Context, destination: Value, value: Value) -> None:
+    """Add in any order, so floating-point sums may round differently from run to run."""
+    nest = _nest(context, destination, value, range(len(value.shape)), None)
+    size = min(_GPU_GROUP, context.target.max_group_size)
+    context.launch(_atomic_kernel(nest.pattern), nest.arguments, (-(-value.size // size),), (size,))
+
+
+@functools.lru_cache(maxsize=512)
+def _atomic_kernel(pattern: Pattern) -> ir.Kernel:
+    with ir.kernel("scatter_add") as kernel:
+        operands = Operands(pattern)
+        (out,) = pattern.destinations
+        i = ir.let("i", ir.global_id())
+        with ir.if_(i < operands.extents[0]):
+            point = operands.at(i, 0)
+            ir.atomic("add", operands.parameters[out] + point.offset(out), point.value(0))
+    return kernel
+
+
+def by_sorting(
+    context: Context,
+    destination: Value,
+    value: Value,
+    along: Sequence[int],
+    combine: Formula | None,
+    places: Value,
+    limit: int,
+) -> None:
+    """Bring equal `places`, which are below `limit`, together; one work-item stores each run."""
+    places = places.astype(ir.uint32 if limit <= 2**32 else ir.uint64)
+    row = context.contiguous(places).view((1, places.size), (places.size, 1))
+    ranked, order = radix.sort_rows(context, row, indices=True, bits=(limit - 1).bit_length())
+    assert order is not None
+    nest = _nest(context, destination, value, along, combine)
+    kernel = _runs_kernel(nest.pattern, ranked.dtype, order.dtype, combine is None)
+    size = min(_GPU_GROUP, context.target.max_group_size)
+    context.launch(kernel, [*nest.arguments, ranked, order], (-(-value.size // size),), (size,))
+
+
+@functools.lru_cache(maxsize=512)
+def _runs_kernel(
+    pattern: Pattern, place_type: ir.DType, order_type: ir.DType, only_last: bool
+) -> ir.Kernel:
+    with ir.kernel("scatter_runs") as kernel:
+        operands = Operands(pattern)
+        places, order = ir.pointer("places", place_type), ir.pointer("order", order_type)
+        count, width = operands.extents
+        i = ir.let("i", ir.global_id(0, pattern.index_type))
+        k, column = ir.var("k", i // width), ir.let("column", i % width)
+        with ir.if_(k < count):
+            place = ir.let("place", places[k])
+            if only_last:
+                is_owner = (k + 1 == count) | (places[k + 1] != place)
+            else:
+                is_owner = (k == 0) | (places[k - 1] != place)
+            with ir.if_(is_owner), ir.while_((k < count) & (places[k] == place)):
+                point = operands.at(order[k], column)
+                point.store(0, point.value(0))
+                k.set(k + 1)
+    return kernel

@@ -1,0 +1,204 @@
+"""NumPy's protocols: `np.sin(x)` and `np.sum(x, axis=0)` run as dpx's functions of that name."""
+
+import functools
+import inspect
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from dpx.tensor._conversion import ARRAYS, as_array, asarray, asnumpy, first_array
+from dpx.tensor._inspection import namespace
+from dpx.tensor._manipulation import copyto
+from dpx.tensor._selection import at
+from dpx.tensor._trace import Tracer, state
+
+_Function = Callable[..., Any]
+_Parameter = inspect.Parameter
+_POSITIONAL = (_Parameter.POSITIONAL_ONLY, _Parameter.POSITIONAL_OR_KEYWORD)
+
+# NumPy's names of parameters, and the standard's for the same thing.
+_RENAMED = {"ddof": "correction", "a_min": "min", "a_max": "max", "newshape": "shape"}
+
+
+def _size(a: Any, axis: Any = None) -> int:
+    return int(a.size if axis is None else math.prod(a.shape[k] for k in np.atleast_1d(axis)))
+
+
+def _where(condition: Any, *choices: Any) -> Any:
+    xp = namespace(None)
+    return xp.where(condition, *choices) if choices else xp.nonzero(condition)
+
+
+# What dpx.tensor has under no name, or with another meaning.
+_SPECIAL: dict[Any, _Function] = {
+    np.shape: lambda a: a.shape,
+    np.ndim: lambda a: a.ndim,
+    np.size: _size,
+    np.iscomplexobj: lambda x: x.dtype.kind == "c",
+    np.isrealobj: lambda x: x.dtype.kind != "c",
+    np.real: lambda val: val.real,
+    np.imag: lambda val: val.imag,
+    np.where: _where,
+}
+_ALIASES: dict[Any, str] = {
+    np.amax: "max",
+    np.amin: "min",
+    np.asanyarray: "asarray",
+    np.linalg.matmul: "matmul",
+    np.linalg.matrix_transpose: "matrix_transpose",
+    np.linalg.norm: "norm",
+    np.linalg.tensordot: "tensordot",
+    np.linalg.vecdot: "vecdot",
+    np.linalg.vector_norm: "vector_norm",
+}
+
+
+def _unsupported(what: str) -> TypeError:
+    return TypeError(
+        f"dpx does not support {what}; to run it on the host, pass it dpx.tensor.asnumpy(x)"
+    )
+
+
+def _counterpart(function: Any, label: str) -> Any:
+    name = _ALIASES.get(function)
+    if name is None and getattr(np, function.__name__, None) is function:
+        name = function.__name__
+    if (found := _SPECIAL.get(function) or getattr(namespace(None), name or "", None)) is None:
+        raise _unsupported(label)
+    return found
+
+
+@functools.cache
+def _signature(function: _Function) -> inspect.Signature | None:
+    try:
+        return inspect.signature(function)
+    except ValueError:  # before NumPy 2.4, its C functions have none
+        return None
+
+
+@functools.lru_cache(maxsize=1024)
+def _names(theirs: _Function, ours: _Function) -> dict[str, str]:
+    """Pair NumPy's parameters with ours: by name, and the leading operands by position."""
+    their_signature, our_signature = _signature(theirs), _signature(ours)
+    assert our_signature is not None
+    mine = our_signature.parameters
+    names = {name: name for name in mine} | {
+        name: other for name, other in _RENAMED.items() if other in mine and name not in mine
+    }
+    if their_signature is not None:
+        given = their_signature.parameters
+        for a, b in zip(given.values(), mine.values(), strict=False):
+            is_free = a.name not in names and b.name not in given
+            is_operand = b.kind is b.POSITIONAL_ONLY or b.default is b.empty
+            if is_free and is_operand and a.kind in _POSITIONAL and b.kind in _POSITIONAL:
+                names[a.name] = b.name
+    return names
+
+
+def _is_default(value: Any, default: Any) -> bool:
+    return value is default or (type(value) is type(default) and value == default)
+
+
+def _translated(
+    theirs: _Function, ours: _Function, label: str, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> tuple[list[Any], dict[str, Any]]:
+    """Return NumPy's arguments as ours. One that we lack passes only with its default value."""
+    signature, mine = _signature(theirs), _signature(ours).parameters  # type: ignore[union-attr]
+    positional, given = list(args), dict(kwargs)
+    known = {} if signature is None else signature.parameters
+    if signature is not None and not any(p.kind is p.VAR_POSITIONAL for p in mine.values()):
+        given.update(zip(known, args, strict=False))
+        positional = []
+    names, named = _names(theirs, ours), {}
+    takes_more = any(p.kind is p.VAR_KEYWORD for p in mine.values())
+    for name, value in given.items():
+        default = known[name].default if name in known else None
+        if value is np._NoValue or name == "subok":  # type: ignore[attr-defined]
+            continue
+        if name in names or name == "out":
+            named[names.get(name, name)] = value
+        elif not _is_default(value, default):
+            if not takes_more:
+                raise _unsupported(f"the argument {name!r} of {label}")
+            named[name] = value
+    for name, parameter in mine.items():
+        if parameter.kind is parameter.POSITIONAL_ONLY and signature is not None:
+            if name in named or parameter.default is not parameter.empty:
+                positional.append(named.pop(name, parameter.default))
+    return positional, named
+
+
+def _call(function: _Function, args: Any, kwargs: dict[str, Any], like: Any) -> Any:
+    """Call a function with any `out=`: one that it does not take, or a NumPy array."""
+    out = kwargs.pop("out", None)
+    if out is None:
+        return function(*args, **kwargs)
+    if isinstance(out, np.ndarray):
+        if state.trace is not None:
+            Tracer._no_data(like)
+        if not out.flags.writeable:
+            raise ValueError("the destination array is read-only")
+        mirror = asarray(out, sycl_queue=like.sycl_queue)
+        out[...] = asnumpy(_call(function, args, kwargs | {"out": mirror}, like))
+        return out
+    if "out" in _signature(function).parameters:  # type: ignore[union-attr]
+        return function(*args, out=out, **kwargs)
+    result = function(*args, **kwargs)
+    if result.shape != out.shape:
+        raise ValueError(f"out has shape {out.shape}, and the result has shape {result.shape}")
+    copyto(out, result)
+    return out
+
+
+def array_function(self: Any, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+    """Run a NumPy function on the device."""
+    if not all(issubclass(kind, (*ARRAYS, np.ndarray)) for kind in types):
+        return NotImplemented
+    label = f"{function.__module__}.{function.__name__}"
+    ours = _counterpart(function, label)
+    if function is np.copyto and isinstance(args[0] if args else None, np.ndarray):
+        return np.copyto(*(asnumpy(x) if isinstance(x, ARRAYS) else x for x in args), **kwargs)
+    args, kwargs = _translated(function, ours, label, args, kwargs)
+    if first_array([*args, *kwargs.values()]) is None and function not in _SPECIAL:  # like=
+        kwargs["sycl_queue"] = self.sycl_queue
+    return _call(ours, args, kwargs, self)
+
+
+def _outer(function: _Function, x1: Any, x2: Any, /, out: Any = None, **kwargs: Any) -> Any:
+    x1, x2 = as_array(x1, x2), as_array(x2, x1)
+    return function(x1[(..., *[None] * x2.ndim)], x2, out=out, **kwargs)
+
+
+_UFUNC_METHODS: dict[str, _Function] = {"at": at, "outer": _outer}
+
+
+def _defers(x: Any) -> bool:
+    """Tell whether an operand has its own idea of ufuncs."""
+    if isinstance(x, ARRAYS):
+        return False
+    own = getattr(type(x), "__array_ufunc__", np.ndarray.__array_ufunc__)
+    return own is not np.ndarray.__array_ufunc__ or hasattr(x, "mask")
+
+
+def array_ufunc(self: Any, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
+    """Run a NumPy ufunc, or its `reduce`, `accumulate` or `outer`, on the device."""
+    outs = kwargs.pop("out", ())
+    if any(map(_defers, (*inputs, *outs))):
+        return NotImplemented
+    label = f"the ufunc {ufunc.__name__}" + ("" if method == "__call__" else f".{method}")
+    function = _counterpart(ufunc, label)
+    if method != "__call__":
+        if method not in _UFUNC_METHODS:
+            raise _unsupported(label)
+        function, inputs = _UFUNC_METHODS[method], (function, *inputs)
+    kwargs.pop("subok", None)
+    if kwargs and method != "outer":
+        known = _signature(function).parameters  # type: ignore[union-attr]
+        if (name := next((name for name in kwargs if name not in known), None)) is not None:
+            raise _unsupported(f"the argument {name!r} of {label}")
+    if len(outs) > 1:
+        pairs = zip(function(*inputs, **kwargs), outs, strict=True)
+        return tuple(_call(as_array, [result], {"out": out}, self) for result, out in pairs)
+    return _call(function, inputs, kwargs | {"out": outs[0] if outs else None}, self)

@@ -1,0 +1,80 @@
+"""Looking elements up in another array, by binary search."""
+
+import numpy as np
+
+from dpx.compiler import ir
+from dpx.compiler.graph import Host
+from dpx.tensor._array import Layout
+from dpx.tensor._dispatch import traced
+from dpx.tensor._gather import gather
+from dpx.tensor._primitives import bind, cast, copied, default_dtype, index, mapped, scalar
+from dpx.tensor._sorting import sorted_rows
+from dpx.tensor._trace import Tracer, current
+from dpx.tensor._views import reshape
+
+__all__ = ["isin", "searchsorted"]
+
+
+def _in_common_type(a: Tracer | Host, b: Tracer | Host) -> tuple[Tracer, Tracer]:
+    """Promote as arithmetic does, except that a Python int need not fit a narrow dtype."""
+    arrays = [x.dtype for x in (a, b) if isinstance(x, Tracer)]
+
+    def promoting(x: Tracer | Host) -> object:
+        if isinstance(x, Tracer):
+            return x.dtype
+        if arrays and x.type in (int, float, complex):
+            if arrays[0].kind in "fc" or (x.type is int and arrays[0] == ir.uint64):
+                return x.type(0)
+        return default_dtype(x.type)
+
+    dtype = np.result_type(promoting(a), promoting(b))  # type: ignore[arg-type]
+    if not current().target.fp64:
+        dtype = {ir.float64: ir.float32, ir.complex128: ir.complex64}.get(dtype, dtype)
+    return cast(a, dtype), cast(b, dtype)
+
+
+def search(table: Tracer, x: Tracer, right: bool) -> Tracer:
+    """Return how many elements of a sorted table of its dtype come before each of `x`."""
+    if not (table.size and x.size):
+        return index(x.shape, (0,) * x.ndim)
+    return bind("search", [table, x], [Layout(ir.int64, x.shape)], right=right)[0]
+
+
+@traced("x1", "sorter", weak=["x2"])
+def searchsorted(
+    x1: Tracer, x2: Tracer | Host, /, side: str = "left", sorter: Tracer | None = None
+) -> Tracer:
+    """Return where each element of `x2` would go in the sorted 1-d array `x1`.
+
+    `side` says whether it goes before or after equal elements. If `x1` is not sorted, `sorter`
+    holds the indices that sort it.
+    """
+    if side not in ("left", "right"):
+        raise ValueError(f"side must be 'left' or 'right', not {side!r}")
+    if x1.ndim != 1:
+        raise ValueError(f"the array to search must have one axis, and has shape {x1.shape}")
+    if sorter is not None:
+        if sorter.dtype.kind not in "iu":
+            raise TypeError(f"sorter must hold integers, not {sorter.dtype}")
+        if sorter.shape != x1.shape:
+            raise ValueError(f"sorter has shape {sorter.shape}, and the array has {x1.shape}")
+        x1 = gather(x1, [sorter], (0,), 0, (0,))
+    return search(*_in_common_type(x1, x2), right=side == "right")
+
+
+def _matches(found: ir.Expr, wanted: ir.Expr, invert: ir.Expr) -> ir.Expr:
+    return (found == wanted) ^ invert
+
+
+@traced(weak=["x1", "x2"])
+def isin(
+    x1: Tracer | Host, x2: Tracer | Host, /, assume_unique: bool = False, invert: bool = False
+) -> Tracer:
+    """Tell for each element of `x1` whether it equals one of `x2`, or with `invert` none."""
+    x, members = _in_common_type(x1, x2)
+    if not members.size:
+        return copied(scalar(bool(invert)), Layout(ir.bool_, x.shape))
+    (table,) = sorted_rows(reshape(members, -1))
+    but_last = table._view((table.size - 1,), None)
+    found = gather(table, [search(but_last, x, right=False)], (0,), 0, (None,))
+    return mapped(_matches, ir.bool_, found, x, scalar(bool(invert)), order="C")

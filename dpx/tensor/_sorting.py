@@ -1,0 +1,93 @@
+"""Sorting. It is always stable; NaN comes last, and -0.0 counts as equal to 0.0."""
+
+import math
+from typing import Any
+
+from dpx.compiler import ir
+from dpx.compiler.strides import dense_strides
+from dpx.tensor._array import Layout
+from dpx.tensor._axes import normalize_axes, normalize_axis
+from dpx.tensor._dispatch import traced
+from dpx.tensor._primitives import bind, cast, copied, deliver, index, mapped
+from dpx.tensor._statistics import mean
+from dpx.tensor._trace import Tracer
+from dpx.tensor._views import basic_index, moveaxis, reshape, section
+
+__all__ = ["argsort", "median", "sort"]
+
+_KINDS = (None, "quicksort", "mergesort", "heapsort", "stable")
+
+
+def sorted_rows(x: Tracer, descending: bool = False, indices: bool = False) -> list[Tracer]:
+    """Return `x` sorted along its last axis and, if asked, where each element was."""
+    layouts = [Layout(dtype, x.shape) for dtype in (x.dtype, ir.int64)[: 1 + indices]]
+    if x.size and x.shape[-1] > 1:
+        return bind("sort", [x], layouts, descending=bool(descending))
+    return [copied(x, layouts[0]), index(x.shape, (0,) * x.ndim)][: 1 + indices]
+
+
+def _sorted(x: Tracer, axis: int | None, kind: Any, descending: bool, indices: bool) -> Tracer:
+    if kind not in _KINDS:
+        raise ValueError(f"kind must be one of {', '.join(map(repr, _KINDS))}, not {kind!r}")
+    if axis is None:
+        x, axis = reshape(x, -1), 0
+    axis = normalize_axis(axis, x.ndim)
+    result = moveaxis(sorted_rows(moveaxis(x, axis, -1), descending, indices)[-1], -1, axis)
+    if result.strides == dense_strides(x.shape):
+        return result
+    return copied(result, Layout(result.dtype, x.shape))
+
+
+@traced("x")
+def sort(
+    x: Tracer,
+    /,
+    axis: int | None = -1,
+    kind: str | None = None,
+    *,
+    descending: bool = False,
+    stable: bool | None = True,
+) -> Tracer:
+    """Return a copy that is sorted along an axis, or flattened and sorted if that is None.
+
+    Whatever `kind` and `stable` say, equal elements keep their order. NaN comes last, in
+    descending order too. Complex numbers go by their real part, then their imaginary part.
+    """
+    return _sorted(x, axis, kind, descending, indices=False)
+
+
+@traced("x")
+def argsort(
+    x: Tracer,
+    /,
+    axis: int | None = -1,
+    kind: str | None = None,
+    *,
+    descending: bool = False,
+    stable: bool | None = True,
+) -> Tracer:
+    """Return the indices that put an array in the order that `sort` does."""
+    return _sorted(x if x.ndim else reshape(x, 1), axis, kind, descending, indices=True)
+
+
+def _unless_nan(middle: ir.Expr, last: ir.Expr) -> ir.Expr:
+    return ir.select(last != last, last, middle)
+
+
+@traced("x")
+def median(
+    x: Tracer, /, axis: Any = None, out: Tracer | None = None, *, keepdims: bool = False
+) -> Tracer:
+    """Return the median over some axes, by default all; it is NaN where an element is."""
+    axes = normalize_axes(axis, x.ndim)
+    kept = [extent for k, extent in enumerate(x.shape) if k not in axes]
+    count = math.prod(x.shape[k] for k in axes)
+    (rows,) = sorted_rows(reshape(moveaxis(x, axes, range(len(kept), x.ndim)), (*kept, count)))
+    middle = section(rows, len(kept), (count - 1) // 2, count // 2 + 1) if count else rows
+    result = mean(middle, axis=-1)
+    if count and x.dtype.kind in "fc":
+        last = cast(basic_index(rows, (..., -1)), result.dtype)
+        result = mapped(_unless_nan, result.dtype, result, last)
+    if keepdims:
+        result = reshape(result, [1 if k in axes else n for k, n in enumerate(x.shape)])
+    return deliver(result, out)
