@@ -6,10 +6,11 @@ from typing import Any
 from dpx.memory import as_usm_memory
 from dpx.tensor._array import Array, Layout, array_over, new_array, set_array_class
 from dpx.tensor._axes import as_ints
-from dpx.tensor._conversion import asnumpy
 from dpx.tensor._creation import chosen_dtype, ordered
 from dpx.tensor._device import placement
+from dpx.tensor._exchange import dlpack_device, to_dlpack, to_host, usm_interface
 from dpx.tensor._methods import ArrayMethods
+from dpx.tensor._pickle import reduce_array
 from dpx.tensor._printing import array_repr, array_str
 from dpx.tensor._trace import Tracer
 
@@ -72,9 +73,34 @@ class usm_ndarray(ArrayMethods, Array):
             memory = new_array(Layout(layout.dtype, (elements,)), *place)
         return array_over(memory, layout, start, place.queue)
 
+    __sycl_usm_array_interface__ = property(usm_interface)
+
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
-        host = asnumpy(self)
-        return host if dtype is None else host.astype(dtype, copy=False)
+        return to_host(self, dtype, copy)
+
+    def __dlpack__(
+        self,
+        /,
+        *,
+        stream: Any = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
+        """Return a DLPack capsule, for the array's own device or with `dl_device=(1, 0)` the CPU.
+
+        It waits for the pending work on the array, or makes the queue `stream` wait for it.
+        """
+        return to_dlpack(self, stream, max_version, dl_device, copy)
+
+    def __dlpack_device__(self, /) -> tuple[int, int]:
+        return dlpack_device(self)
+
+    def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
+        return reduce_array(self, protocol)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return reduce_array(self, 2)
 
     def __format__(self, specification: str) -> str:
         if specification and not self.ndim:

@@ -1,0 +1,212 @@
+"""Sharing memory with other libraries: DLPack, the USM interface and NumPy's `__array__`."""
+
+import operator
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dpx.runtime._core import SyclQueue, as_queue, get_device_cached_queue, get_devices
+from dpx.tensor._array import Array, Layout, array_at
+from dpx.tensor._conversion import asarray, asnumpy, converted, untraced
+from dpx.tensor._device import Device
+from dpx.tensor._dlpack import Foreign, make_capsule, order_after
+from dpx.tensor._host import NDArray, element_layout, share
+
+__all__ = ["from_dlpack"]
+
+CPU, ONE_API = 1, 14  # DLPack's device types
+HOST = (CPU, 0)
+
+
+class Route(NamedTuple):
+    """How the memory of one of DLPack's device types is exchanged."""
+
+    # Tell whether an array is offered as this type, and as which device of it.
+    device_id: Callable[[Array], int | None]
+    # Order the consumer's `stream` after the pending work on an array.
+    hand_over: Callable[[Array, Any], None]
+    # Return the array for a tensor of this type, once its producer has finished with it.
+    adopt: Callable[[Foreign, Any], Array]
+
+
+def _one_api_id(x: Array) -> int | None:
+    return x.sycl_queue.sycl_device.get_device_id() if x._is_usm else None
+
+
+def _one_api_hand_over(x: Array, stream: Any) -> None:
+    if stream is None:
+        x._wait(True)
+    elif (queue := as_queue(stream)) is not None:
+        order_after(x, queue)
+    elif stream != -1:  # the standard's "do not synchronise"
+        raise TypeError(f"stream must be a SyclQueue or None, not {stream!r}")
+
+
+def _one_api_adopt(tensor: Foreign, producer: Any) -> Array:
+    devices, number = get_devices(), tensor.device[1]
+    if not 0 <= number < len(devices):
+        raise BufferError(f"the tensor is on oneAPI device {number}, and there are {len(devices)}")
+    # dpctl takes only its own queues as a stream, and does not wait when it is given none.
+    if (theirs := getattr(producer, "sycl_queue", None)) is not None:
+        theirs.wait()
+    queue = get_device_cached_queue(devices[number])
+    x = array_at(tensor.pointer, tensor.layout, queue, tensor, tensor.readonly)
+    if x.size and not x._is_usm:
+        raise BufferError("the tensor is not in USM of its device's default context")
+    return x
+
+
+# The first route that claims an array exports it; plain host memory is left to the CPU's.
+ROUTES = {ONE_API: Route(_one_api_id, _one_api_hand_over, _one_api_adopt)}
+
+
+class _HostMemory:
+    """Shows memory that the host can read to NumPy, and keeps its owner alive."""
+
+    def __init__(self, owner: object, pointer: int, layout: Layout, readonly: bool) -> None:
+        self.owner = owner
+        self.__array_interface__ = {
+            "version": 3,
+            "data": (pointer, readonly),
+            "typestr": layout.dtype.str,
+            "shape": layout.shape,
+            "strides": tuple(stride * layout.itemsize for stride in layout.strides),
+        }
+
+
+def _host_view(owner: object, pointer: int, layout: Layout, readonly: bool) -> NDArray:
+    if not layout.size:
+        return np.empty(layout.shape, layout.dtype)
+    return np.asarray(_HostMemory(owner, pointer, layout, readonly))
+
+
+def to_host(x: Array, dtype: Any, copy: bool | None) -> NDArray:
+    """Return a NumPy copy of an array; with `copy=False`, a view of memory the host can read."""
+    if copy is not False:
+        return asnumpy(x) if dtype is None else asnumpy(x).astype(dtype, copy=False)
+    if x.usm_type == "device" or (dtype is not None and np.dtype(dtype) != x.dtype):
+        raise ValueError("copy=False needs an array of that dtype in shared or host memory")
+    x._wait(True)
+    return _host_view(x, x._pointer, x._layout, x._readonly)
+
+
+def usm_interface(x: Array) -> dict[str, Any]:
+    """Wait for an array, and return its `__sycl_usm_array_interface__`."""
+    if x.size and not x._is_usm:
+        raise AttributeError("this array shares plain host memory, so it has no USM interface")
+    x._wait(True)
+    low = x._layout.span[0]
+    return {
+        "version": 1,
+        "data": (x._pointer + low, x._readonly),
+        "offset": -low // x.dtype.itemsize,
+        "shape": x.shape,
+        "strides": None if x._layout.c_contiguous else x.strides,
+        "typestr": "|" + x.dtype.str[1:],
+        "syclobj": x.sycl_queue,
+    }
+
+
+def dlpack_device(x: Array) -> tuple[int, int]:
+    """Return DLPack's type and number of the device that holds an array."""
+    for kind, route in ROUTES.items():
+        if (number := route.device_id(x)) is not None:
+            return kind, number
+    return HOST
+
+
+def _pair(value: Any, name: str) -> tuple[int, int]:
+    if not (isinstance(value, tuple) and len(value) == 2):
+        raise TypeError(f"{name} must be a tuple of two integers, not {value!r}")
+    first, second = (operator.index(getattr(item, "value", item)) for item in value)
+    return first, second
+
+
+def _default_queue(x: Array) -> SyclQueue:
+    return get_device_cached_queue(x.sycl_queue.sycl_device.get_unpartitioned_parent_device())
+
+
+def to_dlpack(x: Array, stream: Any, max_version: Any, dl_device: Any, copy: bool | None) -> Any:
+    """Return the capsule of `x.__dlpack__(...)`."""
+    if not isinstance(x, Array):
+        raise TypeError(f"__dlpack__ needs a usm_ndarray, not a {type(x).__name__}")
+    versioned = max_version is not None and _pair(max_version, "max_version")[0] >= 1
+    own = dlpack_device(x)
+    device = own if dl_device is None else _pair(dl_device, "dl_device")
+    if device not in (own, HOST):
+        raise BufferError(
+            f"an array on DLPack device {own} exports to that or {HOST}, not {device}"
+        )
+    if device == HOST and stream is not None:
+        raise ValueError(f"stream must be None for an export to the host, not {stream!r}")
+
+    obstacle = None
+    if device == HOST and x.usm_type == "device":
+        obstacle = "the host cannot read device memory"
+    elif device != HOST and x.sycl_queue.sycl_context != _default_queue(x).sycl_context:
+        obstacle = "DLPack shares only memory of a platform's default context"
+    if obstacle and copy is False:
+        raise BufferError(f"copy=False, but {obstacle}")
+    copied = bool(copy or obstacle)
+    if x._readonly and not (versioned or copied):
+        raise BufferError("only DLPack 1.x can mark an array read-only; pass max_version=(1, 0)")
+
+    if device == HOST and copied:
+        host = asnumpy(x)
+        layout = element_layout(host)
+        assert layout is not None
+        return make_capsule(host, host.ctypes.data, layout, HOST, versioned, False, True)
+    with untraced():
+        if obstacle:
+            x = asarray(x, sycl_queue=_default_queue(x))
+        elif copied:
+            x = converted(x, x.dtype, "K")
+    if device == HOST:
+        x._wait(True)
+    else:
+        ROUTES[device[0]].hand_over(x, stream)
+    return make_capsule(x, x._pointer, x._layout, device, versioned, x._readonly, copied)
+
+
+def _request(producer: Any, copy: bool | None) -> Foreign:
+    """Return a producer's tensor: on its own device if dpx has a route there, else on the host."""
+    if not (hasattr(producer, "__dlpack__") and hasattr(producer, "__dlpack_device__")):
+        raise AttributeError(f"a {type(producer).__name__} has no __dlpack__; use asarray")
+    kind = _pair(producer.__dlpack_device__(), "__dlpack_device__()")[0]
+    options: dict[str, Any] = {"copy": False} if copy is False else {}
+    if kind != CPU and kind not in ROUTES:
+        options["dl_device"] = HOST
+    try:
+        capsule = producer.__dlpack__(max_version=(1, 0), **options)
+    except TypeError:  # a producer from before DLPack 1.0
+        capsule = producer.__dlpack__()
+    return Foreign(capsule)
+
+
+def from_dlpack(x: Any, /, *, device: Any = None, copy: bool | None = None) -> Any:
+    """Return an array in the memory of any library's array that has `__dlpack__`.
+
+    Parameters
+    ----------
+    device
+        By default that of `x`; the default device for an array in host memory.
+    copy
+        None shares the memory if the device reaches it, True always copies, and False raises
+        rather than copy.
+    """
+    if isinstance(x, Array):  # a view keeps the order of pending work, and needs no wait
+        return asarray(x._view(x.shape, x.strides), device=device, copy=copy)
+    tensor = _request(x, copy)
+    if tensor.device[0] in ROUTES:
+        try:
+            adopted = ROUTES[tensor.device[0]].adopt(tensor, x)
+        except ValueError as error:
+            raise BufferError(f"the DLPack tensor cannot be used: {error}") from None
+        return asarray(adopted, device=device, copy=copy)
+    if tensor.device[0] != CPU:
+        raise BufferError(f"dpx cannot reach a tensor on DLPack device {tensor.device}")
+    host = _host_view(tensor, tensor.pointer, tensor.layout, tensor.readonly)
+    if not copy and (shared := share(host, Device(device).sycl_queue)) is not None:
+        return shared
+    return asarray(host, device=device, copy=copy)
