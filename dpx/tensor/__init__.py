@@ -7,6 +7,7 @@ Each family of functions is a module, whose `__all__` lists what it adds to this
 from dpx.tensor._compaction import *
 from dpx.tensor._conversion import *
 from dpx.tensor._creation import *
+from dpx.tensor._custom import *
 from dpx.tensor._custom_reduction import *
 from dpx.tensor._device import *
 from dpx.tensor._dtypes import *

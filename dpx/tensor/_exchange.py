@@ -110,6 +110,8 @@ def usm_interface(x: Array) -> dict[str, Any]:
 
 def dlpack_device(x: Array) -> tuple[int, int]:
     """Return DLPack's type and number of the device that holds an array."""
+    if not isinstance(x, Array):
+        raise TypeError(f"expected a usm_ndarray, and got a {type(x).__name__}")
     for kind, route in ROUTES.items():
         if (number := route.device_id(x)) is not None:
             return kind, number
@@ -129,8 +131,6 @@ def _default_queue(x: Array) -> SyclQueue:
 
 def to_dlpack(x: Array, stream: Any, max_version: Any, dl_device: Any, copy: bool | None) -> Any:
     """Return the capsule of `x.__dlpack__(...)`."""
-    if not isinstance(x, Array):
-        raise TypeError(f"__dlpack__ needs a usm_ndarray, not a {type(x).__name__}")
     versioned = max_version is not None and _pair(max_version, "max_version")[0] >= 1
     own = dlpack_device(x)
     device = own if dl_device is None else _pair(dl_device, "dl_device")

@@ -11,9 +11,13 @@ from dpx.tensor import (
     _creation,
     _elementwise,
     _indexing,
+    _linalg,
+    _reductions,
+    _scans,
     _searching,
     _selection,
     _sorting,
+    _statistics,
     _views,
 )
 from dpx.tensor._device import Device
@@ -219,3 +223,17 @@ class ArrayMethods(Operators):
     clip = _method(_elementwise.clip)
     round = _method(_elementwise.round)
     conj = conjugate = _method(_elementwise.conj)
+    sum = _method(_reductions.sum)
+    prod = _method(_reductions.prod)
+    min = _method(_reductions.min)
+    max = _method(_reductions.max)
+    argmin = _method(_reductions.argmin)
+    argmax = _method(_reductions.argmax)
+    any = _method(_reductions.any)
+    all = _method(_reductions.all)
+    mean = _method(_statistics.mean)
+    var = _method(_statistics.var)
+    std = _method(_statistics.std)
+    cumsum = _method(_scans.cumsum)
+    cumprod = _method(_scans.cumprod)
+    dot = _method(_linalg.dot)

@@ -11,7 +11,10 @@ import numpy as np
 from dpx.tensor._conversion import ARRAYS, as_array, asarray, asnumpy, first_array
 from dpx.tensor._inspection import namespace
 from dpx.tensor._manipulation import copyto
+from dpx.tensor._reductions import reduce
+from dpx.tensor._scans import accumulate
 from dpx.tensor._selection import at
+from dpx.tensor._statistics import norm, vector_norm
 from dpx.tensor._trace import Tracer, state
 
 _Function = Callable[..., Any]
@@ -19,7 +22,7 @@ _Parameter = inspect.Parameter
 _POSITIONAL = (_Parameter.POSITIONAL_ONLY, _Parameter.POSITIONAL_OR_KEYWORD)
 
 # NumPy's names of parameters, and the standard's for the same thing.
-_RENAMED = {"ddof": "correction", "a_min": "min", "a_max": "max", "newshape": "shape"}
+_RENAMED = {"M": "n_cols", "a_min": "min", "a_max": "max", "newshape": "shape"}
 
 
 def _size(a: Any, axis: Any = None) -> int:
@@ -41,17 +44,15 @@ _SPECIAL: dict[Any, _Function] = {
     np.real: lambda val: val.real,
     np.imag: lambda val: val.imag,
     np.where: _where,
+    np.linalg.norm: norm,
+    np.linalg.vector_norm: vector_norm,
 }
 _ALIASES: dict[Any, str] = {
-    np.amax: "max",
-    np.amin: "min",
     np.asanyarray: "asarray",
     np.linalg.matmul: "matmul",
     np.linalg.matrix_transpose: "matrix_transpose",
-    np.linalg.norm: "norm",
     np.linalg.tensordot: "tensordot",
     np.linalg.vecdot: "vecdot",
-    np.linalg.vector_norm: "vector_norm",
 }
 
 
@@ -171,7 +172,12 @@ def _outer(function: _Function, x1: Any, x2: Any, /, out: Any = None, **kwargs: 
     return function(x1[(..., *[None] * x2.ndim)], x2, out=out, **kwargs)
 
 
-_UFUNC_METHODS: dict[str, _Function] = {"at": at, "outer": _outer}
+_UFUNC_METHODS: dict[str, _Function] = {
+    "at": at,
+    "reduce": reduce,
+    "accumulate": accumulate,
+    "outer": _outer,
+}
 
 
 def _defers(x: Any) -> bool:

@@ -7,6 +7,7 @@ import numpy as np
 
 from dpx.tensor import _elementwise as ops
 from dpx.tensor._conversion import ARRAYS
+from dpx.tensor._linalg import matmul
 from dpx.tensor._trace import SCALAR_TYPES, state
 
 _Function = Callable[..., Any]
@@ -83,6 +84,7 @@ class Operators:
     __xor__, __rxor__, __ixor__ = _binary(ops.bitwise_xor)
     __lshift__, __rlshift__, __ilshift__ = _binary(ops.bitwise_left_shift)
     __rshift__, __rrshift__, __irshift__ = _binary(ops.bitwise_right_shift)
+    __matmul__, __rmatmul__, __imatmul__ = _binary(matmul)
     __divmod__, __rdivmod__ = _forward(ops.divmod), _reflected(ops.divmod)
 
     __eq__ = _forward(ops.equal)
