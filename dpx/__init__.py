@@ -86,7 +86,7 @@ __all__ = [
 ]
 
 # Imported on first use, so that an extension which needs only a queue does not pay for them.
-_SUBMODULES = ("block", "memory", "pipeline", "program", "swizzle", "tensor", "tracing", "utils")
+_SUBMODULES = ("block", "memory", "pipeline", "program", "swizzle", "tensor", "tracing")
 
 
 def get_include() -> str:

@@ -4,10 +4,14 @@ import os
 import subprocess
 import sys
 import textwrap
+from pathlib import Path
 
 import pytest
 
 import dpx
+from dpx.runtime import _intel_gpu
+
+KERNELS = Path(__file__).parent / "runtime" / "kernels.cl"
 
 
 @pytest.fixture(scope="session")
@@ -45,5 +49,38 @@ def run_script(tmp_path_factory):
         if check:
             assert result.returncode == 0, f"{result.stdout}\n{result.stderr}"
         return result
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def ocloc():
+    """For tests that need the compiler of Intel's GPU driver, which pip cannot install."""
+    if _intel_gpu.ocloc() is None:
+        pytest.skip("Intel's GPU driver is not installed (Debian: intel-opencl-icd), so no ocloc")
+
+
+@pytest.fixture(scope="session")
+def kernels(queue):
+    """The kernels of kernels.cl, by name, built for `queue`'s device."""
+    program = dpx.program.create_program_from_source(queue, KERNELS.read_text())
+    return {name: program.get_sycl_kernel(name) for name in ("slow_fill", "add_to", "spin")}
+
+
+@pytest.fixture(scope="session")
+def run_with_kernels(run_script):
+    """`run_script`, with `dpx`, `np`, `queue`, `slow_fill`, `add_to` and `spin` defined."""
+    prelude = f"""
+        import pathlib
+        import numpy as np
+        import dpx
+        queue = dpx.get_device_cached_queue()
+        source = pathlib.Path({str(KERNELS)!r}).read_text()
+        program = dpx.program.create_program_from_source(queue, source)
+        slow_fill, add_to, spin = map(program.get_sycl_kernel, ["slow_fill", "add_to", "spin"])
+    """
+
+    def run(source, *args, **options):
+        return run_script(textwrap.dedent(prelude) + textwrap.dedent(source), *args, **options)
 
     return run

@@ -21,6 +21,7 @@ from dpx.runtime._core cimport (
     copy_from_host,
     copy_to_host,
     get_device_cached_queue,
+    overlaps,
     pointer_kind,
     usm_kind_from_name,
     usm_kind_name,
@@ -284,8 +285,8 @@ cdef class _Memory(USMView):
         get_host_buffer(obj, &buffer)
         try:
             check_room(self, buffer.len)
-            if <char *>buffer.buf < self.data + buffer.len and self.data < <char *>buffer.buf + buffer.len:
-                self.copy_from_host(buffer_copy(&buffer))
+            if overlaps(self.data, <char *>buffer.buf, buffer.len):
+                self.copy_from_host((<char *>buffer.buf)[:buffer.len])
             else:
                 copy_from_host(self.queue, self.data, self.allocation, buffer.buf, buffer.len)
         finally:
@@ -297,7 +298,7 @@ cdef class _Memory(USMView):
         if not isinstance(sycl_usm_ary, _Memory) and not _layout.read(sycl_usm_ary).contiguous:
             raise ValueError("the source must be contiguous; copy it first")
         check_room(self, source.nbytes)
-        overlap = source.data < self.data + source.nbytes and self.data < source.data + source.nbytes
+        overlap = overlaps(self.data, source.data, source.nbytes)
         if overlap or source.queue.context_id != self.queue.context_id:
             self.copy_from_host(source.tobytes())
         else:
@@ -306,10 +307,6 @@ cdef class _Memory(USMView):
     def memset(self, val=0):
         """Set every byte to `val`."""
         self.queue.memset(self, val)
-
-
-cdef bytes buffer_copy(Py_buffer *buffer):
-    return (<char *>buffer.buf)[:buffer.len]
 
 
 cdef class MemoryUSMShared(_Memory):

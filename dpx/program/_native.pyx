@@ -21,7 +21,7 @@ cdef extern from "_native.hpp" namespace "dpx_program" nogil:
         pass
 
     cppclass Bundle:
-        Bundle(const Bundle &)
+        pass
 
     void *opencl_context(const void *) except +raise_sycl_error
     void *opencl_device(const void *) except +raise_sycl_error
@@ -42,7 +42,7 @@ cdef SyclKernel adopt_kernel(Kernel *kernel):
 @cython.final
 @cython.auto_pickle(False)
 cdef class BundleProgram:
-    """A kernel bundle, and the parameters of its kernels where they are known."""
+    """A kernel bundle, and the parameters of its kernels."""
 
     cdef Bundle *bundle
     cdef dict signatures
@@ -69,13 +69,6 @@ cdef class BundleProgram:
         kernel.name = name
         kernel._parameters = self.signatures.get(name)
         return kernel
-
-
-cdef object program_from_bundle(const void *bundle):
-    cdef BundleProgram program = BundleProgram.__new__(BundleProgram)
-    program.bundle = new Bundle((<Bundle *>bundle)[0])
-    program.signatures = {}
-    return program
 
 
 def program_from_spirv(

@@ -138,7 +138,7 @@ class Program:
     def binary(self) -> bytes:
         """Return the driver's binary."""
         devices, sizes = (
-            memoryview(_query("clGetProgramInfo", self._handle, key)).cast("N").tolist()
+            memoryview(_query("clGetProgramInfo", self._handle, key)).cast("Q").tolist()
             for key in (_PROGRAM_DEVICES, _BINARY_SIZES)
         )
         buffers = [ctypes.create_string_buffer(size) for size in sizes]
@@ -155,7 +155,9 @@ def compile(
 ) -> tuple[bytes, Program]:
     """Build source; return the signatures, on one line, with the binary; and the program."""
     text = c_char_p(source.encode())
-    handle = _create("clCreateProgramWithSource", _handles(context, device)[0], 1, byref(text), None)
+    handle = _create(
+        "clCreateProgramWithSource", _handles(context, device)[0], 1, byref(text), None
+    )
     program = Program(context, device, handle, options)
     program.read_signatures()
     return json.dumps(program.signatures).encode() + b"\n" + program.binary(), program

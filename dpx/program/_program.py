@@ -62,6 +62,9 @@ def _options(copts: str | Sequence[str]) -> str:
 def create_program_from_source(q: object, src: str, copts: str | Sequence[str] = "") -> SyclProgram:
     """Build OpenCL C for a queue's device. The result is cached in memory and on disk.
 
+    On an NVIDIA GPU the source is CUDA C++ with `extern "C"` kernels, or OpenCL C without vector
+    types.
+
     Parameters
     ----------
     q : SyclQueue

@@ -1,9 +1,10 @@
 """How each backend turns kernel source into a program."""
 
+import os
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
-from dpx.program import _opencl
+from dpx.program import _cuda, _level_zero, _opencl
 from dpx.runtime._core import SyclContext, SyclDevice, SyclKernel
 
 
@@ -29,4 +30,8 @@ class Route(NamedTuple):
 
 ROUTES: dict[str, Route] = {
     "opencl": Route(_opencl.compile, _opencl.load, _opencl.version),
+    "level_zero": Route(_level_zero.compile, _level_zero.load, _level_zero.version),
+    "cuda": Route(_cuda.compile, _cuda.Program, _cuda.version),
 }
+if os.environ.get("DPX_FORCE_SPIRV") == "1":
+    ROUTES["opencl"] = ROUTES["level_zero"]

@@ -175,13 +175,18 @@ def _short_name(dtype: Any) -> str:
     return f"{'u' if dtype.kind == 'b' else dtype.kind}{dtype.itemsize}"
 
 
+def _agree(declared: str, given: str) -> bool:
+    """Whether two types are the same but for sign."""
+    return declared[1:] == given[1:] and (
+        declared[0] == given[0] or {declared[0], given[0]} <= {"i", "u", "n"}
+    )
+
+
 def _holds(declared: str | None, given: str) -> bool:
     """Whether elements of type `given` may go behind a pointer to `declared`."""
-    if declared is None or declared[1:] == "1" or declared == given:
+    if declared is None or declared[1:] == "1":  # a pointer to bytes takes anything
         return True
-    if given[0] == "c":
-        return declared == f"f{int(given[1:]) // 2}"
-    return {declared[0], given[0]} <= {"i", "u", "n"} and declared[1:] == given[1:]
+    return _agree(declared, f"f{int(given[1:]) // 2}" if given[0] == "c" else given)
 
 
 def check_pointer(parameter: Parameter, dtype: Any, readonly: bool, what: str) -> None:
@@ -206,11 +211,12 @@ def _pack_number(dtype: str, number: float, what: str) -> bytes:
 
 def _typed_bytes(arg: Any) -> tuple[bytes, str | None] | None:
     """The bytes and, for a plain number, the type of a value that has a size of its own."""
+    code = getattr(arg, "_type_", "")
     if isinstance(arg, RawKernelArg):
         return arg._data, None
     if isinstance(arg, ctypes.Structure | ctypes.Union | ctypes.Array):
         return bytes(arg), None
-    if isinstance(arg, ctypes._SimpleCData) and (kind := _CTYPES_KINDS.get(arg._type_)):  # type: ignore[attr-defined]
+    if isinstance(arg, ctypes._SimpleCData) and (kind := _CTYPES_KINDS.get(code)):
         return bytes(arg), f"{kind}{ctypes.sizeof(arg)}"
     dtype = getattr(arg, "dtype", None)
     if dtype is not None and getattr(arg, "ndim", None) == 0 and dtype.kind in "biufcV":
@@ -230,7 +236,7 @@ def pack(parameter: Parameter, arg: object, what: str) -> bytes | int | None:
     if parameter.space in ("value", None):
         if typed := _typed_bytes(arg):
             data, dtype = typed
-            if dtype and parameter.dtype and not (dtype[0] != "c" and _holds(parameter.dtype, dtype)):
+            if dtype and parameter.dtype and not _agree(parameter.dtype, dtype):
                 raise _mismatch(parameter, what, _type_name(dtype))
             if parameter.size not in (None, len(data)):
                 raise TypeError(f"{what} takes {parameter.size} bytes, got {len(data)}")

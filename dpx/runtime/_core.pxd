@@ -184,3 +184,7 @@ cdef bint usage_is_idle(void *usage) noexcept
 cdef bint usage_is_only_on(void *usage, void *queue_state) noexcept
 cdef int usage_wait(void *usage) except -1
 cdef int release_finished_owners() except -1
+
+
+cdef inline bint overlaps(const char *first, const char *second, size_t nbytes) noexcept:
+    return first < second + nbytes and second < first + nbytes

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 MAX_RANK = 64
+_TYPESTR = re.compile(r"[<|=]?(b1|[iu][1248]|f[248]|c8|c16)")
 
 
 class Layout(NamedTuple):
@@ -68,7 +69,7 @@ def read(obj: object) -> Layout:
         raise _invalid("version", "1", version)
     if not isinstance(data, tuple | list) or len(data) != 2:
         raise _invalid("data", "a pointer and a read-only flag", data)
-    if not isinstance(typestr, str) or not re.fullmatch(r"[<|=]?[biufc](1|2|4|8|16)", typestr):
+    if not isinstance(typestr, str) or not _TYPESTR.fullmatch(typestr):
         raise _invalid("typestr", "a numeric type in native byte order, such as '<f4'", typestr)
     itemsize = int(typestr.lstrip("<|=")[1:])
 

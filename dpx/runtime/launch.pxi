@@ -156,14 +156,18 @@ cdef int copy_and_wait(
     cdef Allocation tracked = read if written is None else written
     cdef bint write = written is not None
     cdef sycl.event *handle
+    cdef bint direct = False
+    check_fork()
     if tracked is not None:
         wait_for_host(tracked, write)
         on_host = tracked.kind in (USM_HOST, USM_UNKNOWN) or state_of(queue).place.is_cpu
-        if on_host and nbytes <= SMALL_COPY:
-            memmove(dest, source, nbytes)
-            return 0
-    if queue.in_order and not state_of(queue).is_empty():
+        direct = on_host and nbytes <= SMALL_COPY
+    # A read also follows work that an extension put on an in-order queue without recording it.
+    if queue.in_order and not (direct and write) and not state_of(queue).is_empty():
         wait_for_queue(queue)
+    if direct:
+        memmove(dest, source, nbytes)
+        return 0
     event = copy_bytes(queue, dest, written, source, read, nbytes, None)
     handle = <sycl.event *>event.handle
     with _DriverCall():

@@ -64,7 +64,7 @@ cdef SyclEvent copy_operands(SyclQueue queue, object dest, object src, object co
     cdef Py_ssize_t nbytes = as_count(count, "count")
     cdef Operand target = as_operand(dest, queue, nbytes, True, "dest")
     cdef Operand source = as_operand(src, queue, nbytes, False, "src")
-    if target.data < source.data + nbytes and source.data < target.data + nbytes:
+    if overlaps(target.data, source.data, nbytes):
         raise ValueError("dest and src overlap; copy through a third buffer")
     event = copy_bytes(
         queue, target.data, target.allocation, source.data, source.allocation, nbytes, after

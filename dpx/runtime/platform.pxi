@@ -40,7 +40,8 @@ cdef class SyclPlatform:
     def __eq__(self, other):
         if not isinstance(other, SyclPlatform):
             return NotImplemented
-        return (<sycl.platform *>self.handle)[0] == (<sycl.platform *>(<SyclPlatform>other).handle)[0]
+        cdef void *theirs = (<SyclPlatform>other).handle
+        return (<sycl.platform *>self.handle)[0] == (<sycl.platform *>theirs)[0]
 
     def __hash__(self):
         return sycl.hash_of((<sycl.platform *>self.handle)[0])

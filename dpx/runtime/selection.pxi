@@ -28,7 +28,11 @@ cdef SyclDevice best_device(list candidates, str wanted):
     if not candidates:
         present = [device.filter_string for device in all_devices()]
         raise errors.SyclDeviceCreationError(_filters.explain_absence(wanted, present))
-    return max(candidates, key=operator.attrgetter("default_selector_score"))
+    best = max(candidates, key=operator.attrgetter("default_selector_score"))
+    if best.backend.name != "level_zero":
+        return best
+    models = [(device.backend.name, device._intel_device_id) for device in candidates]
+    return candidates[_intel_gpu.buildable_twin(candidates.index(best), models)]
 
 
 cdef SyclDevice select_device(object text):

@@ -54,8 +54,7 @@ inline sycl::device *parent_of(const sycl::device &device) {
 
 inline sycl::device *composite_of(const sycl::device &device) {
     namespace info = sycl::ext::oneapi::experimental::info::device;
-    if (!device.has(sycl::aspect::ext_oneapi_is_component))
-        return nullptr;
+    if (!device.has(sycl::aspect::ext_oneapi_is_component)) return nullptr;
     return new sycl::device(device.get_info<info::composite_device>());
 }
 
@@ -69,8 +68,7 @@ sycl::event *enqueue_kernel(sycl::queue &queue, const sycl::kernel &kernel, cons
                             const Events *depends) {
     enum { pointer, scalar, local };
     return new sycl::event(queue.submit([&](sycl::handler &handler) {
-        if (depends)
-            handler.depends_on(*depends);
+        if (depends) handler.depends_on(*depends);
         for (int i = 0; i < int(spec.nargs); ++i) {
             const auto &arg = spec.args[i];
             if (arg.kind == pointer)
@@ -119,8 +117,7 @@ inline sycl::event *enqueue_advice(sycl::queue &queue, void *data, size_t nbytes
 
 // Waits for everything submitted so far, and for `depends`.
 inline sycl::event *enqueue_barrier(sycl::queue &queue, const Events &depends) {
-    if (!depends.empty())
-        queue.ext_oneapi_submit_barrier(depends);
+    if (!depends.empty()) queue.ext_oneapi_submit_barrier(depends);
     return new sycl::event(queue.ext_oneapi_submit_barrier());
 }
 
@@ -141,8 +138,7 @@ inline void *allocate_usm(const Place &place, size_t nbytes, size_t alignment, i
 inline void free_usm(const Place &place, void *data) noexcept {
     InFlight counted;
     try {
-        if (!forked)
-            sycl::free(data, place.context);
+        if (!forked) sycl::free(data, place.context);
     } catch (...) { // the block leaks
     }
 }

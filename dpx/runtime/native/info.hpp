@@ -18,16 +18,17 @@ inline PyObject *to_python(const std::string &text) {
 }
 
 template <int N> PyObject *to_python(const sycl::range<N> &range) {
-    return Py_BuildValue(N == 1 ? "(n)" : N == 2 ? "(nn)" : "(nnn)", range[0], range[N > 1],
-                         range[N - 1]);
+    return Py_BuildValue(N == 1   ? "(n)"
+                         : N == 2 ? "(nn)"
+                                  : "(nnn)",
+                         range[0], range[N > 1], range[N - 1]);
 }
 
 inline PyObject *to_python(const std::vector<size_t> &values) {
     PyObject *list = PyList_New(0);
     for (size_t i = 0; list && i < values.size(); ++i) {
         PyObject *item = to_python(values[i]);
-        if (!item || PyList_Append(list, item) < 0)
-            Py_CLEAR(list);
+        if (!item || PyList_Append(list, item) < 0) Py_CLEAR(list);
         Py_XDECREF(item);
     }
     return list;
@@ -52,9 +53,6 @@ struct Property {
     DPX_DEVICE(preferred_vector_width_##type), DPX_DEVICE(native_vector_width_##type)
 #define DPX_ASPECT_AS(name, key) DPX_ROW(device, "has_aspect_" #name, self.has(sycl::aspect::key))
 #define DPX_ASPECT(name) DPX_ASPECT_AS(name, name)
-#define DPX_INTEL(name, key)                                                                       \
-    DPX_ROW(device, "_intel_" #name, size_t(self.has(sycl::aspect::ext_intel_##key)                \
-        ? self.get_info<sycl::ext::intel::info::device::name>() : 0))
 #define DPX_KERNEL(name)                                                                           \
     DPX_ROW(kernel, #name, self.get_info<sycl::info::kernel_device_specific::name>(                \
         *static_cast<const sycl::device *>(device)))
@@ -114,7 +112,7 @@ inline const std::vector<Property> device_properties = {
     DPX_ASPECT(fp16),
     DPX_ASPECT(fp64),
     DPX_ASPECT(atomic64),
-    DPX_ASPECT_AS(image, ext_intel_legacy_image),
+    DPX_ASPECT(image),
     DPX_ASPECT(online_compiler),
     DPX_ASPECT(online_linker),
     DPX_ASPECT(queue_profiling),
@@ -131,18 +129,8 @@ inline const std::vector<Property> device_properties = {
     DPX_ROW(device, "is_accelerator", self.is_accelerator()),
     DPX_ROW(device, "default_selector_score", sycl::default_selector_v(self)),
     DPX_ROW(device, "_cache_type", int(self.get_info<sycl::info::device::global_mem_cache_type>())),
-    // These are 0 where the device does not report them.
-    DPX_INTEL(device_id, device_id),
-    DPX_INTEL(gpu_eu_count, gpu_eu_count),
-    DPX_INTEL(gpu_hw_threads_per_eu, gpu_hw_threads_per_eu),
-    DPX_INTEL(gpu_eu_simd_width, gpu_eu_simd_width),
-    DPX_INTEL(gpu_slices, gpu_slices),
-    DPX_INTEL(gpu_subslices_per_slice, gpu_subslices_per_slice),
-    DPX_INTEL(gpu_eu_count_per_subslice, gpu_eu_count_per_subslice),
-    DPX_INTEL(max_mem_bandwidth, max_mem_bandwidth),
-    DPX_INTEL(free_memory, free_memory),
-    DPX_INTEL(memory_clock_rate, memory_clock_rate),
-    DPX_INTEL(memory_bus_width, memory_bus_width),
+    DPX_ROW(device, "_intel_device_id", self.has(sycl::aspect::ext_intel_device_id)
+        ? self.get_info<sycl::ext::intel::info::device::device_id>() : 0u),
 };
 
 inline const std::vector<Property> kernel_properties = {

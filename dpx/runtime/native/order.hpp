@@ -37,8 +37,7 @@ inline Place *place_of(const sycl::context &context, const sycl::device &device)
     static auto &places = *new std::unordered_map<sycl::context, std::list<Place>>;
     auto &known = places[context];
     for (auto &place : known)
-        if (place.device == device)
-            return &place;
+        if (place.device == device) return &place;
     known.push_back({context, device, &known, device.is_cpu(),
                      device.has(sycl::aspect::usm_system_allocations)});
     return &known.back();
@@ -70,7 +69,7 @@ struct QueueState : std::enable_shared_from_this<QueueState> {
     size_t wrappers = 0;
     std::string token; // names the queue in pickles
     uint64_t submitted = 0;
-    uint64_t finished = 0; // every launch up to this number is over
+    uint64_t finished = 0;             // every launch up to this number is over
     std::optional<sycl::event> marker; // stands in for launches, up to `marked`, without an event
     uint64_t marked = 0;
     std::optional<sycl::event> milestone;
@@ -99,12 +98,9 @@ inline sycl::event *Use::get_event() {
 }
 
 inline bool Use::finished() {
-    if (number && number <= queue->finished)
-        return true;
-    if (!is_complete(*get_event()))
-        return false;
-    if (queue->in_order)
-        queue->finished_up_to(number);
+    if (number && number <= queue->finished) return true;
+    if (!is_complete(*get_event())) return false;
+    if (queue->in_order) queue->finished_up_to(number);
     return true;
 }
 
@@ -122,8 +118,7 @@ inline void forget_unused_queues() {
 
 inline QueueState *state_of(const sycl::queue &queue) {
     static size_t sweep_at = 0;
-    if (auto found = queues.find(queue); found != queues.end())
-        return found->second.get();
+    if (auto found = queues.find(queue); found != queues.end()) return found->second.get();
     if (queues.size() >= sweep_at) {
         forget_unused_queues();
         sweep_at = 2 * queues.size();
@@ -192,8 +187,7 @@ struct Usage {
     }
 
     void record_claimed(bool write, QueueState *queue, const sycl::event &event) {
-        if (write)
-            erase_if([](Use &use) { return use.claimed_by == PyThread_get_thread_ident(); });
+        if (write) erase_if([](Use &use) { return use.claimed_by == PyThread_get_thread_ident(); });
         append({queue->shared_from_this(), 0, event, write});
     }
 
@@ -204,13 +198,10 @@ struct Usage {
             slot = &uses[0];
         } else if (queue->in_order) {
             for (auto &use : uses)
-                if (!use.write && use.number && use.queue.get() == queue)
-                    slot = &use;
+                if (!use.write && use.number && use.queue.get() == queue) slot = &use;
         }
-        if (!slot)
-            slot = &append({});
-        if (slot->queue.get() != queue)
-            slot->queue = queue->shared_from_this();
+        if (!slot) slot = &append({});
+        if (slot->queue.get() != queue) slot->queue = queue->shared_from_this();
         slot->number = queue->submitted;
         slot->write = write;
         slot->claimed_by = 0;
@@ -234,8 +225,7 @@ struct Usage {
     }
 
     Use &append(Use use) {
-        if (uses.size() >= prune_at)
-            prune();
+        if (uses.size() >= prune_at) prune();
         return uses.emplace_back(std::move(use));
     }
 };

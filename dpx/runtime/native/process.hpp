@@ -46,8 +46,7 @@ inline void skip_teardown_if(bool (*busy)()) {
 }
 
 template <class T> void destroy(T *object) noexcept {
-    if (!forked)
-        delete object;
+    if (!forked) delete object;
 }
 
 template <class T> size_t hash_of(const T &object) { return std::hash<std::decay_t<T>>{}(object); }
@@ -98,8 +97,7 @@ inline const std::vector<std::string> &loaded_sycl_libraries() {
     dl_iterate_phdr(
         [](dl_phdr_info *info, size_t, void *is_first) {
             if (std::exchange(*static_cast<bool *>(is_first), false)) {
-                if (std::exchange(seen, info->dlpi_adds) == info->dlpi_adds)
-                    return 1;
+                if (std::exchange(seen, info->dlpi_adds) == info->dlpi_adds) return 1;
                 paths.clear();
             }
             const char *name = info->dlpi_name;

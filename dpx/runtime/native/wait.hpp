@@ -31,10 +31,8 @@ class Waiter {
     // True when the job is over; its exception, if any, is thrown here.
     bool join_for(std::chrono::milliseconds slice) {
         std::unique_lock lock(mutex_);
-        if (!changed_.wait_for(lock, slice, [&] { return !job_; }))
-            return false;
-        if (error_)
-            std::rethrow_exception(std::exchange(error_, nullptr));
+        if (!changed_.wait_for(lock, slice, [&] { return !job_; })) return false;
+        if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
         return true;
     }
 
@@ -69,8 +67,7 @@ class Waiter {
             {
                 std::unique_lock lock(mutex_);
                 changed_.wait(lock, [&] { return job_ || dismissed_; });
-                if (!job_)
-                    return;
+                if (!job_) return;
             }
             std::exception_ptr error;
             try {
@@ -100,8 +97,7 @@ class Wait {
         : queue_(queue->shared_from_this()), on_cpu_(queue->place->is_cpu) {}
 
     ~Wait() {
-        if (waiter_)
-            Waiter::dismiss(std::move(waiter_));
+        if (waiter_) Waiter::dismiss(std::move(waiter_));
     }
 
     // Called without the GIL until it returns true; signals are handled between the calls.
@@ -130,8 +126,7 @@ class Wait {
         using clock = std::chrono::steady_clock;
         const auto deadline = clock::now() + std::chrono::microseconds(on_cpu_ ? 25 : 5000);
         do {
-            if (queue_ ? queue_->is_empty() : is_complete(*event_))
-                return true;
+            if (queue_ ? queue_->is_empty() : is_complete(*event_)) return true;
         } while (clock::now() < deadline);
         return false;
     }

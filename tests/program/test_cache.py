@@ -1,0 +1,155 @@
+"""The disk cache."""
+
+import os
+import random
+import stat
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from dpx.program import _cache
+
+KEY = _cache.make_key("a kernel")
+
+# Prints whether it had to compile.
+BUILD = """
+    import sys
+    import dpx
+    from dpx.program._routes import ROUTES
+    queue, compiled = dpx.SyclQueue(), []
+    route = ROUTES[queue.backend.name]
+    def counted(*arguments):
+        compiled.append(1)
+        return route.compile(*arguments)
+    ROUTES[queue.backend.name] = route._replace(compile=counted)
+    source = "kernel void k(global uchar *out, uchar value) { out[0] = value; }"
+    kernel = dpx.program.create_program_from_source(queue, source).get_sycl_kernel("k")
+    out = dpx.memory.MemoryUSMDevice(1)
+    queue.submit(kernel, [out, 65], [1])
+    assert bytes(out) == b"A"
+    print(len(compiled), end="")
+"""
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("DPX_CACHE_DIR", str(tmp_path))
+    monkeypatch.delenv("DPX_CACHE_MAX_BYTES", raising=False)
+    return _cache.cache_info().directory
+
+
+def test_a_second_process_does_not_compile_unless_the_entry_is_useless(run_script, folder):
+    assert run_script(BUILD).stdout == "1"
+    assert run_script(BUILD).stdout == "0"
+    for entry in folder.iterdir():
+        entry.write_bytes(entry.read_bytes()[:-1])
+    assert run_script(BUILD).stdout == "1"
+    assert run_script(BUILD).stdout == "0"
+
+
+def test_a_cache_that_cannot_be_made_costs_only_time(run_script, tmp_path):
+    (tmp_path / "file").touch()
+    result = run_script(BUILD, env={"DPX_CACHE_DIR": tmp_path / "file" / "cache"})
+    assert (result.stdout, result.stderr) == ("1", "")
+
+
+def test_a_full_disk_leaves_nothing_behind(run_script, folder):
+    run_script(
+        """
+        import resource
+        from dpx.program import _cache
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+        _cache.store(_cache.make_key("large"), bytes(5000))
+        """
+    )
+    assert os.listdir(folder) == []
+
+
+def test_keys_tell_their_parts_apart():
+    assert _cache.make_key("ab", "c") != _cache.make_key("a", "bc")
+
+
+def test_no_damage_gets_past_the_reader(folder):
+    rng = random.Random(0)
+    data = rng.randbytes(200)
+    _cache.store(KEY, data)
+    assert _cache.load(KEY) == data
+    (entry,) = folder.iterdir()
+    whole = entry.read_bytes()
+    for at in range(len(whole)):
+        flipped = whole[:at] + bytes([whole[at] ^ 1 << rng.randrange(8)]) + whole[at + 1 :]
+        for damaged in whole[:at], flipped, whole + rng.randbytes(at + 1), rng.randbytes(at):
+            entry.write_bytes(damaged)
+            assert _cache.load(KEY) is None
+
+
+def test_an_entry_is_only_a_plain_file_under_its_own_name(folder):
+    other = _cache.make_key("another")
+    _cache.store(other, b"other code")
+    entry = folder / f"{KEY}.bin"
+    (folder / f"{other}.bin").rename(entry)
+    assert _cache.load(KEY) is None
+    for make in os.mkfifo, os.mkdir:
+        entry.unlink()
+        make(entry)
+        assert _cache.load(KEY) is None
+
+
+def test_the_cache_is_private(folder):
+    _cache.store(KEY, b"code")
+    assert [stat.S_IMODE(path.stat().st_mode) for path in (folder, *folder.iterdir())] == [
+        0o700,
+        0o600,
+    ]
+    folder.chmod(0o777)
+    assert _cache.load(KEY) is None
+    _cache.store(_cache.make_key("another"), b"code")
+    assert _cache.cache_info().entries == 1
+    assert "other users" in _cache.cache_info().problem
+
+
+def test_the_least_recently_used_entries_are_evicted(folder, monkeypatch):
+    monkeypatch.setenv("DPX_CACHE_MAX_BYTES", "10000")
+    keys = [_cache.make_key(str(n)) for n in range(30)]
+    for age, key in enumerate(keys):
+        _cache.store(key, bytes(1000))
+        os.utime(folder / f"{key}.bin", (age, age))
+        assert _cache.load(keys[0]) is not None
+        assert _cache.cache_info().nbytes <= 10000
+    assert _cache.load(keys[1]) is None
+    assert _cache.load(keys[-1]) is not None
+    monkeypatch.setenv("DPX_CACHE_MAX_BYTES", "1G")
+    with pytest.raises(ValueError, match="DPX_CACHE_MAX_BYTES.*'1G'"):
+        _cache.cache_info()
+
+
+def test_clearing_removes_only_dpxs_files(folder):
+    _cache.store(KEY, b"code")
+    (folder / "notes.txt").touch()
+    assert _cache.clear_cache() == 1
+    assert os.listdir(folder) == ["notes.txt"]
+
+
+def test_processes_share_the_cache_while_one_is_killed_mid_write(run_script, folder):
+    script = """
+        import resource, signal, sys
+        from dpx.program import _cache
+        if sys.argv[1] == "killed":
+            signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+            resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+            resource.setrlimit(resource.RLIMIT_FSIZE, (5000, 5000))
+        for n in range(300):
+            key, data = _cache.make_key(str(n % 3)), bytes([n % 3]) * 100_000
+            _cache.store(key, data)
+            assert _cache.load(key) == data
+    """
+    with ThreadPoolExecutor(4) as threads:
+        roles = ["killed", "writer", "writer", "writer"]
+        results = list(threads.map(lambda role: run_script(script, role, check=False), roles))
+    assert [result.returncode < 0 for result in results] == [True, False, False, False]
+    assert [result.stderr for result in results] == [""] * 4
+    (abandoned,) = folder.glob("*.tmp")
+    os.utime(abandoned, (0, 0))
+    _cache.store(KEY, b"code")
+    assert not abandoned.exists()
+    assert _cache.cache_info().entries == 4

@@ -1,0 +1,189 @@
+"""Threads, fork, exit, Ctrl-C and asynchronous errors. Each runs in a process of its own."""
+
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from dpx.runtime import _loader
+
+
+@pytest.fixture(scope="module")
+def extension(tmp_path_factory):
+    library = tmp_path_factory.mktemp("extension") / "host_tasks.so"
+    source = Path(__file__).with_name("host_tasks.cpp")
+    command = ["g++", "-std=c++17", "-w", "-shared", "-fPIC", source, "-o", library]
+    command += ["-isystem", _loader.runtime_prefix() / "include", _loader.loaded_library("libsycl")]
+    subprocess.run(command, check=True)
+    return library
+
+
+def test_a_forked_child_gets_a_prompt_error_that_names_spawn(run_with_kernels):
+    run_with_kernels(
+        """
+        import os, sys
+        memory = dpx.memory.MemoryUSMShared(4)
+        event = queue.submit_async(slow_fill, [memory, 1], [1])
+        if os.fork() == 0:
+            for use in (
+                dpx.SyclQueue, dpx.get_devices, queue.wait, event.wait, memory.tobytes,
+                memory.memset, lambda: memoryview(memory), lambda: queue.name,
+                lambda: dpx.memory.MemoryUSMDevice(4, queue=queue),
+                lambda: queue.submit(slow_fill, [memory, 2], [1]),
+                lambda: dpx.program.create_program_from_source(queue, source),
+            ):
+                try:
+                    use()
+                except dpx.SyclError as error:
+                    assert "spawn" in str(error)
+                else:
+                    sys.exit(f"{use} ran in the child")
+            del memory, event, queue, program, slow_fill
+            sys.exit(7)
+        assert os.waitstatus_to_exitcode(os.wait()[1]) == 7
+        assert bytes(memory) == np.int32(1).tobytes()
+        """
+    )
+
+
+def test_a_fork_before_the_first_use_is_fine(run_script):
+    run_script(
+        """
+        import os, sys
+        import dpx.memory, dpx.tensor
+        child = os.fork()
+        memory = dpx.memory.MemoryUSMDevice(1 << 20)
+        memory.memset(3)
+        assert memory.tobytes() == bytes([3]) * (1 << 20)
+        sys.exit(child and os.waitstatus_to_exitcode(os.wait()[1]))
+        """
+    )
+
+
+def test_exit_with_work_in_flight(run_with_kernels):
+    result = run_with_kernels(
+        """
+        for q in queue, dpx.SyclQueue():
+            memory = dpx.memory.MemoryUSMDevice(4, queue=q)
+            q.submit_async(spin, [memory, 10**8], [1])
+            q.memcpy_async(np.zeros(1, "i4"), memory, 4)
+        del q, memory
+        print("done")
+        """
+    )
+    assert (result.stdout, result.stderr) == ("done\n", "")
+
+
+def test_exit_while_daemon_threads_submit_and_compile(run_with_kernels, tmp_path):
+    script = """
+        import itertools, os, sys, threading, time
+        os.environ["DPX_CACHE_DIR"] = sys.argv[1]
+        def submit():
+            while True:
+                queue.submit(slow_fill, [dpx.memory.MemoryUSMDevice(4), 1], [1])
+        def build():
+            for n in itertools.count():
+                dpx.program.create_program_from_source(queue, f"{source} // {n}")
+        for work in submit, submit, build:
+            threading.Thread(target=work, daemon=True).start()
+        time.sleep(0.3)
+        sys.exit(5)
+    """
+    result = run_with_kernels(script, tmp_path, check=False)
+    assert (result.returncode, result.stderr) == (5, "")
+
+
+ENDLESS_WORK = """
+    import os, signal, threading
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    memory = dpx.memory.MemoryUSMDevice(4)
+    event = queue.submit_async(spin, [memory, 10**15], [1])
+    def interrupt_soon():
+        threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT]).start()
+"""
+
+
+def test_ctrl_c_ends_every_kind_of_wait(run_with_kernels):
+    script = """
+    for wait in queue.wait, event.wait, memory.tobytes, memory.memset:
+        try:
+            interrupt_soon()
+            wait()
+        except KeyboardInterrupt:
+            print("interrupted")
+    """
+    assert run_with_kernels(ENDLESS_WORK + script).stdout.split() == ["interrupted"] * 4
+
+
+def test_an_uncaught_ctrl_c_ends_the_process(run_with_kernels):
+    result = run_with_kernels(ENDLESS_WORK + "    interrupt_soon(); queue.wait()", check=False)
+    assert result.returncode == -signal.SIGINT
+
+
+def test_an_asynchronous_error_is_raised_by_the_next_wait_only(run_with_kernels, extension):
+    script = """
+        import ctypes, sys
+        import pytest
+        for q in queue, dpx.SyclQueue():
+            ctypes.CDLL(sys.argv[1]).fail_later(ctypes.c_void_p(q.addressof_ref()))
+            with pytest.raises(dpx.SyclAsynchronousError, match="the disk is on fire"):
+                q.wait()
+            q.wait()
+            memory = dpx.memory.MemoryUSMDevice(4, queue=q)
+            q.submit(slow_fill, [memory, 3], [1])
+            assert bytes(memory) == np.int32(3).tobytes()
+    """
+    run_with_kernels(script, extension)
+
+
+def test_threads_share_a_queue_while_an_extension_waits_holding_the_gil(
+    run_with_kernels, extension
+):
+    script = """
+        import ctypes, sys
+        from concurrent.futures import ThreadPoolExecutor
+        sys.setswitchinterval(1e-4)
+        wait_holding_gil = ctypes.PyDLL(sys.argv[1]).wait_for_queue
+        queues = [queue, queue, dpx.SyclQueue(), dpx.SyclQueue(property="in_order")]
+        def work(step):
+            total = dpx.memory.MemoryUSMDevice(64)
+            total.memset(0)
+            for n in range(300):
+                q = queues[(n + step) % 4]
+                term = dpx.memory.MemoryUSMDevice(64, queue=q)
+                q.memcpy_async(term, np.full(16, step, "i4"), 64)
+                queues[n % 4].submit_async(add_to, [total, term, 0], [16])
+                if n % 50 == step:
+                    wait_holding_gil(ctypes.c_void_p(queue.addressof_ref()))
+                if n % 70 == step:
+                    q.wait()
+            return set(total.copy_to_host().view("i4"))
+        with ThreadPoolExecutor(6) as threads:
+            assert list(threads.map(work, range(6))) == [{300 * step} for step in range(6)]
+    """
+    run_with_kernels(script, extension)
+
+
+def test_discarded_objects_do_not_pile_up(run_with_kernels):
+    run_with_kernels(
+        """
+        import os
+        def resident():
+            return int(open("/proc/self/statm").read().split()[1]) * os.sysconf("SC_PAGESIZE")
+        def churn(rounds):
+            event = queue.submit_barrier()
+            for n in range(rounds):
+                queue._get_capsule(), queue.sycl_context._get_capsule(), event._get_capsule()
+                dpx.SyclQueue(queue._get_capsule())
+                queue.memset_async(dpx.memory.MemoryUSMDevice(256), 0)
+                if n % 10 == 0:
+                    queue.memcpy_async(dpx.memory.MemoryUSMDevice(256), bytes(256), 256)
+                if n % 100 == 0:
+                    dpx.SyclQueue().submit_barrier()
+            queue.wait()
+            return resident()
+        before = churn(20_000)
+        assert churn(100_000) - before < 20e6
+        """
+    )
