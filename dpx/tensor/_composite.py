@@ -8,7 +8,7 @@ import numpy as np
 
 from dpx.compiler import ir
 from dpx.compiler.graph import Host
-from dpx.compiler.ops import TABLE, operand_type
+from dpx.compiler.ops import TABLE
 from dpx.tensor._dispatch import traced
 from dpx.tensor._primitives import cast, copied, default_dtype, deliver, layout_like, mapped
 from dpx.tensor._trace import Tracer
@@ -22,10 +22,6 @@ def _op(name: str, *operands: Any, **options: Any) -> Tracer:
 
 def _copy(x: Tracer) -> Tracer:
     return copied(x, layout_like(x.dtype, [x]))
-
-
-def _complex(real: ir.Expr, imag: ir.Expr) -> ir.Expr:
-    return ir.make_complex(real, imag)
 
 
 @traced(weak=("condition", "x1", "x2"))
@@ -45,19 +41,13 @@ def clip(
     out: Tracer | None = None,
 ) -> Tracer:
     """Return `x` limited to the range from `min` to `max`; None is no limit, and NaN spreads."""
-    bounds = [("maximum", min), ("minimum", max)]
-    kinds = [operand_type(b.type) if isinstance(b, Host) else b.dtype for _, b in bounds if b]
-    dtype = np.result_type(x.dtype, *(t() if isinstance(t, type) else t for t in kinds))
-    result = x
-    for name, bound in bounds:
-        if isinstance(bound, Host) and bound.type is int and x.dtype.kind in "iu":
-            bound = (
-                _within(bound, dtype, name) if dtype.kind in "iu" else bound.derive(float, float)
-            )
+    result = _copy(x)
+    for name, bound in (("maximum", min), ("minimum", max)):
+        if isinstance(bound, Host) and bound.type is int and result.dtype.kind in "iu":
+            bound = _within(bound, result.dtype, name)
         if bound is not None:
-            wide = dtype if dtype.kind in "iu" else None
-            result = _op(name, result, bound, dtype=wide)
-    return _op("where", True, x, x, out=out) if result is x else deliver(result, out)
+            result = _op(name, result, bound)
+    return deliver(result, out)
 
 
 def _within(bound: Host, dtype: ir.DType, name: str) -> Host:
@@ -77,7 +67,7 @@ def round(x: Tracer, /, decimals: int = 0, out: Tracer | None = None) -> Tracer:
         result = _op("rint", x)
     elif x.dtype.kind == "c":
         parts = (round(_op(part, x), decimals) for part in ("real", "imag"))
-        result = mapped(_complex, x.dtype, *parts)
+        result = mapped(ir.make_complex, x.dtype, *parts)
     elif x.dtype.kind == "b":
         raise TypeError("a bool array cannot be rounded to decimals; convert it first")
     else:
@@ -116,11 +106,13 @@ def isclose(
     """Return where `abs(a - b) <= atol + rtol * abs(b)`; an infinity is close only to itself."""
     if isinstance(b, Host):
         b = b.derive(float, float) if b.type in (bool, int) else b
-        size: Operand = b.derive(abs, float) if b.type in (float, complex) else _op("abs", b)
+    elif b.dtype.kind in "biu":
+        b = cast(b, default_dtype(float))
+    rtol, atol = (Host.constant(x) if isinstance(x, float) else x for x in (rtol, atol))
+    if isinstance(b, Host) and isinstance(rtol, Host) and isinstance(atol, Host):
+        tolerance: Operand = b.derive(lambda b, r, a: a + r * abs(b), float, rtol, atol)
     else:
-        b = cast(b, default_dtype(float)) if b.dtype.kind in "biu" else b
-        size = _op("abs", b)
-    tolerance = _op("add", atol, _op("multiply", rtol, size))
+        tolerance = _op("add", atol, _op("multiply", rtol, _op("abs", b)))
     near = _op("less_equal", _op("abs", _op("subtract", a, b)), tolerance)
     close = _op("logical_or", _op("logical_and", near, _op("isfinite", b)), _op("equal", a, b))
     if equal_nan:
@@ -138,7 +130,7 @@ def nan_to_num(
     """
     if x.dtype.kind == "c":
         parts = (nan_to_num(_op(part, x), True, nan, posinf, neginf) for part in ("real", "imag"))
-        result = mapped(_complex, x.dtype, *parts)
+        result = mapped(ir.make_complex, x.dtype, *parts)
     elif x.dtype.kind == "f":
         largest = float(np.finfo(x.dtype).max)
         result = _op("where", _op("isnan", x), nan, x)

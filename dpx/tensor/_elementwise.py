@@ -14,7 +14,7 @@ from dpx.tensor._composite import (
     round,
     where,
 )
-from dpx.tensor._ufunc import elementwise, function_of
+from dpx.tensor._ufunc import function_of
 
 # fmt: off
 __all__ = [
@@ -22,7 +22,7 @@ __all__ = [
     "arctan", "arctan2", "arctanh", "around", "asin", "asinh", "atan", "atan2", "atanh",
     "bitwise_and", "bitwise_count", "bitwise_invert", "bitwise_left_shift", "bitwise_not",
     "bitwise_or", "bitwise_right_shift", "bitwise_xor", "cbrt", "ceil", "clip", "conj", "conjugate",
-    "copysign", "cos", "cosh", "deg2rad", "degrees", "divide", "divmod", "elementwise", "equal",
+    "copysign", "cos", "cosh", "deg2rad", "degrees", "divide", "divmod", "equal",
     "erf", "erfc", "exp", "exp2", "expm1", "fabs", "fix", "float_power", "floor", "floor_divide",
     "fmax", "fmin", "fmod", "frexp", "gcd", "greater", "greater_equal", "heaviside", "hypot",
     "imag", "invert", "isclose", "isfinite", "isinf", "isnan", "isneginf", "isposinf", "lcm",

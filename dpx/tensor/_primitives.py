@@ -21,7 +21,7 @@ from dpx.tensor._trace import Storage, Tracer, current
 
 
 def bind(
-    op: Hashable, operands: Sequence[Tracer], results: Sequence[Layout], **params: Any
+    op: Hashable, operands: Sequence[Tracer], results: Sequence[Layout], /, **params: Any
 ) -> list[Tracer]:
     """Record an operation, whose rule gets `params`. The results' strides have no gaps."""
     trace = current()

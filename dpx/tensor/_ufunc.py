@@ -1,6 +1,6 @@
 """From a row of the op table to an array function with the arguments of a NumPy ufunc."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -56,6 +56,8 @@ def evaluate(
     mask = where if isinstance(where, Tracer) else None
     if mask is not None and mask.dtype != ir.bool_:
         raise TypeError(f"where must be a bool array, and its dtype is {mask.dtype}")
+    if mask is not None and op is TABLE["pow"] and output.kind == "i":
+        arrays[1] = evaluate(TABLE["where"], [mask, arrays[1], Host.constant(0)])  # never raises
     shaped = [x for x in [*operands, mask] if isinstance(x, Tracer)]
     layout = layout_like(output, shaped or arrays, order)
     (result,) = bind(op, arrays, [layout])
@@ -119,33 +121,4 @@ def function_of(op: Op) -> Function:
     function.__doc__ = op.doc + _PARAMETERS.format(operands=names)
     made: Any = traced("where", weak=("x", "x1", "x2", "*"))(function)
     made._op = op
-    return made  # type: ignore[no-any-return]
-
-
-def elementwise(
-    name: str, signatures: str | Iterable[str], expression: Callable[..., ir.Operand]
-) -> Function:
-    """Define an elementwise function, as dpx defines its own.
-
-    It broadcasts, promotes, takes `out=` and the other arguments of `add`, fuses under `dpx.jit`
-    and has its kernels cached.
-
-    Parameters
-    ----------
-    name
-        What messages call it. It never becomes part of a kernel.
-    signatures
-        Its types in NumPy's notation, such as "ff->f dd->d". Operands are cast to the first
-        signature that holds them safely.
-    expression
-        A function from one `dpx.compiler.ir` value for each operand to the result's value. It
-        is called when a kernel is generated, not for each element.
-    """
-    if not isinstance(name, str) or not callable(expression):
-        raise TypeError(
-            "elementwise takes a name, signatures and a function, and got a "
-            f"{type(name).__name__} as the name and a {type(expression).__name__} as the function"
-        )
-    listed = signatures.split() if isinstance(signatures, str) else signatures
-    doc = getattr(expression, "__doc__", None) or f"Return {name} of each element."
-    return function_of(Op(name, listed, expression, doc))
+    return made

@@ -1,14 +1,21 @@
-"""Complex expressions."""
+"""Complex arithmetic and order, with NumPy's meaning."""
 
+import math
 from collections.abc import Callable
+
+import numpy as np
 
 from dpx.compiler import ir
 from dpx.compiler.ir import Expr, call, make_complex, select
-from dpx.compiler.ops.reals import is_nan
+from dpx.compiler.ops.reals import is_inf, is_nan, sign
 
 
 def has_nan(z: Expr) -> Expr:
     return is_nan(z.real) | is_nan(z.imag)
+
+
+def has_inf(z: Expr) -> Expr:
+    return is_inf(z.real) | is_inf(z.imag)
 
 
 def ordering(compare: Callable[[Expr, Expr], Expr]) -> Callable[[Expr, Expr], Expr]:
@@ -26,6 +33,26 @@ def extreme(compare: Callable[[Expr, Expr], Expr], nan_wins: bool) -> Callable[[
 
 def modulus(z: Expr) -> Expr:
     return call("hypot", z.real, z.imag)
+
+
+def rescaled(z: Expr) -> tuple[Expr, Expr]:
+    """Return `z / 2^shift` and an even `shift`, for a modulus neither infinite nor subnormal."""
+    info = np.finfo(z.dtype)
+    size = ir.let("size", ir.maximum(call("fabs", z.real), call("fabs", z.imag)))
+    huge, tiny = size > float(info.max) / 4, size < float(info.tiny) * 4
+    factor = ir.let("factor", select(huge, 0.25, select(tiny, ir.const(2.0**64, size.dtype), 1)))
+    scaled = ir.let("scaled", make_complex(z.real * factor, z.imag * factor))
+    return scaled, ir.let("shift", select(huge, 2, select(tiny, -64, 0)))
+
+
+@ir.function
+def direction(z: Expr) -> Expr:
+    """Return `z / abs(z)`. One infinite part gives its axis, as in NumPy."""
+    w, _ = rescaled(z)
+    size = ir.let("size", select(z == 0, 1, modulus(w)))
+    x, y = (select(is_inf(part), sign(part), part / size) for part in (w.real, w.imag))
+    undefined = has_nan(z) | (is_inf(z.real) & is_inf(z.imag))
+    return select(undefined, complex(math.nan, math.nan), select(z == 0, 0, make_complex(x, y)))
 
 
 @ir.function

@@ -13,7 +13,8 @@ import numpy as np
 
 from dpx.compiler import ir
 from dpx.compiler.ir import Expr
-from dpx.compiler.ops import complexes, integers, reals
+from dpx.compiler.ops import analytic, complexes, integers, reals
+from dpx.compiler.ops.analytic import turned
 from dpx.compiler.ops.integers import wrapping
 from dpx.compiler.ops.row import (
     TYPE_CODES,
@@ -89,10 +90,10 @@ def _same(x: Expr) -> Expr:
     return x
 
 
-def _not_bool(instead: str) -> Promotion:
+def _not_bool(name: str, instead: str = "convert it to an integer dtype") -> Promotion:
     def promote(types: list[OperandType]) -> Sequence[OperandType]:
         if all(strong(t) == ir.bool_ for t in types):
-            raise TypeError(f"this operation is not defined for bool; {instead}")
+            raise TypeError(f"{name} is not defined for bool; {instead}")
         return types
 
     return promote
@@ -114,13 +115,11 @@ def _condition_first(types: list[OperandType]) -> Sequence[OperandType]:
     return [ir.bool_, *types[1:]]
 
 
-_CONVERT = _not_bool("convert it to an integer dtype")
-
 # fmt: off
 
 # Arithmetic
 _row("add", "xx->x", "the sum", b=operator.or_, i=wrapping(operator.add), fc=operator.add)
-_row("subtract", "xx->x", "the difference", _not_bool("use ^ or logical_xor"),
+_row("subtract", "xx->x", "the difference", _not_bool("subtract", "use ^ or logical_xor"),
      i=wrapping(operator.sub), fc=operator.sub)
 _row("multiply", "xx->x", "the product",
      b=operator.and_, i=wrapping(operator.mul), fc=operator.mul)
@@ -132,23 +131,23 @@ _row("remainder", "xx->x", "the remainder with the divisor's sign; an integer ov
      i=integers.remainder, f=reals.remainder)
 _row("fmod", "xx->x", "the remainder with the dividend's sign", i=integers.fmod, f=_c("fmod"))
 _row("pow", "xx->x", "x1 to the power x2; a negative power of an integer is a ValueError",
-     i=integers.integer_power, f=_c("pow"))
+     i=integers.integer_power, f=_c("pow"), c=analytic.complex_power)
 _row("float_power", "xx->x", "x1 to the power x2, in double precision", _as_double,
-     f=_c("pow"))
+     f=_c("pow"), c=analytic.complex_power)
 _row("square", "x->x", "x * x", i=wrapping(lambda x: x * x), fc=lambda x: x * x)
 _row("reciprocal", "x->x", "1 / x, in the dtype of x", i=integers.reciprocal,
      f=lambda x: 1 / x, c=lambda z: complexes.divide(ir.const(1, z.dtype), z))
-_row("negative", "x->x", "-x", _not_bool("use ~ or logical_not"),
+_row("negative", "x->x", "-x", _not_bool("negative", "use ~ or logical_not"),
      i=integers.negative, fc=operator.neg)
-_row("positive", "x->x", "+x", _CONVERT, ifc=_same)
+_row("positive", "x->x", "+x", _not_bool("positive"), ifc=_same)
 _row("abs", "x->r", "the absolute value",
      b=_same, i=integers.absolute, f=_c("fabs"), c=complexes.modulus)
 _row("fabs", "x->x", "the absolute value, in floating point", f=_c("fabs"))
-_row("sign", "x->x", "x / abs(x), and 0 for 0", _CONVERT,
-     i=integers.sign, f=reals.sign)
+_row("sign", "x->x", "x / abs(x), and 0 for 0", _not_bool("sign"),
+     i=integers.sign, f=reals.sign, c=complexes.direction)
 _row("heaviside", "xx->x", "0 where x1 < 0, x2 where x1 is 0, and 1 above", f=reals.heaviside)
-_row("gcd", "xx->x", "the greatest common divisor", _CONVERT, i=integers.gcd)
-_row("lcm", "xx->x", "the least common multiple", _CONVERT, i=integers.lcm)
+_row("gcd", "xx->x", "the greatest common divisor", _not_bool("gcd"), i=integers.gcd)
+_row("lcm", "xx->x", "the least common multiple", _not_bool("lcm"), i=integers.lcm)
 
 # Comparison and choice
 for _name, _symbol, _compare in (
@@ -192,7 +191,7 @@ _row("rint", "x->x", "the nearest integer in floating point, with ties to even",
      c=lambda z: ir.make_complex(ir.call("rint", z.real), ir.call("rint", z.imag)))
 _row("isnan", "x->?", "whether x is NaN", bi=lambda x: False, f=reals.is_nan, c=complexes.has_nan)
 _row("isinf", "x->?", "whether x is infinite", bi=lambda x: False, f=reals.is_inf,
-     c=lambda z: reals.is_inf(z.real) | reals.is_inf(z.imag))
+     c=complexes.has_inf)
 _row("isfinite", "x->?", "whether x is neither infinite nor NaN", bi=lambda x: True,
      f=reals.is_finite, c=lambda z: reals.is_finite(z.real) & reals.is_finite(z.imag))
 _row("signbit", "x->?", "whether the sign bit is set", f=_c("signbit"))
@@ -206,35 +205,35 @@ _row("conj", "x->x", "the complex conjugate",
      fi=_same, c=lambda z: ir.make_complex(z.real, -z.imag))
 
 # Roots, exponentials and logarithms
-_row("sqrt", "x->x", "the principal square root", f=_c("sqrt"))
+_row("sqrt", "x->x", "the principal square root", f=_c("sqrt"), c=analytic.complex_sqrt)
 _row("cbrt", "x->x", "the real cube root", f=_c("cbrt"))
 _row("hypot", "xx->x", "sqrt(x1**2 + x2**2), without needless overflow", f=_c("hypot"))
-_row("exp", "x->x", "e**x", f=_c("exp"))
-_row("exp2", "x->x", "2**x", f=_c("exp2"))
-_row("expm1", "x->x", "exp(x) - 1, accurate near 0", f=_c("expm1"))
-_row("log", "x->x", "the natural logarithm", f=_c("log"))
-_row("log2", "x->x", "the logarithm to base 2", f=_c("log2"))
-_row("log10", "x->x", "the logarithm to base 10", f=_c("log10"))
-_row("log1p", "x->x", "log(1 + x), accurate near 0", f=_c("log1p"))
+_row("exp", "x->x", "e**x", f=_c("exp"), c=analytic.exp)
+_row("exp2", "x->x", "2**x", f=_c("exp2"), c=analytic.complex_exp2)
+_row("expm1", "x->x", "exp(x) - 1, accurate near 0", f=_c("expm1"), c=analytic.complex_expm1)
+_row("log", "x->x", "the natural logarithm", f=_c("log"), c=analytic.log)
+_row("log2", "x->x", "the logarithm to base 2", f=_c("log2"), c=analytic.logarithm(2))
+_row("log10", "x->x", "the logarithm to base 10", f=_c("log10"), c=analytic.logarithm(10))
+_row("log1p", "x->x", "log(1 + x), accurate near 0", f=_c("log1p"), c=analytic.complex_log1p)
 _row("logaddexp", "xx->x", "log(exp(x1) + exp(x2))", f=reals.log_of_sum("exp", 1))
 _row("logaddexp2", "xx->x", "log2(2**x1 + 2**x2)", f=reals.log_of_sum("exp2", 1 / math.log(2)))
 _row("erf", "x->x", "the error function", f=_c("erf"))
 _row("erfc", "x->x", "1 - erf(x), accurate for large x", f=_c("erfc"))
 
 # Angles
-_row("sin", "x->x", "the sine", f=_c("sin"))
-_row("cos", "x->x", "the cosine", f=_c("cos"))
-_row("tan", "x->x", "the tangent", f=_c("tan"))
-_row("asin", "x->x", "the inverse sine", f=_c("asin"))
-_row("acos", "x->x", "the inverse cosine", f=_c("acos"))
-_row("atan", "x->x", "the inverse tangent", f=_c("atan"))
+_row("sin", "x->x", "the sine", f=_c("sin"), c=turned(analytic.sinh))
+_row("cos", "x->x", "the cosine", f=_c("cos"), c=analytic.cos)
+_row("tan", "x->x", "the tangent", f=_c("tan"), c=turned(analytic.complex_tanh))
+_row("asin", "x->x", "the inverse sine", f=_c("asin"), c=turned(analytic.complex_asinh))
+_row("acos", "x->x", "the inverse cosine", f=_c("acos"), c=analytic.complex_acos)
+_row("atan", "x->x", "the inverse tangent", f=_c("atan"), c=turned(analytic.complex_atanh))
 _row("atan2", "xx->x", "the angle of the point (x2, x1)", f=_c("atan2"))
-_row("sinh", "x->x", "the hyperbolic sine", f=_c("sinh"))
-_row("cosh", "x->x", "the hyperbolic cosine", f=_c("cosh"))
-_row("tanh", "x->x", "the hyperbolic tangent", f=_c("tanh"))
-_row("asinh", "x->x", "the inverse hyperbolic sine", f=_c("asinh"))
-_row("acosh", "x->x", "the inverse hyperbolic cosine", f=_c("acosh"))
-_row("atanh", "x->x", "the inverse hyperbolic tangent", f=_c("atanh"))
+_row("sinh", "x->x", "the hyperbolic sine", f=_c("sinh"), c=analytic.sinh)
+_row("cosh", "x->x", "the hyperbolic cosine", f=_c("cosh"), c=analytic.cosh)
+_row("tanh", "x->x", "the hyperbolic tangent", f=_c("tanh"), c=analytic.complex_tanh)
+_row("asinh", "x->x", "the inverse hyperbolic sine", f=_c("asinh"), c=analytic.complex_asinh)
+_row("acosh", "x->x", "the inverse hyperbolic cosine", f=_c("acosh"), c=analytic.acosh)
+_row("atanh", "x->x", "the inverse hyperbolic tangent", f=_c("atanh"), c=analytic.complex_atanh)
 _row("deg2rad", "x->x", "degrees as radians", f=reals.scaling(math.pi / 180))
 _row("rad2deg", "x->x", "radians as degrees", f=reals.scaling(180 / math.pi))
 _row("sinc", "x->x", "sin(pi x) / (pi x), and 1 for 0",

@@ -1,8 +1,11 @@
 """The one rule for every row of the op table, and for users' own rows."""
 
 from dpx.compiler.lowering import Context, register_rule
-from dpx.compiler.ops import Op
-from dpx.compiler.ops.scalars import specialise
+from dpx.compiler.ops import TABLE, Op
+from dpx.compiler.ops.scalars import NEGATIVE_POWER, specialise
+from dpx.compiler.reductions import REDUCTIONS
+from dpx.compiler.rules.reductions import reduce
+from dpx.compiler.steps import Check
 from dpx.compiler.values import Value
 
 
@@ -10,5 +13,15 @@ from dpx.compiler.values import Value
 def _elementwise(context: Context, *operands: Value) -> Value:
     op, (result,) = context.equation.op, context.equation.outputs
     assert isinstance(op, Op)
+    if op is TABLE["pow"] and result.dtype.kind == "i" and all(result.shape):
+        _refuse_negative(context, operands[1])
     formula, arguments = specialise(op, operands, context.target)
     return context.apply(formula, result.dtype, result.shape, *arguments)
+
+
+def _refuse_negative(context: Context, exponent: Value) -> None:
+    """Check an array of exponents. The host checks a number, which needs no wait."""
+    if exponent.node.kind != "scalar":
+        negative, axes = context.compute("less", exponent, 0), tuple(range(len(exponent.shape)))
+        (found,) = reduce(context, REDUCTIONS["logical_or"], [negative], axes)
+        context.add(Check(context.stored(found), ValueError, NEGATIVE_POWER))
