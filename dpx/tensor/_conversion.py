@@ -9,6 +9,7 @@ import numpy as np
 from dpx.compiler.graph import Host
 from dpx.compiler.ir import DType
 from dpx.tensor._array import DTYPES, MAX_RANK, Array, Layout, array_over
+from dpx.tensor._cuda_exchange import from_cuda_interface
 from dpx.tensor._device import Placement, placement
 from dpx.tensor._dispatch import traced
 from dpx.tensor._dtypes import as_dtype
@@ -157,8 +158,8 @@ def asarray(
     Parameters
     ----------
     obj
-        A dpx array, or one with `__sycl_usm_array_interface__`, is shared if it is as asked for.
-        Host data is copied.
+        A dpx array, or one with `__sycl_usm_array_interface__` or `__cuda_array_interface__`, is
+        shared if it is as asked for. Host data is copied.
     order : {"K", "C", "F", "A"}
         The order of the axes in memory; "K" keeps that of `obj`.
     device, usm_type, sycl_queue
@@ -171,6 +172,8 @@ def asarray(
     copy = None if copy is None else bool(copy)
     if not isinstance(obj, ARRAYS) and hasattr(obj, "__sycl_usm_array_interface__"):
         obj = from_interface(obj)
+    elif not isinstance(obj, ARRAYS) and hasattr(obj, "__cuda_array_interface__"):
+        obj = from_cuda_interface(obj)
     like = first_array(obj) if isinstance(obj, list | tuple) else obj
     place = placement(device, usm_type, sycl_queue, like if isinstance(like, ARRAYS) else None)
     if dtype is not None:

@@ -1,6 +1,6 @@
 from typing import Any
 
-from dpx.runtime._core import SyclQueue
+from dpx.runtime._core import SyclEvent, SyclQueue
 from dpx.tensor._array import Array, Layout
 
 def make_capsule(
@@ -22,3 +22,5 @@ class Foreign:
     def __init__(self, capsule: object) -> None: ...
 
 def order_after(array: Array, queue: SyclQueue) -> None: ...
+def pending(array: Array) -> list[SyclEvent]: ...
+def record_write(array: Array, event: SyclEvent) -> None: ...

@@ -13,7 +13,7 @@ from cpython.ref cimport Py_INCREF, PyObject
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.stdlib cimport calloc, free
 
-from dpx.runtime._core cimport SyclQueue, pending_events
+from dpx.runtime._core cimport SyclEvent, SyclQueue, pending_events, record_event
 from dpx.tensor._array cimport Array, Layout
 
 from dpx.tensor._array import DTYPES, MAX_RANK
@@ -107,11 +107,11 @@ def make_capsule(
     """Return a capsule for the elements at `pointer`, which `owner` keeps valid."""
     cdef Tensor tensor
     cdef int axis
-    tensor.data = <void *>pointer
+    # dpctl needs `data` to be the lowest address, so negative strides come with an offset.
+    tensor.data, tensor.byte_offset = <char *>pointer + layout.low, -layout.low
     tensor.device_type, tensor.device_id = device
     tensor.ndim = layout.ndim
     tensor.code, tensor.bits, tensor.lanes = CODES[layout.dtype.kind], 8 * layout.itemsize, 1
-    tensor.byte_offset = 0
 
     # One block holds either header, then the extents and the strides.
     cdef char *block = <char *>calloc(1, sizeof(Versioned) + 2 * layout.ndim * sizeof(int64_t))
@@ -211,3 +211,13 @@ def order_after(Array array not None, SyclQueue queue not None):
         array._wait(True)
     elif events := pending_events(array.allocation, True, queue):
         queue.submit_barrier(events)
+
+
+def pending(Array array not None):
+    """Return the events that someone who writes to an array has to wait for."""
+    return pending_events(array.allocation, True, None)
+
+
+def record_write(Array array not None, SyclEvent event not None):
+    """Note that an array may change until `event`, which its queue got after `order_after`."""
+    record_event(array.allocation, True, array.queue, event)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dpx.runtime._core import SyclQueue, as_queue, get_device_cached_queue, get_devices
+from dpx.tensor import _cuda_exchange as cuda
 from dpx.tensor._array import Array, Layout, array_at
 from dpx.tensor._conversion import asarray, asnumpy, converted, untraced
 from dpx.tensor._device import Device
@@ -15,7 +16,7 @@ from dpx.tensor._host import NDArray, element_layout, share
 
 __all__ = ["from_dlpack"]
 
-CPU, ONE_API = 1, 14  # DLPack's device types
+CPU, CUDA, CUDA_MANAGED, ONE_API = 1, 2, 13, 14  # DLPack's device types
 HOST = (CPU, 0)
 
 
@@ -24,23 +25,26 @@ class Route(NamedTuple):
 
     # Tell whether an array is offered as this type, and as which device of it.
     device_id: Callable[[Array], int | None]
-    # Order the consumer's `stream` after the pending work on an array.
-    hand_over: Callable[[Array, Any], None]
+    # Order the consumer's `stream` after the pending work on an array; return the array to export.
+    hand_over: Callable[[Array, Any], Array]
     # Return the array for a tensor of this type, once its producer has finished with it.
     adopt: Callable[[Foreign, Any], Array]
+    # Return what to ask of a producer on a device of this type, or None if dpx cannot reach it.
+    request: Callable[[int], dict[str, Any] | None] = lambda number: {}
 
 
 def _one_api_id(x: Array) -> int | None:
     return x.sycl_queue.sycl_device.get_device_id() if x._is_usm else None
 
 
-def _one_api_hand_over(x: Array, stream: Any) -> None:
+def _one_api_hand_over(x: Array, stream: Any) -> Array:
     if stream is None:
         x._wait(True)
     elif (queue := as_queue(stream)) is not None:
         order_after(x, queue)
     elif stream != -1:  # the standard's "do not synchronise"
         raise TypeError(f"stream must be a SyclQueue or None, not {stream!r}")
+    return x
 
 
 def _one_api_adopt(tensor: Foreign, producer: Any) -> Array:
@@ -58,7 +62,11 @@ def _one_api_adopt(tensor: Foreign, producer: Any) -> Array:
 
 
 # The first route that claims an array exports it; plain host memory is left to the CPU's.
-ROUTES = {ONE_API: Route(_one_api_id, _one_api_hand_over, _one_api_adopt)}
+ROUTES = {
+    CUDA: Route(cuda.device_id, cuda.hand_over, cuda.adopt, cuda.request),
+    ONE_API: Route(_one_api_id, _one_api_hand_over, _one_api_adopt),
+}
+ROUTES[CUDA_MANAGED] = ROUTES[CUDA]
 
 
 class _HostMemory:
@@ -165,7 +173,7 @@ def to_dlpack(x: Array, stream: Any, max_version: Any, dl_device: Any, copy: boo
     if device == HOST:
         x._wait(True)
     else:
-        ROUTES[device[0]].hand_over(x, stream)
+        x = ROUTES[device[0]].hand_over(x, stream)
     return make_capsule(x, x._pointer, x._layout, device, versioned, x._readonly, copied)
 
 
@@ -173,14 +181,15 @@ def _request(producer: Any, copy: bool | None) -> Foreign:
     """Return a producer's tensor: on its own device if dpx has a route there, else on the host."""
     if not (hasattr(producer, "__dlpack__") and hasattr(producer, "__dlpack_device__")):
         raise AttributeError(f"a {type(producer).__name__} has no __dlpack__; use asarray")
-    kind = _pair(producer.__dlpack_device__(), "__dlpack_device__()")[0]
+    kind, number = _pair(producer.__dlpack_device__(), "__dlpack_device__()")
     options: dict[str, Any] = {"copy": False} if copy is False else {}
-    if kind != CPU and kind not in ROUTES:
+    asked = ROUTES[kind].request(number) if kind in ROUTES else None
+    if kind != CPU and asked is None:
         options["dl_device"] = HOST
     try:
-        capsule = producer.__dlpack__(max_version=(1, 0), **options)
+        capsule = producer.__dlpack__(max_version=(1, 0), **options, **asked or {})
     except TypeError:  # a producer from before DLPack 1.0
-        capsule = producer.__dlpack__()
+        capsule = producer.__dlpack__(**asked or {})
     return Foreign(capsule)
 
 

@@ -7,6 +7,7 @@ from dpx.memory import as_usm_memory
 from dpx.tensor._array import Array, Layout, array_over, new_array, set_array_class
 from dpx.tensor._axes import as_ints
 from dpx.tensor._creation import chosen_dtype, ordered
+from dpx.tensor._cuda_exchange import cuda_interface
 from dpx.tensor._device import placement
 from dpx.tensor._exchange import dlpack_device, to_dlpack, to_host, usm_interface
 from dpx.tensor._methods import ArrayMethods
@@ -74,6 +75,7 @@ class usm_ndarray(ArrayMethods, Array):
         return array_over(memory, layout, start, place.queue)
 
     __sycl_usm_array_interface__ = property(usm_interface)
+    __cuda_array_interface__ = property(cuda_interface)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         return to_host(self, dtype, copy)

@@ -1,0 +1,190 @@
+"""A CUDA function as a SyclKernel, and CUDA events in the order of a SYCL queue."""
+
+from libc.stdint cimport uint32_t
+from libc.string cimport memcpy
+from libcpp.vector cimport vector
+
+from dpx.runtime._core cimport (
+    ARG_LOCAL,
+    ARG_POINTER,
+    Enqueue,
+    KernelArg,
+    Launch,
+    SyclContext,
+    SyclDevice,
+    SyclEvent,
+    SyclKernel,
+    SyclQueue,
+    check_fork,
+    event_from_handle,
+    init_native_kernel,
+    raise_sycl_error,
+)
+
+from dpx.program import _cuda_driver
+from dpx.runtime.errors import SyclError, SyclKernelInvalidRangeError, SyclKernelSubmitError
+
+
+cdef extern from "_cuda_launch.hpp" namespace "dpx::cuda" nogil:
+    cdef cppclass KernelCall:
+        void *function
+        unsigned groups[3]
+        unsigned group_size[3]
+        unsigned shared_bytes
+        vector[char] parameters
+
+    void set_driver(size_t launch_kernel, size_t event_record, size_t stream_wait_event)
+    int device_ordinal(void *device) except +raise_sycl_error
+    void *launch(void *queue, const void *depends, bint, KernelCall &) except +raise_sycl_error
+    int take_refusal()
+    void *use_event(void *queue, void *event, bint record, int &status) except +raise_sycl_error
+    void delete_event(void *event)
+
+
+cdef size_t[3] MOST_GROUPS = [2**31 - 1, 65535, 65535]
+cdef size_t[3] MOST_ITEMS = [1024, 1024, 64]
+cdef size_t USUAL_GROUP = 256
+
+
+def ordinal(SyclDevice device not None):
+    """Return CUDA's number for a device of that backend, and make the driver ready for use."""
+    check_fork()
+    names = "cuLaunchKernel", "cuEventRecord", "cuStreamWaitEvent"
+    launch_kernel, event_record, stream_wait_event = map(_cuda_driver.address, names)
+    set_driver(launch_kernel, event_record, stream_wait_event)
+    return device_ordinal(device.handle)
+
+
+def submit_event_command(SyclQueue queue not None, size_t cuda_event, bint record):
+    """Record a CUDA event on the queue, or make the queue wait for one; return a SyclEvent."""
+    cdef int status = 0
+    cdef void *handle
+    cdef SyclEvent event
+    with nogil:
+        handle = use_event(queue.handle, <void *>cuda_event, record, status)
+    try:
+        event = event_from_handle(handle)
+    finally:
+        delete_event(handle)
+    if status:
+        raise SyclError(f"ordering a CUDA stream failed with {_cuda_driver.describe(status)}")
+    return event
+
+
+cdef size_t largest_divisor(size_t count, size_t most) noexcept:
+    while count % most:
+        most -= 1
+    return most
+
+
+cdef class CudaKernel(SyclKernel):
+    """A kernel on an NVIDIA GPU. It has no `sycl::kernel`; native commands launch it."""
+
+    cdef void *function
+    cdef vector[size_t] offsets
+    cdef vector[size_t] sizes
+    cdef size_t parameter_bytes
+    cdef size_t most_items
+    cdef size_t most_shared_bytes
+    cdef object private_bytes
+
+    @staticmethod
+    def _make(
+        SyclContext context, SyclDevice device, name, size_t function, layout, parameters, limits
+    ):
+        cdef CudaKernel kernel = CudaKernel.__new__(CudaKernel)
+        init_native_kernel(kernel, context, device, name)
+        kernel.function = <void *>function
+        kernel._parameters = parameters
+        kernel.offsets = [offset for offset, _ in layout]
+        kernel.sizes = [size for _, size in layout]
+        kernel.parameter_bytes = sum(layout[-1]) if layout else 0
+        kernel.most_items, kernel.most_shared_bytes, kernel.private_bytes = limits
+        return kernel
+
+    cdef int enqueue(self, SyclQueue queue, const Launch *spec, Enqueue *call) except -1:
+        cdef KernelCall native
+        native.function = self.function
+        self.set_range(native, spec)
+        self.set_parameters(native, spec)
+        call.event = launch(queue.handle, call.depends, call.needs_event, native)
+        cdef int status = take_refusal()
+        if status:
+            delete_event(call.event)
+            call.event = NULL
+            raise SyclKernelSubmitError(
+                f"launching {self.name!r} failed with {_cuda_driver.describe(status)}"
+            )
+        return 0
+
+    cdef int set_range(self, KernelCall &native, const Launch *spec) except -1:
+        cdef size_t groups, size, items = 1
+        cdef int axis
+        for axis in range(3):
+            groups, size = spec.groups[axis], spec.group_size[axis]
+            if spec.group_size[0] == 0:
+                # The kernel tests no bounds, so the work-groups must cover the range exactly.
+                size = min(min(USUAL_GROUP, self.most_items) // items, MOST_ITEMS[axis])
+                size = largest_divisor(groups, size)
+                groups //= size
+            items *= size
+            if groups > MOST_GROUPS[axis] or size > MOST_ITEMS[axis] or items > self.most_items:
+                raise SyclKernelInvalidRangeError(
+                    f"{self.name!r} got {groups} work-groups of {size} items along {'xyz'[axis]}; "
+                    f"CUDA allows {MOST_GROUPS[axis]} of {MOST_ITEMS[axis]} there, and this "
+                    f"kernel {self.most_items} items in a work-group"
+                )
+            native.groups[axis] = groups
+            native.group_size[axis] = size
+        return 0
+
+    cdef int set_parameters(self, KernelCall &native, const Launch *spec) except -1:
+        cdef const KernelArg *arg
+        cdef const void *value
+        cdef size_t i, size, shared_bytes = 0
+        cdef uint32_t offset
+        if spec.nargs != self.sizes.size():
+            raise TypeError(f"{self.name!r} takes {self.sizes.size()} arguments, got {spec.nargs}")
+        native.parameters.resize(self.parameter_bytes)
+        for i in range(spec.nargs):
+            arg = &spec.args[i]
+            if arg.kind == ARG_POINTER:
+                value, size = &arg.value, sizeof(arg.value)
+            elif arg.kind == ARG_LOCAL:
+                offset = shared_bytes
+                value, size = &offset, sizeof(offset)
+                shared_bytes += (arg.size + 15) // 16 * 16
+            else:
+                value, size = arg.value, arg.size
+            if size != self.sizes[i]:
+                raise TypeError(
+                    f"argument {i} of {self.name!r} takes {self.sizes[i]} bytes, got {size}"
+                )
+            memcpy(native.parameters.data() + self.offsets[i], value, size)
+        if shared_bytes > self.most_shared_bytes:
+            raise ValueError(
+                f"the arguments ask for {shared_bytes} bytes of local memory, and {self.name!r} "
+                f"leaves {self.most_shared_bytes}"
+            )
+        native.shared_bytes = shared_bytes
+        return 0
+
+    @property
+    def work_group_size(self):
+        """The most items that a work-group of this kernel may have."""
+        return self.most_items
+
+    @property
+    def private_mem_size(self):
+        """The bytes of memory, other than registers, that each work-item uses."""
+        return self.private_bytes
+
+    @property
+    def preferred_work_group_size_multiple(self):
+        """The size of a warp."""
+        return self.sycl_device.sub_group_sizes[0]
+
+    @property
+    def max_sub_group_size(self):
+        """The size of a warp."""
+        return self.sycl_device.sub_group_sizes[0]

@@ -1,0 +1,94 @@
+// Work on the CUDA stream of a SYCL queue, submitted as native commands so that SYCL orders it.
+//
+// The driver's entry points arrive as addresses: dpx is built without CUDA and does not link it.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <vector>
+
+#include <sycl/sycl.hpp>
+
+namespace dpx::cuda {
+
+constexpr auto backend = sycl::backend::ext_oneapi_cuda;
+using Events = std::vector<sycl::event>;
+
+struct Driver {
+    int (*launch_kernel)(void *function, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
+                         unsigned shared_bytes, CUstream, void **parameters, void **extra);
+    int (*event_record)(void *event, CUstream);
+    int (*stream_wait_event)(CUstream, void *event, unsigned flags);
+};
+inline Driver driver;
+
+inline void set_driver(size_t launch_kernel, size_t event_record, size_t stream_wait_event) {
+    driver = {reinterpret_cast<decltype(Driver::launch_kernel)>(launch_kernel),
+              reinterpret_cast<decltype(Driver::event_record)>(event_record),
+              reinterpret_cast<decltype(Driver::stream_wait_event)>(stream_wait_event)};
+}
+
+inline int device_ordinal(void *device) {
+    return sycl::get_native<backend>(*static_cast<sycl::device *>(device));
+}
+
+// Submits `work(stream)`. SYCL calls it before this returns, unless it has to wait for a host task
+// first. Returns a new event if one is asked for.
+template <class Work>
+sycl::event *submit(void *queue, const void *depends, bool needs_event, Work &&work) {
+    auto &target = *static_cast<sycl::queue *>(queue);
+    auto group = [&](sycl::handler &handler) {
+        if (depends) handler.depends_on(*static_cast<const Events *>(depends));
+        handler.ext_codeplay_enqueue_native_command(
+            [work = std::move(work)](sycl::interop_handle native) {
+                work(native.get_native_queue<backend>());
+            });
+    };
+    if (needs_event) return new sycl::event(target.submit(group));
+    sycl::ext::oneapi::experimental::submit(target, group);
+    return nullptr;
+}
+
+struct KernelCall {
+    void *function;
+    unsigned groups[3], group_size[3], shared_bytes;
+    std::vector<char> parameters;
+};
+
+// The driver's status for the last launch that it refused. A launch that waited for a host task has
+// no caller left to tell, so its failure is reported by the next one.
+inline std::atomic<int> refused{0};
+inline int take_refusal() { return refused.exchange(0); }
+
+// Moves from `call`.
+inline void *launch(void *queue, const void *depends, bool needs_event, KernelCall &call) {
+    return submit(queue, depends, needs_event, [c = std::move(call)](CUstream stream) {
+        void *const buffer_key = reinterpret_cast<void *>(1);
+        void *const size_key = reinterpret_cast<void *>(2);
+        size_t size = c.parameters.size();
+        void *extra[] = {buffer_key, const_cast<char *>(c.parameters.data()), size_key, &size,
+                         nullptr};
+        if (int status = driver.launch_kernel(
+                c.function, c.groups[0], c.groups[1], c.groups[2], c.group_size[0], c.group_size[1],
+                c.group_size[2], c.shared_bytes, stream, nullptr, size ? extra : nullptr))
+            refused = status;
+    });
+}
+
+// Records a CUDA event in the queue's order, or makes the queue wait for one. The driver has been
+// called when this returns, and `status` is its answer. Returns a new SYCL event for the command.
+inline void *use_event(void *queue, void *cuda_event, bool record, int &status) {
+    constexpr int not_yet = -1;
+    auto answer = std::make_shared<std::atomic<int>>(not_yet);
+    std::unique_ptr<sycl::event> event(submit(queue, nullptr, true, [=](CUstream stream) {
+        *answer = record ? driver.event_record(cuda_event, stream)
+                         : driver.stream_wait_event(stream, cuda_event, 0);
+    }));
+    if (*answer == not_yet) event->wait();
+    status = *answer;
+    return event.release();
+}
+
+inline void delete_event(void *event) { delete static_cast<sycl::event *>(event); }
+
+} // namespace dpx::cuda
