@@ -78,6 +78,11 @@ def num_groups(axis: int = 0, dtype: DType = types.int64) -> Expr:
     return Expr("id", dtype, detail=("num_groups", axis))
 
 
+def lane_id() -> Expr:
+    """Return this item's index in its sub-group. A CPU folds it into a shuffle's pattern."""
+    return Expr("lane_id", types.int32)
+
+
 def barrier(global_memory: bool = False) -> None:
     """Wait for the whole work-group, and make its writes to local memory visible to it."""
     emit("barrier", global_memory)

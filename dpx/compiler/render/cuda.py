@@ -126,6 +126,9 @@ class CUDARenderer(Renderer):
         single = operand == ir.float32 and value.dtype.kind != "b"
         return self.apply(name + "f" * single, *value.args)
 
+    def expr_lane_id(self, value: Expr) -> Text:
+        return "(int)(threadIdx.x % 32)", UNARY
+
     def expr_shuffle(self, value: Expr) -> str:
         return f"__shfl_sync(0xffffffff, {', '.join(map(self, value.args))})"
 

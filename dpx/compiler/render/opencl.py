@@ -98,6 +98,9 @@ class OpenCLRenderer(Renderer):
     def expr_call(self, value: Expr) -> str:
         return self.apply(value.detail, *value.args)
 
+    def expr_lane_id(self, value: Expr) -> Text:
+        return "(int)get_sub_group_local_id()", UNARY
+
     def expr_shuffle(self, value: Expr) -> str:
         return self.apply("intel_sub_group_shuffle", *value.args)
 
