@@ -23,6 +23,8 @@ def clean_source(source: str) -> str:
     if not isinstance(source, str):
         raise TypeError(f"kernel source must be a str, got {type(source).__name__}")
     source = source.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    if not source.strip():
+        raise ValueError("the kernel source is empty")
     if "\0" in source:
         raise ValueError(
             "the kernel source holds a NUL character; if the file is UTF-16, read it as that"

@@ -129,7 +129,12 @@ class Program:
 
     def read_signatures(self) -> None:
         """Ask the driver for the kernels' parameters, which it knows only when given source."""
-        names = _text(_query("clGetProgramInfo", self._handle, _KERNEL_NAMES))
+        try:
+            names = _text(_query("clGetProgramInfo", self._handle, _KERNEL_NAMES))
+        except SyclError:  # the CPU driver's way to say that there are none
+            names = ""
+        if not names:
+            raise SyclProgramCompilationError("the source has no function marked `kernel`")
         for name in filter(None, names.split(";")):
             with self._open_kernel(name) as handle:
                 count = int.from_bytes(_query("clGetKernelInfo", handle, _NUM_ARGS), "little")

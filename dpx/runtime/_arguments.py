@@ -209,7 +209,7 @@ def _pack_number(dtype: str, number: float, what: str) -> bytes:
         raise OverflowError(f"{what} is {_type_name(dtype)}, which cannot hold {number}") from None
 
 
-def _typed_bytes(arg: Any) -> tuple[bytes, str | None] | None:
+def _typed_bytes(arg: Any, aggregate: bool) -> tuple[bytes, str | None] | None:
     """The bytes and, for a plain number, the type of a value that has a size of its own."""
     code = getattr(arg, "_type_", "")
     if isinstance(arg, RawKernelArg):
@@ -219,10 +219,12 @@ def _typed_bytes(arg: Any) -> tuple[bytes, str | None] | None:
     if isinstance(arg, ctypes._SimpleCData) and (kind := _CTYPES_KINDS.get(code)):
         return bytes(arg), f"{kind}{ctypes.sizeof(arg)}"
     dtype = getattr(arg, "dtype", None)
-    if dtype is not None and getattr(arg, "ndim", None) == 0 and dtype.kind in "biufcV":
-        scalar = arg[()]  # in native byte order
-        return scalar.tobytes(), _short_name(dtype) if dtype.kind != "V" else None
-    return None
+    if getattr(dtype, "kind", "O") not in "biufcV" or not hasattr(arg, "tobytes"):
+        return None
+    if arg.ndim and not aggregate:  # an array may stand only for a vector or a struct
+        return None
+    data = arg.astype(arg.dtype.newbyteorder("=")).tobytes()
+    return data, None if arg.dtype.kind == "V" else _short_name(arg.dtype)
 
 
 def pack(parameter: Parameter, arg: object, what: str) -> bytes | int | None:
@@ -234,7 +236,7 @@ def pack(parameter: Parameter, arg: object, what: str) -> bytes | int | None:
             raise _mismatch(parameter, what, repr(arg))
         return min(max(arg._nbytes, 1), 1 << 48)
     if parameter.space in ("value", None):
-        if typed := _typed_bytes(arg):
+        if typed := _typed_bytes(arg, parameter.space == "value" and not parameter.dtype):
             data, dtype = typed
             if dtype and parameter.dtype and not _agree(parameter.dtype, dtype):
                 raise _mismatch(parameter, what, _type_name(dtype))

@@ -61,6 +61,8 @@ def test_a_struct_and_a_null_pointer(queue, kernel):
     out = MemoryUSMDevice(8)
     queue.submit(kernel("by_struct"), [out, dpx.RawKernelArg(struct.pack("if", 7, 0.5))], [1])
     assert read(out, "f4") == [7, 0.5]
+    queue.submit(kernel("by_struct"), [out, np.array([(8, 0.25)], ">i4,>f4")], [1])
+    assert read(out, "f4") == [8, 0.25]
     with pytest.raises((TypeError, dpx.SyclKernelSubmitError)):
         queue.submit(kernel("by_struct"), [out, dpx.RawKernelArg(b"123")], [1])
     queue.submit(kernel("is_null"), [out, None], [1])
@@ -148,10 +150,18 @@ def test_a_build_error_shows_the_log_and_the_line(queue):
 def test_bad_source_and_options(queue):
     with pytest.raises(TypeError, match="bytes"):
         create_program_from_source(queue, SOURCE.encode())
+    with pytest.raises(ValueError, match="empty"):
+        create_program_from_source(queue, "\ufeff\r\n")
     with pytest.raises(ValueError, match="UTF-16"):
         create_program_from_source(queue, SOURCE.encode("utf-16-le").decode())
     with pytest.raises(dpx.SyclProgramCompilationError, match="no-such-option"):
         create_program_from_source(queue, SOURCE, "--no-such-option")
+
+
+@pytest.mark.skipif(dpx.SyclDevice().backend.name != "opencl", reason="needs an OpenCL device")
+def test_source_without_a_kernel_says_so(queue):
+    with pytest.raises(dpx.SyclProgramCompilationError, match="no function marked `kernel`"):
+        create_program_from_source(queue, "int helper(void) { return 1; }")
 
 
 @pytest.mark.parametrize("ending", ["\r\n", "\r"])

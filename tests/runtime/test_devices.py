@@ -143,6 +143,14 @@ def test_sub_devices(run_script):
             memory = dpx.memory.MemoryUSMDevice(4, queue=dpx.SyclQueue(parts[0]))
             memory.memset(7)
             assert memory.tobytes() == bytes([7] * 4)
+            shared = dpx.SyclContext(parts)
+            for part in parts:
+                queue = dpx.SyclQueue(shared, part)
+                source = "kernel void k(global uchar *out) { out[0] = 9; }"
+                kernel = dpx.program.create_program_from_source(queue, source).get_sycl_kernel("k")
+                memory = dpx.memory.MemoryUSMDevice(1, queue=queue)
+                queue.submit(kernel, [memory], [1])
+                assert memory.tobytes() == bytes([9])
         """
     )
 
@@ -163,9 +171,10 @@ def test_with_no_device_import_works_and_the_error_says_what_to_install(run_scri
 
 
 COUNT_CPUS = """
-    import ctypes, os, subprocess, sys
-    if sys.argv[1:]:
-        ctypes.CDLL(sys.argv[1])
+    import contextlib, ctypes, subprocess, sys
+    if sys.argv[1] == "system":
+        with contextlib.suppress(OSError):
+            ctypes.CDLL("libOpenCL.so.1")
     before = subprocess.check_output(["env"])
     import dpx
     assert subprocess.check_output(["env"]) == before
@@ -175,7 +184,8 @@ COUNT_CPUS = """
 
 @CPU_ONLY
 @pytest.mark.parametrize("listing", ["nothing", "a broken path", "the runtime"])
-def test_discovery_finds_the_cpu_once_and_leaves_no_trace(run_script, tmp_path, listing):
+@pytest.mark.parametrize("loader", ["own", "system"])
+def test_discovery_finds_the_cpu_once_and_leaves_no_trace(run_script, tmp_path, listing, loader):
     if listing != "nothing":
         runtime = _loader.loaded_library("libintelocl")
         (tmp_path / "cpu.icd").write_text(
@@ -184,7 +194,7 @@ def test_discovery_finds_the_cpu_once_and_leaves_no_trace(run_script, tmp_path, 
     scratch = tmp_path / "scratch"
     scratch.mkdir()
     env = {"OCL_ICD_VENDORS": tmp_path, "OCL_ICD_FILENAMES": None, "TMPDIR": scratch}
-    assert run_script(COUNT_CPUS, env=env).stdout.strip() == "1"
+    assert run_script(COUNT_CPUS, loader, env=env).stdout.strip() == "1"
     assert os.listdir(scratch) == []
 
 

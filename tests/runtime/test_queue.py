@@ -119,6 +119,31 @@ def test_a_write_follows_every_one_of_many_readers(queue, kernels):
     assert [ints(out)[0] for out in outputs] == list(range(3, 43))
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_random_work_on_many_queues_matches_the_same_work_in_turn(queue, kernels, seed):
+    rng = np.random.default_rng(seed)
+    queues = [queue, dpx.SyclQueue(property="in_order"), dpx.SyclQueue(), dpx.SyclQueue()]
+    model = np.arange(6, dtype=np.int32)
+    memory = [filled(queue, n) for n in model]
+    for step in range(1500):
+        on, action = queues[rng.integers(4)], rng.integers(20)
+        out, source = rng.choice(6, 2, replace=False)
+        if action < 12:
+            delay = int(rng.choice([0, 100_000]))
+            on.submit_async(kernels["add_to"], [memory[out], memory[source], delay], [1])
+            model[out : out + 1] += model[source]
+        elif action < 16:
+            memory[out] = MemoryUSMDevice(4, queue=on)
+            on.memcpy_async(memory[out], memory[source], 4)
+            model[out] = model[source]
+        elif action < 19:
+            on.memcpy_async(memory[out], np.int32([step]), 4)
+            model[out] = step
+        else:
+            assert ints(memory[out]) == [model[out]]
+    assert [ints(each)[0] for each in memory] == model.tolist()
+
+
 def test_taking_a_buffer_waits(any_queue, kernels):
     memory = MemoryUSMShared(4, queue=any_queue)
     memory.memset(0)
