@@ -96,7 +96,7 @@ class Swizzle:
         grid = tuple(self.get_grid_shape(tiled_shape))
         if any(index >= extent for index, extent in zip(place, grid, strict=True)):
             raise IndexError(f"the block {place} is outside the grid {grid}")
-        return GemmCoord(*self._tile(m, n, self._log_tile(n), x, y), z)  # type: ignore[call-arg]
+        return GemmCoord(*self._tile(m, n, self._log_tile(n), x, y), z)
 
     def tag(self) -> str:
         """Return the name of the function that `device_function` defines."""

@@ -2,13 +2,13 @@
 
 import math
 import operator
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from dpx.compiler import ir
 from dpx.compiler.strides import broadcast_shapes
+from dpx.tensor import _reductions
 from dpx.tensor._axes import as_ints, normalize_axes, normalize_axis
 from dpx.tensor._dispatch import traced
 from dpx.tensor._dtypes import as_dtype, result_type
@@ -16,9 +16,9 @@ from dpx.tensor._elementwise import multiply
 from dpx.tensor._primitives import cast, deliver, mapped
 from dpx.tensor._products import product
 from dpx.tensor._trace import Tracer
-from dpx.tensor._views import expand_dims, moveaxis, permute_dims, reshape, squeeze
+from dpx.tensor._views import diagonal, expand_dims, moveaxis, permute_dims, reshape, squeeze
 
-__all__ = ["dot", "inner", "kron", "matmul", "outer", "tensordot", "vdot", "vecdot"]
+__all__ = ["dot", "inner", "kron", "matmul", "outer", "tensordot", "trace", "vdot", "vecdot"]
 
 
 def _promoted(a: Tracer, b: Tracer, dtype: Any = None) -> tuple[Tracer, Tracer]:
@@ -101,7 +101,7 @@ def vecdot(
 
 
 @traced("x1", "x2")
-def tensordot(x1: Tracer, x2: Tracer, /, axes: int | Sequence[Any] = 2) -> Tracer:
+def tensordot(x1: Tracer, x2: Tracer, /, axes: Any = 2) -> Tracer:
     """Return the sums of products over pairs of axes.
 
     `axes` is a number N, for the last N axes of `x1` and the first N of `x2`, or a pair that
@@ -171,3 +171,18 @@ def kron(a: Tracer, b: Tracer) -> Tracer:
 def outer(a: Tracer, b: Tracer, out: Tracer | None = None) -> Tracer:
     """Return the matrix of each element of `a` times each element of `b`."""
     return deliver(multiply(reshape(a, (a.size, 1)), reshape(b, (1, b.size))), out)
+
+
+@traced("x")
+def trace(
+    x: Tracer,
+    /,
+    offset: int = 0,
+    axis1: int = 0,
+    axis2: int = 1,
+    dtype: Any = None,
+    out: Tracer | None = None,
+) -> Tracer:
+    """Return the sums along a diagonal of two axes."""
+    result: Tracer = _reductions.sum(diagonal(x, offset, axis1, axis2), -1, dtype, out)
+    return result

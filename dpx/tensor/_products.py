@@ -16,8 +16,10 @@ from dpx.swizzle import (
 )
 from dpx.swizzle._shapes import cdiv, whole
 from dpx.swizzle._stream_k import block_at, first_iteration
+from dpx.tensor import _reductions
 from dpx.tensor._array import Layout
-from dpx.tensor._primitives import bind, copied, deliver, index, mapped, scalar
+from dpx.tensor._elementwise import multiply
+from dpx.tensor._primitives import bind, cast, copied, deliver, index, mapped, scalar
 from dpx.tensor._trace import Tracer, current
 from dpx.tensor._views import expand_dims, reshape
 
@@ -44,9 +46,11 @@ def product(
         a, b = reshape(a, (a.size // k, k)), reshape(b, (k, n))  # one tall matrix tiles better
         m = a.shape[0]
 
-    schedule = None
+    schedule, by_shape = None, swizzle is None and slices is None
     small = layout.size * k <= _SMALL_WORK or (m * n <= _SMALL_MATRIX and k <= _SHORT_DEPTH)
-    if swizzle is not None or slices is not None or not small:
+    if by_shape and 1 in (m, n) and (k > _SHORT_DEPTH or not small):
+        return deliver(reshape(_summed(a, b), shape), out)
+    if not (by_shape and small):
         if a.dtype.kind == "c":
             real = product(*_as_real(a, b), None, swizzle, slices)
             return deliver(real._view(shape, None, 0, a.dtype), out)
@@ -58,6 +62,13 @@ def product(
         return out
     (result,) = bind("matmul", [a, b], [Layout(a.dtype, stacked)], schedule=schedule)
     return deliver(result._view(shape, None), out)
+
+
+def _summed(a: Tracer, b: Tracer) -> Tracer:
+    """Return a product with a vector as one fused reduction: it reads each element once."""
+    wide = ir.float32 if a.dtype == ir.float16 else a.dtype
+    terms = multiply(cast(expand_dims(a, -1), wide), cast(expand_dims(b, -3), wide))
+    return cast(_reductions.sum(terms, -2, wide), a.dtype)
 
 
 def _times_i(z: ir.Expr, turned: ir.Expr) -> ir.Expr:

@@ -57,10 +57,11 @@ def launch_tiled(
     """Return the launches for operands with `out`'s batch axes; `out` is in C's order."""
     *stack, m, n = out.shape
     k, grid, sharing = a.shape[-1], schedule.grid, schedule.sharing
-    runs = merge_axes(out.shape, range(len(stack)), [a.strides, b.strides]) or [(1, None)]
-    matrices, operands = [], []
+    runs = merge_axes(out.shape, range(len(stack)), [a.strides, b.strides]) or [(1, -1)]
+    matrices: list[Matrix] = []
+    operands: list[Any] = []
     for x, width, steps in ((a, m, a.strides[-2:]), (b, n, b.strides[:-3:-1])):
-        strides = (*(0 if axis is None else x.strides[axis] for _, axis in runs), *steps)
+        strides = (*(0 if axis < 0 else x.strides[axis] for _, axis in runs), *steps)
         along_depth = width == 1 or (k > 1 and abs(steps[1]) < abs(steps[0]))
         axis, extent = (-1, k) if along_depth else (-2, width)
         matrices.append(Matrix(along_depth, _lanes(x, strides, axis, extent, target)))
