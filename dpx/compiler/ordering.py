@@ -60,3 +60,21 @@ class Key:
 
     def __call__(self, x: ir.Expr, shift: ir.Operand = 0) -> ir.Expr:
         return key(x, self.which, self.descending) >> shift
+
+
+@dataclass(frozen=True)
+class Element:
+    """The formula of the bits of a real number with a key; for zero and NaN, of any one."""
+
+    dtype: ir.DType
+    descending: bool
+
+    def __call__(self, key: ir.Expr) -> ir.Expr:
+        half = 1 << (8 * self.dtype.itemsize - 1)
+        if self.dtype.kind == "f":
+            is_negative = key > half if self.descending else key < half
+            return ir.select(key < half, half - key, key - half) | ir.select(
+                is_negative, ir.const(half, key.dtype), 0
+            )
+        bits = ~key if self.descending else key
+        return bits ^ half if self.dtype.kind == "i" else bits

@@ -149,8 +149,6 @@ def getitem(x: Any, key: Any) -> Any:
     if is_basic(key):
         return basic_index(x, key)
     selection = select(x, key)
-    if not selection.arrays:
-        return selection.view
     mask = selection.only_mask()
     if isinstance(mask, ARRAYS) and mask.ndim == selection.view.ndim:
         return compacted(mask, selection.view)[0]
@@ -194,11 +192,10 @@ def _assign_where(x: Tracer, mask: Tracer, value: Tracer | Host, axis: int, plac
 def setitem(x: Any, key: Any, value: Any) -> None:
     """Do `x[key] = value`. An error leaves `x` as it was; of repeated indices the last wins."""
     value = as_value(value, x)
-    selection = Selection(basic_index(x, key), [], 0) if is_basic(key) else select(x, key)
-    view, arrays, place = selection
-    if not arrays:
-        _assign(view, value)
+    if is_basic(key):
+        _assign(basic_index(x, key), value)
         return
+    view, arrays, place = selection = select(x, key)
     if (mask := selection.only_mask()) is not None:
         shape = getattr(value, "shape", ())
         along_hits = len(shape) - 1 - (view.ndim - mask.ndim - place)

@@ -150,7 +150,7 @@ def take_along_axis(x: Tracer, indices: Tracer, /, axis: int | None = -1) -> Tra
     """Return from each line along an axis the elements that that line of `indices` names."""
     if axis is None:
         x, axis = reshape(x, -1), 0
-    return gather(x, *_along_axis(x, indices, axis))  # type: ignore[no-any-return]
+    return gather(x, *_along_axis(x, indices, axis))
 
 
 @traced("x", "indices", weak=["values"])
@@ -191,13 +191,13 @@ def _repeat_ends(counts: Tracer, extent: int) -> Tracer:
     negative = _reductions.any(mapped(_is_negative, ir.bool_, counts))
     check(negative, ValueError, "the counts of repeats must not be negative")
     counts = broadcast_to(cast(counts, ir.int64), (extent,))
-    return cumulative_sum(counts, include_initial=True)  # type: ignore[no-any-return]
+    return cumulative_sum(counts, include_initial=True)
 
 
 @traced("x", "ends")
 def _repeated(x: Tracer, ends: Tracer, axis: int, total: int) -> Tracer:
     sources = search(basic_index(ends, slice(1, None)), index((total,), (1,)), right=True)
-    return gather(x, [sources], (axis,), axis, (None,))  # type: ignore[no-any-return]
+    return gather(x, [sources], (axis,), axis, (None,))
 
 
 def repeat(x: Any, repeats: Any, /, axis: int | None = None) -> Any:

@@ -82,7 +82,7 @@ def _runs(x: Tracer, equal_nan: bool, indices: bool) -> list[Tracer]:
 def _ordered_by(x: Tracer, order: Tracer | None) -> Tracer:
     """Sort `order` further by the elements of `x` that it points to."""
     order = index(x.shape, (1,)) if order is None else order
-    return _taken(order, sorted_rows(_taken(x, order), indices=True)[1])  # type: ignore[no-any-return]
+    return _taken(order, sorted_rows(_taken(x, order), indices=True)[1])
 
 
 @traced("rows", "order")

@@ -1,6 +1,7 @@
 """A radix sort's pass on a CPU: each thread counts, and then moves, one long block of a row."""
 
 import functools
+from collections.abc import Iterator
 
 from dpx.compiler import ir
 from dpx.compiler.lowering import Context
@@ -9,6 +10,7 @@ from dpx.compiler.values import Region
 _DIGITS = 256
 _LEAST_BLOCK = 16384
 _MOST_BLOCKS = 64  # each block reads the counts of all the others in its row
+_BATCH = 8
 _TALLIES = 4  # equal neighbours would otherwise wait for each other's increments
 
 
@@ -33,6 +35,21 @@ def _block() -> tuple[ir.Expr, ir.Expr, ir.Expr, ir.Expr]:
     return digits, start, first, ir.let("stop", ir.minimum(first + size, start + length))
 
 
+def _batches(first: ir.Expr, stop: ir.Expr) -> Iterator[tuple[ir.Expr, int]]:
+    """Open a loop over whole batches and then one over the rest; give each one's index and size.
+
+    A load may have to wait for the addresses of all earlier stores, so a batch loads first.
+    """
+    whole = ir.let("whole", stop - (stop - first) % _BATCH)
+    for start, end, size in ((first, whole, _BATCH), (whole, stop, 1)):
+        with ir.for_("i", start, end, size) as i:
+            yield i, size
+
+
+def _read(pointer: ir.Expr, i: ir.Expr, size: int) -> list[ir.Expr]:
+    return [ir.let("t", pointer[i + k]) for k in range(size)]
+
+
 @functools.cache
 def _count_kernel() -> ir.Kernel:
     with ir.kernel("radix_count", (1,)) as kernel:
@@ -42,16 +59,10 @@ def _count_kernel() -> ir.Kernel:
         with ir.for_("d", 0, _TALLIES * _DIGITS, 16) as d:
             tally[d] = ir.splat(ir.const(0, ir.uint32), 16)
 
-        def count(i: ir.Expr, which: int) -> None:
-            slot = ir.let("slot", ir.cast(digits[i], ir.int64) + which * _DIGITS)
-            tally[slot] = tally[slot] + 1
-
-        even = ir.let("even", stop - (stop - first) % _TALLIES)
-        with ir.for_("i", first, even, _TALLIES) as i:
-            for which in range(_TALLIES):
-                count(i + which, which)
-        with ir.for_("i", even, stop) as i:
-            count(i, 0)
+        for i, size in _batches(first, stop):
+            for k, digit in enumerate(_read(digits, i, size)):
+                slot = ir.let("slot", ir.cast(digit, ir.int64) + k % _TALLIES * _DIGITS)
+                tally[slot] = tally[slot] + 1
         mine = ir.let("mine", (ir.group_id(1) * ir.num_groups(0) + ir.group_id(0)) * _DIGITS)
         with ir.for_("d", 0, _DIGITS, 16) as d:
             counts[mine + d] = sum(ir.load(tally, d + k * _DIGITS, 16) for k in range(_TALLIES))
@@ -73,10 +84,28 @@ def _move_kernel(dtypes: tuple[ir.DType, ...]) -> ir.Kernel:
             with ir.if_(block == ir.group_id(0)):
                 places[d] = total
             total.set(total + table[block * _DIGITS + d])
-        with ir.for_("i", first, stop, unroll=4) as i:
-            digit = ir.let("digit", digits[i])
-            to = ir.let("to", places[digit])
-            places[digit] = to + 1
+        lead = ir.let("lead", digits[first])
+        with ir.if_(table[ir.group_id(0) * _DIGITS + lead] == stop - first):
+            ir.comment("All digits are equal, as the high ones of small numbers are.")
             for load, out in zip(loads, moved, strict=True):
-                out[to] = load[i]
+                _copy(out + places[lead], load + first, stop - first)
+        with ir.else_():
+            for i, size in _batches(first, stop):
+                targets = []
+                for digit in _read(digits, i, size):
+                    targets.append(ir.let("to", places[digit]))
+                    places[digit] = targets[-1] + 1
+                elements = [_read(load, i, size) for load in loads]
+                for out, batch in zip(moved, elements, strict=True):
+                    for to, element in zip(targets, batch, strict=True):
+                        out[to] = element
     return kernel
+
+
+def _copy(to: ir.Expr, source: ir.Expr, count: ir.Expr) -> None:
+    lanes = 1 if to.dtype.kind == "c" else 8
+    whole = ir.let("whole", count - count % lanes)
+    with ir.for_("k", 0, whole, lanes) as k:
+        to[k] = ir.load(source, k, lanes)
+    with ir.for_("k", whole, count) as k:
+        to[k] = source[k]

@@ -27,7 +27,9 @@ def distribute(context: Context, digits: Region, loads: list[Region], moved: lis
     context.launch(_count_kernel(), common, (rows * blocks,))
     if blocks > 1:
         context.launch(_sum_kernel(lanes), [counts, blocks], (rows * lanes,))
-    kernel = _move_kernel(tuple(load.dtype for load in loads), lanes)
+    # OpenCL compilers choose well by themselves, and are very slow when told to unroll this.
+    unroll = context.target.dialect == "cuda"
+    kernel = _move_kernel(tuple(load.dtype for load in loads), lanes, unroll)
     context.launch(kernel, [*common, *loads, *moved], (rows * blocks,))
 
 
@@ -100,11 +102,11 @@ def _sum_kernel(lanes: int) -> ir.Kernel:
     return kernel
 
 
-def _take_turn(tally: ir.Expr, digit: ir.Expr, lane: ir.Expr, lanes: int) -> ir.Expr:
+def _take_turn(tally: ir.Expr, digit: ir.Expr, lane: ir.Expr, lanes: int, unroll: bool) -> ir.Expr:
     """Count a sub-group's digits; return how many equal ones came before this item's."""
     peers = ir.var("peers", ir.const(2**lanes - 1, ir.uint32))
-    for bit in range(8):
-        is_set = ir.let("is_set", (digit & (1 << bit)) != 0)
+    with ir.for_("bit", 0, 8, unroll=unroll) as bit:
+        is_set = ir.let("is_set", (digit >> bit & 1) != 0)
         voters = ir.ballot(is_set)
         peers.set(peers & ir.select(is_set, voters, ~voters))
     last = ir.let("last", 31 - ir.cast(ir.call("clz", peers), ir.int32))
@@ -116,7 +118,7 @@ def _take_turn(tally: ir.Expr, digit: ir.Expr, lane: ir.Expr, lanes: int) -> ir.
 
 
 @functools.cache
-def _move_kernel(dtypes: tuple[ir.DType, ...], lanes: int) -> ir.Kernel:
+def _move_kernel(dtypes: tuple[ir.DType, ...], lanes: int, unroll: bool) -> ir.Kernel:
     teams = _DIGITS // lanes
     with ir.kernel("radix_move", (_DIGITS,), lanes) as kernel:
         block = _Block(writes_counts=False)
@@ -136,15 +138,15 @@ def _move_kernel(dtypes: tuple[ir.DType, ...], lanes: int) -> ir.Kernel:
         place = ir.var("place", block.row_start + lower + earlier)
         with ir.for_("tile", 0, block.size, _TILE) as tile:
             left = ir.let("left", block.size - tile)
-            with ir.for_("team", 0, teams, unroll=True) as team:
+            with ir.for_("team", 0, teams, unroll=unroll) as team:
                 tallies[team * _DIGITS + item] = 0
             ir.comment("The last tile is padded with the highest digit, which stays at its end.")
-            with ir.for_("k", 0, _ITEMS, unroll=True) as k:
+            with ir.for_("k", 0, _ITEMS, unroll=unroll) as k:
                 i = ir.let("i", own + k * lanes)
                 digits[k] = ir.select(i < left, block.digits[tile + i], _DIGITS - 1)
             ir.barrier()
-            with ir.for_("k", 0, _ITEMS, unroll=True) as k:
-                ranks[k] = _take_turn(tally, ir.let("d", digits[k]), lane, lanes)
+            with ir.for_("k", 0, _ITEMS, unroll=unroll) as k:
+                ranks[k] = _take_turn(tally, ir.let("d", digits[k]), lane, lanes, unroll)
             ir.barrier()
 
             ir.comment("Turn each sub-group's tally into where its elements start in the tile.")
@@ -157,11 +159,11 @@ def _move_kernel(dtypes: tuple[ir.DType, ...], lanes: int) -> ir.Kernel:
                 tallies[which * _DIGITS + item] = start
                 start.set(start + found[which])
             ir.barrier()
-            with ir.for_("k", 0, _ITEMS, unroll=True) as k:
+            with ir.for_("k", 0, _ITEMS, unroll=unroll) as k:
                 ordered[tally[digits[k]] + ranks[k]] = (own + k * lanes) * _DIGITS + digits[k]
             ir.barrier()
 
-            with ir.for_("k", 0, _ITEMS, unroll=True) as k:
+            with ir.for_("k", 0, _ITEMS, unroll=unroll) as k:
                 i = ir.let("i", item + k * _DIGITS)
                 with ir.if_(i < left):
                     entry = ir.let("entry", ordered[i])

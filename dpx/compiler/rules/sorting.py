@@ -3,7 +3,7 @@
 import functools
 
 from dpx.compiler import ir, ordering
-from dpx.compiler.kernels import compact, radix
+from dpx.compiler.kernels import compact, network, radix
 from dpx.compiler.lowering import Context, register_rule
 from dpx.compiler.nest import Nest, Operands, Pattern
 from dpx.compiler.strides import dense_strides
@@ -15,7 +15,13 @@ def _sort(context: Context, x: Value, descending: bool) -> list[Value]:
     """Sort along the last axis. A second output gets the indices."""
     length = x.shape[-1]
     rows = context.contiguous(x).view((x.size // length, length), (length, 1))
-    results = radix.sort_rows(context, rows, descending, len(context.equation.outputs) > 1)
+    results: tuple[Region, Region | None]
+    indices = len(context.equation.outputs) > 1
+    longest = network.MAX_LENGTH if x.dtype.itemsize > 1 else 64  # a byte is one radix pass
+    if context.target.shape == "cpu" and length <= longest and not indices and x.dtype.kind != "c":
+        results = (network.sort_rows(context, rows, descending), None)
+    else:
+        results = radix.sort_rows(context, rows, descending, indices)
     return [
         region.view(x.shape, dense_strides(x.shape)).value().astype(output.dtype)
         for region, output in zip(results, context.equation.outputs, strict=False)
@@ -25,6 +31,8 @@ def _sort(context: Context, x: Value, descending: bool) -> list[Value]:
 
 @register_rule("search")
 def _search(context: Context, table: Value, x: Value, right: bool) -> Region:
+    if x.dtype == ir.bool_:  # Intel's CPU compiler gets the vectorised search of bools wrong
+        table, x = (context.copy(y.astype(ir.uint8)).value() for y in (table, x))
     out = context.empty(x.shape, ir.int64)
     nest = Nest(x.shape, [range(len(x.shape))], [x], target=context.target)
     arguments = [*nest.arguments, context.contiguous(table), table.size, out]

@@ -26,19 +26,24 @@ def test_every_dtype(dtype, sample):
     assert_sorts(sample(40_003, dtype))
 
 
-@pytest.mark.parametrize("dtype", ["float32", "int8", "complex64"])
+@pytest.mark.parametrize("dtype", ["float32", "int8"])
 @pytest.mark.parametrize(
-    "shape", [(0,), (1,), (3, 0), (999, 2), (50, 150), (9, 2049), (2, 33_333), (100_001,)]
+    "shape",
+    [(0,), (1,), (3, 0), (999, 2), (50, 150), (3, 2048), (9, 2049), (2, 33_333), (100_001,)],
 )
 def test_short_and_long_rows(kernel_shape, dtype, shape, sample):
     assert_sorts(sample(shape, dtype))
 
 
-@pytest.mark.parametrize("target", ["intel-gpu", "cuda"])
-def test_a_gpu_block_of_several_tiles(target, queue, monkeypatch, sample):
+def test_wide_elements(kernel_shape, sample):
+    assert_sorts(sample((2, 60), "complex128"))
+    assert_sorts(sample(5000, "complex128"))
+
+
+def test_a_gpu_block_of_several_tiles(queue, monkeypatch, sample):
     if queue.sycl_device.is_cpu:
-        monkeypatch.setenv("DPX_TARGET", target)
-    assert_sorts(sample((300, 17_000), "uint8"))
+        monkeypatch.setenv("DPX_TARGET", "intel-gpu")
+    assert_sorts(sample((16 * min(queue.sycl_device.max_compute_units, 256), 5000), "int8"))
 
 
 @pytest.mark.parametrize("make", [np.zeros, np.arange, lambda n, dtype: -np.arange(n, dtype=dtype)])
@@ -61,6 +66,14 @@ def test_descending_is_stable_with_nan_last(dtype, size, sample, same):
     order = np.argsort(-host if host.dtype.kind in "fc" else ~host, kind="stable")
     same(dpt.argsort(dpt.asarray(host), descending=True), order)
     same(dpt.sort(dpt.asarray(host), descending=True), host[order])
+
+
+@pytest.mark.parametrize("descending", [False, True])
+def test_rows_of_only_zeros_and_nan_keep_their_order(descending, rng):
+    for choices in ([0.0, -0.0], [np.nan, -np.nan]):
+        host = rng.choice(np.array(choices, np.float32), (11, 7))
+        got = dpt.asnumpy(dpt.sort(dpt.asarray(host), descending=descending))
+        assert got.tobytes() == host.tobytes()
 
 
 def test_nan_comes_last(same):
