@@ -53,7 +53,6 @@ TARGETS = {
         Target(
             "cpu",
             shape="cpu",
-            fp16=False,
             max_group_size=8192,
             max_groups=(2**31 - 1,) * 3,
             local_memory=32 * 1024,

@@ -43,8 +43,18 @@ def _safe_divisor(b: Expr) -> Expr:
     return ir.let("divisor", ir.select(traps, 1, b))
 
 
+def _truncated(a: Expr, divisor: Expr) -> Expr:
+    """Divide as C does. Small integers go through float32, which CPUs divide in vectors."""
+    if a.dtype.itemsize >= 4:
+        return a // divisor
+    # Moved half a unit from zero, no quotient is near enough to a whole number to round past it.
+    x = ir.let("dividend", ir.cast(a, ir.float32))
+    return ir.cast((x + ir.call("copysign", 0.5, x)) / ir.cast(divisor, ir.float32), a.dtype)
+
+
 def fmod(a: Expr, b: Expr) -> Expr:
-    return a % _safe_divisor(b)
+    divisor = _safe_divisor(b)
+    return a - _truncated(a, divisor) * divisor
 
 
 def remainder(a: Expr, b: Expr) -> Expr:
@@ -56,7 +66,7 @@ def remainder(a: Expr, b: Expr) -> Expr:
 
 def floor_divide(a: Expr, b: Expr) -> Expr:
     divisor = _safe_divisor(b)
-    quotient = ir.let("quotient", a // divisor)
+    quotient = ir.let("quotient", _truncated(a, divisor))
     if a.dtype.kind == "i":
         rounded_up = (quotient * divisor != a) & ((a ^ b) < 0)
         quotient = ir.select(b == -1, negative(a), quotient - ir.cast(rounded_up, a.dtype))

@@ -73,13 +73,16 @@ def remainder(a: Expr, b: Expr) -> Expr:
 
 @in_single
 def floor_divide(a: Expr, b: Expr) -> Expr:
-    """Divide what is left after the remainder, since `floor(a / b)` can be one too many."""
+    """Divide what is left after the remainder, since `floor(a / b)` can be one too many.
+
+    With an infinity it is `a / b`, as the array API standard has it. NumPy gives NaN or -1.
+    """
     rest, crosses = _truncated(a, b)
     near = ir.let("near_whole", (a - rest) / b - ir.cast(crosses, a.dtype))
     below = ir.let("below", call("floor", near))
     whole = select(near - below > 0.5, below + 1, below)
     ratio = ir.let("ratio", a / b)
-    return select(b == 0, ratio, call("copysign", whole, ratio))
+    return select((b == 0) | is_inf(a) | is_inf(b), ratio, call("copysign", whole, ratio))
 
 
 def log_of_sum(power: str, scale: float) -> Callable[..., Expr]:

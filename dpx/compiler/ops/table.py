@@ -48,10 +48,10 @@ def apply(op: Op | str, *operands: ir.Operand, fp64: bool = True) -> Expr:
     types = [x.dtype if isinstance(x, Expr) else operand_type(type(x)) for x in operands]
     inputs, output = resolve(op, types, fp64)
     lanes = max(x.lanes if isinstance(x, Expr) else 1 for x in operands)
-    args = [
-        ir.splat(ir.let("t", ir.cast(x if isinstance(x, Expr) else np.array(x, to)[()], to)), lanes)
-        for x, to in zip(operands, inputs, strict=True)
-    ]
+    args = []
+    for x, to in zip(operands, inputs, strict=True):
+        value = ir.cast(x, to) if isinstance(x, Expr) else ir.const(np.array(x, to), to)
+        args.append(ir.splat(ir.let("t", value), lanes))
     return ir.cast(op(*args), output)
 
 

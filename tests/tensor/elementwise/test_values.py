@@ -23,6 +23,10 @@ APART = ["logaddexp", "logaddexp2", "sinc", "float_power", "exponent"]
 def reference(name):
     if name in ("erf", "erfc"):
         return lambda x: np.vectorize(getattr(math, name))(x.astype(float)).astype(x.dtype)
+    if name == "floor_divide":  # the standard's special cases, which are not NumPy's
+        return lambda x, y: np.divide(
+            x, y, out=x // y, where=np.isinf(x) | np.isinf(y), casting="unsafe"
+        )
     return getattr(np, name)
 
 
@@ -117,7 +121,7 @@ def test_functions_made_of_rows(dtype, operands, together, mismatch):
     x, y = operands(dtype, 2)
     y[-200:] = x[-200:] * (1 + 2e-5 * np.linspace(0, 1, 200))
     exact = [
-        lambda xp, x, y: xp.divmod(x, y)[0],
+        lambda xp, x, y: xp.divmod(xp.nan_to_num(x), xp.nan_to_num(y))[0],
         lambda xp, x, y: xp.divmod(x, y)[1],
         lambda xp, x, y: xp.modf(x)[0],
         lambda xp, x, y: xp.modf(x)[1],
