@@ -145,7 +145,7 @@ def nan_to_num(
 @traced("z")
 def angle(z: Tracer, /, deg: bool = False) -> Tracer:
     """Return the argument of a complex number, in radians or in degrees."""
-    radians = _op("atan2", _op("imag", z), _op("real", z))
+    radians = _op("atan2", _op("imag", z) if z.dtype.kind == "c" else 0, _op("real", z))
     return _op("rad2deg", radians) if deg else radians
 
 
