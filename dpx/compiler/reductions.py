@@ -7,7 +7,7 @@ itself a state, so a partial result is reduced again just as the elements were.
 import functools
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -35,6 +35,8 @@ class Reduction:
     in_order
         Whether elements must be taken one by one from the first. Otherwise `combine` is
         associative and commutative.
+    extend
+        A faster `combine`, if there is one, for a second state that lies after the first.
     """
 
     name: str
@@ -42,11 +44,20 @@ class Reduction:
     combine: Callable[..., Any]
     rounds: bool = False
     in_order: bool = False
+    extend: Callable[..., Any] | None = None
+
+    def forwards(self) -> "Reduction":
+        """Return the reduction for a walk that only goes forwards."""
+        return replace(self, combine=self.extend) if self.extend else self
+
+    def neutral(self, dtypes: Sequence[ir.DType]) -> list[Any]:
+        """Return the identity as NumPy's scalars; -1 is all ones in an unsigned dtype."""
+        pairs = zip(self.identity(*dtypes), dtypes, strict=True)
+        return [np.array(number).astype(dtype)[()] for number, dtype in pairs]
 
     def start(self, dtypes: Sequence[ir.DType]) -> list[ir.Expr]:
         """Declare variables that hold the identity."""
-        pairs = zip(self.identity(*dtypes), dtypes, strict=True)
-        return [ir.var("total", ir.const(number, dtype)) for number, dtype in pairs]
+        return [ir.var("total", number) for number in self.neutral(dtypes)]
 
     def join(self, a: State, b: State) -> list[ir.Expr]:
         """Return two states combined."""
@@ -54,12 +65,19 @@ class Reduction:
         parts = result if isinstance(result, tuple) else (result,)
         if len(parts) != len(a):
             raise TypeError(f"a reduction's combine returned {len(parts)} values, not {len(a)}")
-        return [ir.let("t", ir.cast(x, like.dtype)) for x, like in zip(parts, a, strict=True)]
+        return [
+            ir.let("t", ir.cast(ir.as_expr(x, like), like.dtype))
+            for x, like in zip(parts, a, strict=True)
+        ]
 
     def update(self, total: State, other: State) -> None:
         """Combine a state into the variables from `start`."""
         for variable, value in zip(total, self.join(total, other), strict=True):
             variable.set(value)
+
+    def __call__(self, a: ir.Expr, b: ir.Expr) -> ir.Expr:
+        """Be the formula that combines two states of one part."""
+        return self.join([a], [b])[0]
 
     def __repr__(self) -> str:
         return self.name
@@ -93,9 +111,15 @@ def _position(name: str, sign: int) -> Reduction:
         wins = ir.let("wins", better | (tie & (j < i)))
         return ir.select(wins, b, a), ir.select(wins, j, i)
 
-    return Reduction(
-        name, lambda value, index: (_extreme(value, sign), _extreme(index, 1)), combine
-    )
+    def extend(a: ir.Expr, i: ir.Expr, b: ir.Expr, j: ir.Expr) -> tuple[ir.Expr, ir.Expr]:
+        holds = apply("less_equal" if sign > 0 else "greater_equal", a, b)  # false for a NaN
+        if a.dtype.kind == "c":
+            holds &= b == b
+        wins = ir.let("wins", ~holds & (a == a) if a.dtype.kind in "fc" else ~holds)
+        return ir.select(wins, b, a), ir.select(wins, j, i)
+
+    # If no element beats the identity then all are equal, and the first is the answer.
+    return Reduction(name, lambda value, _: (_extreme(value, sign), 0), combine, extend=extend)
 
 
 # Keyed by the binary operation that they repeat.

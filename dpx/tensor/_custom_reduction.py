@@ -10,7 +10,7 @@ from dpx.tensor._axes import normalize_axis
 from dpx.tensor._dispatch import traced
 from dpx.tensor._folding import axes_of, finished, folded, scanned, spread, widened
 from dpx.tensor._primitives import cast
-from dpx.tensor._trace import Tracer
+from dpx.tensor._trace import SCALAR_TYPES, Tracer
 
 __all__ = ["reduction"]
 
@@ -48,6 +48,11 @@ def reduction(name: str, identity: Any, combine: Callable[..., Any]) -> Callable
                 f"{name} takes {len(numbers)} arrays, one for each part of its identity, "
                 f"and got {len(dtypes)}"
             )
+        for number in numbers:
+            if not isinstance(number, SCALAR_TYPES):
+                raise TypeError(
+                    f"the identity of {name} holds a {type(number).__name__}, not a number"
+                )
         return numbers
 
     row = Reduction("custom", identities, combine, rounds=True)
@@ -78,4 +83,4 @@ def reduction(name: str, identity: Any, combine: Callable[..., Any]) -> Callable
     function.__doc__ = getattr(combine, "__doc__", None) or f"Return the {name} along some axes."
     made: Any = traced("*")(function)
     made.accumulate = traced("*")(accumulate)
-    return made  # type: ignore[no-any-return]
+    return made

@@ -91,7 +91,7 @@ def masked(x: Tracer, where: Tracer | None, other: Any) -> Tracer:
         return x
     if where.dtype != ir.bool_:
         raise TypeError(f"where must be a bool array, and its dtype is {where.dtype}")
-    filler = scalar(np.array(other).astype(x.dtype)[()], x.dtype)
+    filler = scalar(other, x.dtype)
     return evaluate(TABLE["where"], [spread(where, x.shape), x, filler])
 
 
@@ -148,7 +148,7 @@ def total(
         x = cast(x, ir.int32)  # a count fits, and twice as many go into a register
     else:
         x = widened(cast(x, dtype))
-    (identity,) = reduction.identity(x.dtype)
+    (identity,) = reduction.neutral([x.dtype])
     (result,) = folded(reduction, [masked(x, where, identity)], axes)
     if initial is None and op.name in ("hypot", "gcd"):  # these change even a lone element
         initial = Host.constant(0)

@@ -1,5 +1,6 @@
 """Reductions: sums, products, extremes and their positions, truth, and any binary function."""
 
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -9,7 +10,7 @@ from dpx.compiler.ops import TABLE, Op
 from dpx.compiler.reductions import ARGMAX, ARGMIN, Reduction
 from dpx.compiler.strides import dense_strides
 from dpx.tensor import _elementwise
-from dpx.tensor._axes import normalize_axis, replaced
+from dpx.tensor._axes import replaced
 from dpx.tensor._dispatch import traced
 from dpx.tensor._folding import (
     axes_of,
@@ -54,14 +55,14 @@ _DTYPE = "dtype\n    The dtype to compute in. By default, integers and bool wide
 def _published(function: Function, name: str, doc: str) -> Function:
     function.__name__ = function.__qualname__ = name
     function.__module__, function.__doc__ = "dpx.tensor", doc
-    return traced("x", "where", weak=("initial",))(function)  # type: ignore[no-any-return]
+    return traced("x", "where", weak=("initial",))(function)
 
 
 def without_nan(x: Tracer, number: float) -> Tracer:
     """Return `x` with a number in the place of each NaN."""
     if x.dtype.kind not in "fc":
         return x
-    return _elementwise.where(_elementwise.isnan(x), number, x)  # type: ignore[no-any-return]
+    return _elementwise.where(_elementwise.isnan(x), number, x)
 
 
 def binary_row(function: Any) -> Op:
@@ -178,7 +179,7 @@ def _position(name: str, reduction: Reduction, doc: str, skip_nan: bool = False)
     def function(
         x: Tracer, /, axis: Any = None, out: Tracer | None = None, *, keepdims: bool = False
     ) -> Tracer:
-        axes = axes_of(x, axis if axis is None else normalize_axis(axis, x.ndim or 1))
+        axes = axes_of(x, axis if axis is None else operator.index(axis))
         if not count(x, axes):
             raise ValueError(f"attempt to get {name} of an empty sequence; the shape is {x.shape}")
         if out is not None and out.dtype.kind not in "iu":

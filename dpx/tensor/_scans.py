@@ -97,7 +97,7 @@ def _flattening(name: str, op: str, what: str, nan: int | None = None) -> Functi
     function.__name__ = function.__qualname__ = name
     function.__module__ = "dpx.tensor"
     function.__doc__ = f"Return the running {what} along an axis, or of the flattened array."
-    return traced("x")(function)  # type: ignore[no-any-return]
+    return traced("x")(function)
 
 
 cumsum = _flattening("cumsum", "add", "sum")

@@ -59,7 +59,7 @@ def _squared(x: Tracer) -> Any:
 def _published(function: Callable[..., Tracer], name: str, doc: str) -> Callable[..., Any]:
     function.__name__ = function.__qualname__ = name
     function.__module__, function.__doc__ = "dpx.tensor", doc
-    return traced("x", "where", "mean")(function)  # type: ignore[no-any-return]
+    return traced("x", "where", "mean")(function)
 
 
 def _centre(name: str, skip_nan: bool) -> Callable[..., Any]:
@@ -110,7 +110,8 @@ def _deviation(name: str, root: bool, skip_nan: bool) -> Callable[..., Any]:
         freedom = ops.subtract(_number(x, axes, mask, work), float(ddof or correction))
         least = math.nan if skip_nan and mask is not where else 0
         result = ops.divide(summed, ops.where(ops.greater(freedom, 0), freedom, least))
-        result = cast(ops.sqrt(result) if root else result, wanted if dtype else ir.real_of(wanted))
+        result = ops.sqrt(result) if root else result
+        result = cast(result, ir.real_of(wanted) if dtype is None else wanted)
         return finished(result, axes, keepdims, out)
 
     what = ("variance", "standard deviation")[root] + ", passing over NaN" * skip_nan

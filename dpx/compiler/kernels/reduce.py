@@ -20,7 +20,7 @@ Folds: TypeAlias = tuple[tuple[Reduction, int], ...]  # each with the number of 
 
 _UNROLL = 4
 _MOST_UNROLLED = 12  # terms in a loop's body
-_CASCADE = (1024, 16)  # turns of a loop after which its sum joins a longer one
+_CASCADE = (256, 16)  # turns of a loop after which its sum joins a longer one
 _CHEAP = {"add", "subtract", "multiply", "negative", "square", "abs", "minimum", "maximum", "where"}
 
 
@@ -189,6 +189,8 @@ def _sweep(
     in_order = any(fold.reduction.in_order for fold in folds)
     unroll = 1 if in_order or len(body) > _MOST_UNROLLED else _UNROLL
     step = team.size * unroll
+    if not pattern.ranks[2]:
+        folds = [fold._replace(reduction=fold.reduction.forwards()) for fold in folds]
 
     def fresh() -> list[list[ir.Expr]]:
         return [fold.reduction.start(program.dtypes(fold)) for fold in folds]
@@ -261,7 +263,7 @@ def _share(team: Team, reduction: Reduction, total: State) -> None:
     """Leave the combination of the whole team's totals in each item's variables."""
     width = min(team.size, team.form.sub_group)
     for bit in reversed(range(width.bit_length() - 1)):
-        reduction.update(total, [ir.shuffle(x, team.neighbour() ^ (1 << bit)) for x in total])
+        reduction.update(total, [ir.shuffle(x, ir.lane_id() ^ (1 << bit)) for x in total])
     if team.size > width:
         count = team.size // width
         shared = [ir.local_array("shared", x.dtype, count) for x in total]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple, TypeAlias
 
 from dpx.compiler.fusion import conflicts, in_step
@@ -173,7 +174,8 @@ class Rows(Step):
         schedule = self._schedule(target)
         if self._has_rounds():
             schedule = schedule.whole()
-        stores, partials, rest = self.stores, [], []
+        partials: list[Region] = []
+        stores, rest = self.stores, []
         if schedule.chunks > 1:
             stores = [pair for pair in self.stores if self._is_full(pair[0])]
             partials, finish = self._second_pass(schedule)
@@ -211,6 +213,8 @@ class Rows(Step):
                 for x in operands
             ]
             partials += regions
+            if schedule.groups[2]:  # the chunks are in memory's order, which may not be C's
+                reduction = replace(reduction, extend=None)
             folds.append(Fold(reduction, tuple(region.value() for region in regions)))
         stores = [
             (to.restrided(shape, lambda s: (s, 0)), x.restrided(shape, lambda s: (s, 0)))

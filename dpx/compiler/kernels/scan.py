@@ -9,14 +9,21 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 
 from dpx.compiler import ir
-from dpx.compiler.kernels.teams import Axes, Form, Schedule, Team, cdiv, kernel_for
+from dpx.compiler.kernels.teams import (
+    CPU_STREAMS,
+    CPU_TASK,
+    GPU_RESIDENT,
+    Axes,
+    Form,
+    Schedule,
+    Team,
+    cdiv,
+    kernel_for,
+)
 from dpx.compiler.nest import Operands, Pattern
 from dpx.compiler.reductions import Reduction, State
 from dpx.compiler.target import Target
 
-_CPU_CHUNK = 32768
-_CPU_STREAMS = 16
-_GPU_RESIDENT = 2048
 _UNROLL = 4
 
 
@@ -27,18 +34,18 @@ def scan_schedule(axes: Axes, target: Target, in_order: bool) -> Schedule:
         groups = axes.divide(axes.kept, 8)
         width = axes.extent(groups[1])
         if axes.across and width >= 8:
-            length = max(_CPU_STREAMS, _CPU_CHUNK // width)
+            length = max(CPU_STREAMS, CPU_TASK // width)
         else:  # a running total has no use for SIMD lanes along a row
             groups = [axes.kept, []]
             enough = rows >= target.compute_units and not axes.across
-            length = columns if enough else max(_CPU_CHUNK // rows, 1024)
+            length = columns if enough else max(CPU_TASK // rows, 1024)
         whole = in_order or columns <= 4 * length
         return axes.schedule(groups, 1, columns if whole else length, target)
     if in_order or columns <= 8 or (axes.across and rows >= lanes):
         team = 1
     else:
         team = min(8, lanes) if columns <= 64 else lanes
-    turns, items = cdiv(columns, team), target.compute_units * _GPU_RESIDENT
+    turns, items = cdiv(columns, team), target.compute_units * GPU_RESIDENT
     if not in_order and turns > 64 and 4 * rows * team < items:
         turns = max(16, cdiv(turns, cdiv(items * (8 if team > 1 else 1), rows * team)))
     return axes.schedule([[], axes.kept], team, turns * team, target)
@@ -86,7 +93,7 @@ def scan_kernel(
                     for which, x in enumerate(running[:stored]):
                         point.store(which, x)
                 for variable, x in zip(total, running, strict=True):
-                    last = team.neighbour() | (team.size - 1)
+                    last = ir.lane_id() | (team.size - 1)
                     variable.set(ir.shuffle(x, last) if team.size > 1 else x)
 
         start, stop = team.inner
@@ -109,7 +116,7 @@ def scan_kernel(
 def _scan_lanes(team: Team, reduction: Reduction, state: State) -> State:
     """Return the combination of the states of this item and of those before it in the team."""
     for bit in range(team.size.bit_length() - 1):
-        source = (team.neighbour() - (1 << bit)) & (team.form.sub_group - 1)
+        source = (ir.lane_id() - (1 << bit)) & (team.form.sub_group - 1)
         joined = reduction.join([ir.shuffle(x, source) for x in state], state)
         state = [
             ir.let("t", ir.select(team.lane >= 1 << bit, new, old))

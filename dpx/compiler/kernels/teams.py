@@ -17,10 +17,10 @@ from dpx.compiler.strides import Shape, axis_order, merge_axes
 from dpx.compiler.target import Target
 from dpx.compiler.values import Value, walk
 
-_CPU_TASK = 32768  # elements in a work-group, which is one thread's task
-_CPU_STREAMS = 16  # places in memory that a core reads from in turn at full speed
+CPU_TASK = 32768  # elements in a work-group, which is one thread's task
+CPU_STREAMS = 16  # places in memory that a core reads from in turn at full speed
 _GPU_GROUP = 256
-_GPU_RESIDENT = 2048  # work-items that keep one compute unit busy
+GPU_RESIDENT = 2048  # work-items that keep one compute unit busy
 
 
 def cdiv(a: Any, b: Any) -> Any:
@@ -79,8 +79,12 @@ class Schedule(NamedTuple):
             return Launch(kernel, self.target, arguments, (groups,))
         outer, inner = self.extents[:2]
         most, length = self.target.max_group_size, math.prod(self.chunk)
-        rows = min(max(_CPU_TASK // length, 1), most // self.team)
-        width = inner if inner < 16 else 16 * cdiv(min(inner, max(rows, 256)), 16)
+        rows = min(max(CPU_TASK // length, 1), most // self.team)
+        # Rows that lie side by side are read fastest in long stretches, if enough tasks are left.
+        if outer * self.chunks >= 8 * self.target.compute_units:
+            rows = max(rows, min(inner, most))
+        pieces = cdiv(inner, max(rows, 256))
+        width = inner if inner < 16 else 16 * cdiv(inner, 16 * pieces)
         # Rows that share cache lines should be one thread's.
         height = min(outer, max(rows // width, 16 if self.chunks > 1 or inner > 1 else 1))
         size = (width * self.team, 1, min(height, most // (width * self.team)))
@@ -113,15 +117,32 @@ class Axes:
         self.rows, self.columns = self.extent(self.kept), self.extent(self.reduced)
         # Whether neighbours in memory belong to different rows.
         self.across = bool(order) and order[-1] not in axes
-        regions = (region for value in read for region, _ in value.reads())
+        self._reads = [access for value in read for access in value.reads()]
+        self._operations = sum(bool(node.args) for node in nodes)
+        # Whether it pairs each of one set with each of another, as a table of distances does.
+        self.pairs = all(
+            plain and not (any(r.strides[a] for a in self.kept) and any(r.strides[a] for a in axes))
+            for r, plain in self._reads
+        )
         self.stored = max(
-            (math.prod(n for n, s in zip(r.shape, r.strides, strict=True) if s) for r in regions),
+            (
+                math.prod(n for n, s in zip(r.shape, r.strides, strict=True) if s)
+                for r, _ in self._reads
+            ),
             default=0,
         )
 
     def extent(self, axes: Sequence[int]) -> int:
         """Return the number of elements along some axes."""
         return math.prod(self.shape[axis] for axis in axes)
+
+    def gathers(self, run: list[int]) -> bool:
+        """Tell whether SIMD lanes along a run would spend most of their time on scattered loads."""
+        scattered = sum(
+            not plain or r.dtype.kind == "c" or r.strides[run[-1]] not in (0, 1)
+            for r, plain in self._reads
+        )
+        return self._operations < 3 * scattered
 
     def divide(self, axes: list[int], enough: int) -> list[list[int]]:
         """Return outer axes and an inner run: the fastest of `enough` elements, or the longest."""
@@ -134,7 +155,8 @@ class Axes:
 
     def schedule(self, rows: list[list[int]], team: int, length: int, target: Target) -> Schedule:
         """Return the schedule whose chunks have about `length` columns."""
-        groups = [*rows, *self.divide(self.reduced, 2 * team if team > 1 else 1)]
+        enough = 2 * team if team > 1 else 1 if rows[1] else 16
+        groups = [*rows, *self.divide(self.reduced, enough)]
         extents = tuple(map(self.extent, groups))
         outer, inner = extents[2:]
         if length >= self.columns:
@@ -149,25 +171,28 @@ class Axes:
 def reduction_schedule(axes: Axes, target: Target, in_order: bool) -> Schedule:
     """Return the fastest way to reduce."""
     rows, columns, lanes = axes.rows, axes.columns, target.sub_group_size
-    inner = axes.extent(axes.divide(axes.reduced, 2 * lanes)[1])
+    run = axes.divide(axes.reduced, 2 * lanes)[1]
+    inner = axes.extent(run)
     if target.shape == "cpu":
         groups = axes.divide(axes.kept, 8)
         width = axes.extent(groups[1])
         side_by_side = axes.across and width >= 8 and groups[1][-1] == axes.kept[-1]
-        if in_order or side_by_side or inner < 2 * lanes:
+        if in_order or side_by_side or (axes.pairs and width >= 64) or inner < 2 * lanes:
             # Partial results stay a small part of what is read.
-            most = max(axes.stored // _CPU_STREAMS, 2 * _CPU_TASK) // rows
-            length = max(_CPU_STREAMS, _CPU_TASK // width, cdiv(columns, max(most, 1)))
-            whole = in_order or columns <= 2 * length or rows * columns <= 2 * _CPU_TASK
+            most = max(axes.stored // CPU_STREAMS, 2 * CPU_TASK) // rows
+            length = max(CPU_STREAMS, CPU_TASK // width, cdiv(columns, max(most, 1)))
+            whole = in_order or columns <= 2 * length or rows * columns <= 2 * CPU_TASK
             return axes.schedule(groups, 1, columns if whole else length, target)
-        length = max(_CPU_TASK // rows, 1024) if axes.across else _CPU_TASK
-        whole = columns <= 2 * length or (rows >= 8 * target.compute_units and not axes.across)
-        return axes.schedule([axes.kept, []], lanes, columns if whole else length, target)
-    if in_order or inner <= 8 or (axes.across and rows >= lanes):
+        length = max(CPU_TASK // rows, 1024) if axes.across else CPU_TASK
+        enough = rows >= 8 * target.compute_units and not axes.across
+        whole = columns <= (16 if enough else 2) * length
+        team = 1 if axes.gathers(run) else lanes
+        return axes.schedule([axes.kept, []], team, columns if whole else length, target)
+    if in_order or inner <= 8 or ((axes.across or axes.pairs) and rows >= lanes):
         team = 1
     else:
         team = min(8, lanes) if inner <= 64 else lanes if inner < 2048 else gpu_group(target)
-    items = target.compute_units * _GPU_RESIDENT * (4 if team > 1 else 1)
+    items = target.compute_units * GPU_RESIDENT * (4 if team > 1 else 1)
     turns = cdiv(columns, team)
     if not in_order and turns > 64:
         turns = max(16, 4 * cdiv(turns, 4 * cdiv(items, rows * team)))
@@ -248,10 +273,6 @@ class Team:
     def at(self, outer: ir.Operand, inner: ir.Operand, given: dict[int, ir.Expr]) -> Point:
         """Return the element of the team's row at an outer and an inner column."""
         return self.operands.at(*self.row, outer, inner, given=given)
-
-    def neighbour(self) -> ir.Expr:
-        """Return the item's place in its sub-group."""
-        return ir.local_id() % self.form.sub_group
 
 
 def _leave_unless(condition: ir.Expr) -> None:

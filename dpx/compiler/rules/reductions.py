@@ -13,18 +13,42 @@ from dpx.compiler.reductions import Reduction
 from dpx.compiler.strides import Shape, axis_order, dense_strides
 from dpx.compiler.values import Value
 
+_MOST_UNROLLED = 16
+
 
 def _with(shape: Shape, axis: int, *extents: int) -> Shape:
     return (*shape[:axis], *extents, *shape[axis + 1 :])
 
 
 def _identities(reduction: Reduction, state: Sequence[Value], shape: Shape) -> list[Value]:
-    pairs = zip(reduction.identity(*(x.dtype for x in state)), state, strict=True)
-    return [Value.scalar(number, x.dtype).broadcast_to(shape) for number, x in pairs]
+    numbers = reduction.neutral([x.dtype for x in state])
+    return [Value.scalar(number, number.dtype).broadcast_to(shape) for number in numbers]
 
 
 def _fitting(context: Context, state: Sequence[Value]) -> tuple[Value, ...]:
     return tuple(x if fits(list(state)) else context.stored(x).value() for x in state)
+
+
+def _unrolled(reduction: Reduction, state: Sequence[Value], axes: Shape) -> Value | None:
+    """Return a short reduction of broadcast operands as a recipe, such as pairwise distances.
+
+    Its results outnumber the operands, so the next kernel should compute rather than load them.
+    """
+    x, axis = state[0], axes[0]
+    if len(state) > 1 or len(axes) > 1 or x.is_cheap or x.shape[axis] > _MOST_UNROLLED:
+        return None
+    if 2 * Axes(axes, state, []).stored > x.size:
+        return None
+    shape = _with(x.shape, axis, 1)
+
+    def tree(start: int, stop: int) -> Value:
+        if stop - start == 1:
+            return x.restrided(shape, lambda s: (s, start * s[axis]))
+        middle = (start + stop) // 2
+        return Value.apply(reduction, x.dtype, shape, tree(start, middle), tree(middle, stop))
+
+    result = tree(0, x.shape[axis])
+    return result if fits([result]) else None
 
 
 def reduce(
@@ -40,6 +64,8 @@ def reduce(
         return _identities(reduction, state, shape)
     if not (axes := tuple(sorted(axis for axis in axes if state[0].shape[axis] > 1))):
         return list(state)
+    if (unrolled := _unrolled(reduction, state, axes)) is not None:
+        return [unrolled]
     results = [context.empty(shape, x.dtype, strides) for x in state]
     context.add(Rows.into(results, Fold(reduction, _fitting(context, state)), axes))
     return [region.value() for region in results]
