@@ -13,7 +13,7 @@ from dpx.tensor._cuda_exchange import from_cuda_interface
 from dpx.tensor._device import Placement, placement
 from dpx.tensor._dispatch import traced
 from dpx.tensor._dtypes import as_dtype
-from dpx.tensor._host import NDArray, download, from_interface, share, upload
+from dpx.tensor._host import NDArray, download, from_interface, share, unmasked, upload
 from dpx.tensor._primitives import assign, copied, layout_like, scalar, uninitialised
 from dpx.tensor._trace import Tracer, state
 
@@ -191,10 +191,7 @@ def asarray(
     if state.trace is not None and not isinstance(obj, list | tuple | range | np.ndarray):
         x = obj if isinstance(obj, Host) else state.trace.operand(obj)
         return scalar(x, dtype) if isinstance(x, Host) else asarray(x, dtype, order, copy=copy)
-    if isinstance(obj, np.ma.MaskedArray if type(obj).__module__ == "numpy.ma" else ()):
-        raise TypeError("a masked array would lose its mask; pass its filled() or its data")
-    if isinstance(obj, bytes):
-        obj = memoryview(obj)
+    obj = memoryview(obj) if isinstance(obj, bytes) else unmasked(obj)
     is_typed = isinstance(obj, np.ndarray | memoryview) or copy is False
     host = np.asarray(obj, None if is_typed else dtype, copy=False if copy is False else None)
     if host.dtype == object and dtype is None:

@@ -2,8 +2,8 @@
 
 from typing import Any, NamedTuple
 
-from dpx.compiler import ir
 from dpx.compiler.ir import DType
+from dpx.compiler.ops.row import without_fp64
 from dpx.program._targets import target_for
 from dpx.runtime._core import (
     SyclContext,
@@ -15,8 +15,6 @@ from dpx.runtime._core import (
 from dpx.tensor._trace import state
 
 __all__ = ["Device"]
-
-_SINGLE: dict[DType, DType] = {ir.float64: ir.float32, ir.complex128: ir.complex64}
 
 
 class Device:
@@ -94,12 +92,12 @@ class Placement(NamedTuple):
 
     def narrowed(self, dtype: DType) -> DType:
         """Return a dtype that nobody asked for, in single precision if it has to be."""
-        return _SINGLE[dtype] if dtype in _SINGLE and not self.fp64 else dtype
+        return without_fp64(dtype) if dtype.char in "dD" and not self.fp64 else dtype
 
     def checked(self, dtype: DType) -> DType:
         """Return a dtype that was asked for, if the device has it."""
         if self.narrowed(dtype) != dtype:
-            raise ValueError(f"{dtype} needs a device with fp64; use {_SINGLE[dtype]}")
+            raise ValueError(f"{dtype} needs a device with fp64; use {without_fp64(dtype)}")
         return dtype
 
 

@@ -89,6 +89,11 @@ def _host_view(owner: object, pointer: int, layout: Layout, readonly: bool) -> N
     return np.asarray(_HostMemory(owner, pointer, layout, readonly))
 
 
+def addresses(x: Any) -> Any:
+    """Return a NumPy array at an array's addresses. It is to be compared, and never read."""
+    return _host_view(x, x._pointer, x._layout, True) if isinstance(x, Array) else np.asarray(x)
+
+
 def to_host(x: Array, dtype: Any, copy: bool | None) -> NDArray:
     """Return a NumPy copy of an array; with `copy=False`, a view of memory the host can read."""
     if copy is not False:

@@ -4,9 +4,11 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from dpx.compiler.ops.row import without_fp64
 from dpx.compiler.strides import axis_order, dense_strides
 from dpx.memory import as_usm_memory
 from dpx.memory._interface import read_interface
+from dpx.program._targets import target_for
 from dpx.runtime._core import SyclQueue
 from dpx.tensor._array import Array, Layout, array_at, array_over, copy_span, new_array
 
@@ -17,9 +19,14 @@ def _address(host: NDArray) -> int:
     return int(host.__array_interface__["data"][0])
 
 
-def _has_element_strides(host: NDArray) -> bool:
-    whole = all(stride % host.itemsize == 0 for stride in host.strides)
-    return whole and host.dtype.isnative and host.flags.aligned
+def element_layout(host: NDArray) -> Layout | None:
+    """Return a NumPy array's layout, or None if it is swapped, unaligned or strided in bytes."""
+    size = host.itemsize
+    if not (size and host.dtype.isnative and host.flags.aligned):
+        return None
+    if any(stride % size for stride in host.strides):
+        return None
+    return Layout(host.dtype, host.shape, [stride // size for stride in host.strides])
 
 
 def upload(host: NDArray, queue: SyclQueue, usm_type: str = "device") -> Array:
@@ -58,10 +65,10 @@ def _host_array(layout: Layout) -> NDArray:
 
 def share(host: NDArray, queue: SyclQueue) -> Array | None:
     """Return an array in a NumPy array's own memory, or None if kernels cannot use that."""
-    reachable = queue.sycl_device.has_aspect_usm_system_allocations
-    if not (reachable and host.itemsize and _has_element_strides(host)):
+    if not queue.sycl_device.has_aspect_usm_system_allocations:
         return None
-    layout = Layout(host.dtype, host.shape, [stride // host.itemsize for stride in host.strides])
+    if (layout := element_layout(host)) is None:
+        return None
     return array_at(_address(host), layout, queue, host, not host.flags.writeable)
 
 
@@ -73,12 +80,22 @@ def from_interface(exporter: Any) -> Array:
     return array_over(memory, layout, -layout.span[0], readonly=described.readonly)
 
 
+def unmasked(value: Any) -> Any:
+    """Return host data as it is, unless it is a masked array."""
+    if isinstance(value, np.ndarray) and hasattr(value, "mask"):
+        raise TypeError("a masked array would lose its mask; pass its filled() or its data")
+    return value
+
+
 def as_operand(value: Any, queue: SyclQueue) -> Array:
     """Return something that stands beside dpx arrays in an operation as a dpx array."""
     if hasattr(value, "__sycl_usm_array_interface__"):
         return from_interface(value)
     if isinstance(value, np.ndarray | list | tuple | range | complex | float | int | np.generic):
-        return upload(np.asarray(value), queue)
+        host = np.asarray(unmasked(value))
+        if host.dtype.char in "dD" and not target_for(queue.sycl_device).fp64:
+            host = host.astype(without_fp64(np.dtype(host.dtype.char)))
+        return upload(host, queue)
     raise TypeError(
         f"expected a dpx array, a NumPy array or a number, and got a {type(value).__name__}"
     )

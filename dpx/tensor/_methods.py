@@ -237,3 +237,4 @@ class ArrayMethods(Operators):
     cumsum = _method(_scans.cumsum)
     cumprod = _method(_scans.cumprod)
     dot = _method(_linalg.dot)
+    trace = _method(_linalg.trace)

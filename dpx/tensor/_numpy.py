@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from dpx.tensor._conversion import ARRAYS, as_array, asarray, asnumpy, first_array
+from dpx.tensor._exchange import addresses
 from dpx.tensor._inspection import namespace
 from dpx.tensor._manipulation import copyto
 from dpx.tensor._reductions import reduce
@@ -44,6 +45,8 @@ _SPECIAL: dict[Any, _Function] = {
     np.real: lambda val: val.real,
     np.imag: lambda val: val.imag,
     np.where: _where,
+    np.shares_memory: lambda a, b: np.shares_memory(addresses(a), addresses(b)),
+    np.may_share_memory: lambda a, b: np.may_share_memory(addresses(a), addresses(b)),
     np.linalg.norm: norm,
     np.linalg.vector_norm: vector_norm,
 }
@@ -54,6 +57,8 @@ _ALIASES: dict[Any, str] = {
     np.linalg.tensordot: "tensordot",
     np.linalg.vecdot: "vecdot",
 }
+# These compute nothing: they put elements in a file.
+_WRITERS = {np.save, np.savez, np.savez_compressed, np.savetxt}
 
 
 def _unsupported(what: str) -> TypeError:
@@ -153,14 +158,18 @@ def _call(function: _Function, args: Any, kwargs: dict[str, Any], like: Any) -> 
     return out
 
 
+def _fetched(x: Any) -> Any:
+    return asnumpy(x) if isinstance(x, ARRAYS) else x
+
+
 def array_function(self: Any, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
     """Run a NumPy function on the device."""
     if not all(issubclass(kind, (*ARRAYS, np.ndarray)) for kind in types):
         return NotImplemented
     label = f"{function.__module__}.{function.__name__}"
+    if function in _WRITERS or (function is np.copyto and args and isinstance(args[0], np.ndarray)):
+        return function(*map(_fetched, args), **{k: _fetched(v) for k, v in kwargs.items()})
     ours = _counterpart(function, label)
-    if function is np.copyto and isinstance(args[0] if args else None, np.ndarray):
-        return np.copyto(*(asnumpy(x) if isinstance(x, ARRAYS) else x for x in args), **kwargs)
     args, kwargs = _translated(function, ours, label, args, kwargs)
     if first_array([*args, *kwargs.values()]) is None and function not in _SPECIAL:  # like=
         kwargs["sycl_queue"] = self.sycl_queue

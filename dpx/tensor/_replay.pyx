@@ -7,6 +7,7 @@ from dpx.runtime._core cimport (
     USM_DEVICE,
     USM_HOST,
     USM_SHARED,
+    USM_UNKNOWN,
     Allocation,
     KernelArg,
     Launch,
@@ -14,6 +15,7 @@ from dpx.runtime._core cimport (
     SyclQueue,
     copy_to_host,
     launch,
+    wait_for_host,
 )
 from dpx.tensor._array cimport Array, Layout, make_array
 
@@ -172,6 +174,11 @@ cdef class Replay:
                     reads[spec.nreads] = block.usage
                     spec.nreads += 1
             launch(queue, <SyclKernel>action, &spec)
+
+        # The owner of plain host memory knows nothing of queues, and may touch it at once.
+        for array in arrays:
+            if (<Array?>array).allocation.kind == USM_UNKNOWN and (<Array>array).nbytes:
+                wait_for_host((<Array>array).allocation, True)
 
         cdef list results = []
         for output in self.results:

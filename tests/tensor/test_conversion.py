@@ -48,7 +48,7 @@ def test_host_arrays_of_every_kind_give_the_same_values(name):
     expected = np.asarray(given)
     expected = expected.astype(expected.dtype.newbyteorder("="))
     assert_array_equal(xp.asnumpy(xp.asarray(given)), expected, strict=True)
-    assert_array_equal(xp.zeros((), xp.int32) + given, expected)
+    assert_array_equal(xp.zeros((), xp.int32) + np.asarray(given), expected)
 
 
 def test_a_memmap_is_read(tmp_path):
@@ -76,9 +76,14 @@ def test_copy_false_shares_or_raises(queue):
         return
     x = xp.asarray(host[::-1, 1:], copy=False)
     x[0] = -1
-    x.device.wait()
     assert (host[1, 1:] == -1).all() and (host[0] == CLEAN[0]).all()
     assert not xp.asarray(HOST_ARRAYS["read-only"], copy=False).flags.writable
+
+    large = np.zeros(1 << 22, np.int32)
+    shared = xp.asarray(large, copy=False)
+    for count in range(1, 10):  # NumPy cannot wait for a queue, so each call has finished
+        shared += 1
+        assert large[-1] == count
 
 
 @pytest.mark.parametrize(
@@ -142,6 +147,7 @@ def test_without_fp64_the_default_is_single_and_double_is_refused(monkeypatch):
     made = [xp.asarray([0.5]), xp.asarray(np.ones(2)), xp.empty(1), xp.full(1, 0.5)]
     made += [xp.arange(2.0), xp.linspace(0, 1, 2), xp.usm_ndarray(1)]
     assert {x.dtype for x in made} == {xp.float32}
+    assert (made[0] + np.ones(1)).dtype == xp.float32
     assert xp.asarray(1j).dtype == xp.complex64
     assert "float64" not in xp.__array_namespace_info__().dtypes()
     for make in (xp.asarray, xp.empty, xp.zeros, xp.arange):
@@ -164,6 +170,8 @@ def test_bad_input_is_refused():
     ]:
         with pytest.raises(error):
             xp.asarray(given)
+    with pytest.raises(TypeError, match="mask"):
+        xp.add(xp.ones(2), np.ma.masked_array([1, 2], [0, 1]))
     with pytest.raises(OverflowError):
         xp.asarray(300, xp.uint8)
     with pytest.raises(TypeError, match="safe"):

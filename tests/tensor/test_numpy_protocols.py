@@ -66,6 +66,14 @@ def test_out_may_be_a_numpy_array():
     assert_array_equal(total[:2], [HOST.max(0), HOST[0]])
 
 
+def test_saving_and_asking_about_memory(tmp_path):
+    x = xp.asarray(HOST)
+    np.save(tmp_path / "x.npy", x.T)
+    assert_array_equal(np.load(tmp_path / "x.npy"), HOST.T)
+    assert np.shares_memory(x, x[1:]) and not np.shares_memory(x, HOST)
+    assert np.may_share_memory(x[::2], x[1::2]) and not np.shares_memory(x[::2], x[1::2])
+
+
 def test_out_for_two_results():
     x = xp.asarray(HOST)
     outs = xp.empty_like(x), xp.empty_like(x)
