@@ -1,0 +1,1 @@
+"""dpx beside its peers: `python -m benchmarks`. docs/performance.md gives the method."""
