@@ -194,9 +194,7 @@ cdef api void *dpx_impl_get_ref(PyObject *pointer, int cls) except NULL:
     else:
         not_a_sycl_class(cls)
     if handle == NULL:
-        raise ValueError(
-            f"this {type_name(obj)} holds no SYCL object: it is uninitialised, or a CUDA kernel"
-        )
+        raise ValueError("this kernel is launched natively, as on CUDA, so it has no sycl::kernel")
     return handle
 
 

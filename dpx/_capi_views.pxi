@@ -128,10 +128,11 @@ cdef int refuse(object obj, int typenum) except -1:
 
 cdef HostGuest host_guest(object source):
     cdef HostGuest guest = HostGuest.__new__(HostGuest)
-    dtype = element_type(source)
-    host = source if _host._has_element_strides(source) else np.array(source, dtype=dtype)
-    guest.source, guest.host = source, host
-    guest.layout = Layout(dtype, host.shape, [step // host.itemsize for step in host.strides])
+    guest.source = guest.host = source
+    guest.layout = _host.element_layout(source)
+    if guest.layout is None:
+        guest.host = np.array(source, dtype=element_type(source))
+        guest.layout = _host.element_layout(guest.host)
     return guest
 
 

@@ -1,5 +1,8 @@
 cmake_minimum_required(VERSION 3.22)
 project(nanobind_scale LANGUAGES NONE)
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter)
+execute_process(COMMAND "${Python_EXECUTABLE}" -m dpx --cmakedir
+                OUTPUT_VARIABLE dpx_DIR OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(dpx 1 CONFIG REQUIRED COMPONENTS compiler)
 enable_language(CXX)
 

@@ -1,0 +1,150 @@
+"""dpx::submit: order, lifetimes, and NumPy's arrays."""
+
+import weakref
+
+import numpy as np
+import pytest
+
+import dpx
+import dpx.tensor as dpt
+
+SLOW = 10**7  # spins; long enough that work which is not ordered after it would come first
+
+
+def zeros(queue, size=1000):
+    return dpt.asarray(np.zeros(size, np.int64), sycl_queue=queue)
+
+
+def test_it_returns_before_the_kernel_is_over(probe, any_queue):
+    x = zeros(any_queue)
+    spins = SLOW
+    # A loaded machine may finish any given kernel first, but not ever longer ones.
+    while (event := probe.increment(any_queue, x, x, spins)).execution_status.name == "complete":
+        spins *= 4
+        assert spins < 1000 * SLOW
+    event.wait()
+
+
+def test_dpx_work_before_and_after_is_ordered(probe, any_queue):
+    host = np.arange(1000)
+    x, out = dpt.asarray(host, sycl_queue=any_queue) * 3, zeros(any_queue)
+    probe.increment(any_queue, x, out, SLOW)
+    x *= 0  # must wait for the kernel's read
+    np.testing.assert_array_equal(dpt.asnumpy(out * 2), (host * 3 + 1) * 2)
+
+
+def test_dropped_inputs_are_not_reused_early(probe, any_queue):
+    host = np.arange(1000)
+    out = zeros(any_queue)
+    probe.increment(any_queue, dpt.asarray(host, sycl_queue=any_queue), out, SLOW)
+    others = [dpt.asarray(-host, sycl_queue=any_queue) for _ in range(4)]
+    np.testing.assert_array_equal(dpt.asnumpy(out + others[0]), np.ones(1000))
+
+
+def test_work_on_several_queues_is_ordered(probe, any_queue):
+    x = zeros(any_queue)
+    probe.increment(probe.new_queue(any_queue), x, x, SLOW)
+    probe.increment_without_gil(probe.new_queue(any_queue), x, x, 0)
+    probe.increment_on_thread(any_queue, x)
+    np.testing.assert_array_equal(dpt.asnumpy(x), np.full(1000, 3))
+
+
+def test_owners_outlive_the_kernel(probe, any_queue):
+    class Owner:
+        pass
+
+    owner, blocks = Owner(), probe.live_blocks()
+    alive = weakref.ref(owner)
+    out = dpt.asarray(np.zeros((2, 3), np.int64), sycl_queue=any_queue)
+    event = probe.increment(any_queue, probe.wrapped(any_queue), out, 5 * SLOW)
+    probe.keep_alive(any_queue, event, owner)
+    del owner
+    held = alive() is not None and probe.live_blocks() > blocks
+    assert held or event.execution_status.name == "complete"
+    any_queue.wait()
+    assert (alive(), probe.live_blocks()) == (None, blocks)
+    assert dpt.asnumpy(out).tolist() == [[1, 2, 3], [4, 5, 6]]
+
+
+def test_another_context_is_refused(probe):
+    x = zeros(dpx.SyclQueue())
+    device = x.sycl_queue.sycl_device
+    with pytest.raises(ValueError, match="to_device"):
+        probe.increment(dpx.SyclQueue(dpx.SyclContext(device), device), x, x, 0)
+    assert not dpt.asnumpy(x).any()
+
+
+def test_an_extension_may_wait_while_it_holds_the_gil(in_new_process):
+    code = """
+import dpx, numpy, dpx.tensor as dpt, PROBE
+q = dpx.SyclQueue()
+out = dpt.asarray(numpy.zeros((2, 3), "int64"), sycl_queue=q)
+PROBE.increment(q, PROBE.wrapped(q), out, 10**7)
+PROBE.wait_holding_gil(q)
+print(dpt.asnumpy(out).sum())
+PROBE.increment(q, PROBE.wrapped(q), out, 10**8)  # and the script may end with work in flight
+"""
+    assert in_new_process(code) == "21"
+
+
+def unaligned(values):
+    array = np.zeros(values.nbytes + 1, np.uint8)[1:].view(np.int64).reshape(values.shape)
+    array[...] = values
+    return array
+
+
+def field_of_records(values):
+    records = np.zeros(values.shape, [("value", "i8"), ("other", "i4")])
+    records["value"] = values
+    return records["value"]
+
+
+HOST_ARRAYS = {
+    "plain": lambda a: a,
+    "reversed": lambda a: a[::-1, ::-1],
+    "gaps": lambda a: a[1::2, 1:5:3],
+    "fortran": np.asfortranarray,
+    "big-endian": lambda a: a.astype(">i8"),
+    "unaligned": unaligned,
+    "records": field_of_records,
+    "0-d": lambda a: a[1, 1, ...],
+    "empty": lambda a: a[:0],
+}
+
+
+@pytest.mark.parametrize("make", HOST_ARRAYS.values(), ids=HOST_ARRAYS)
+def test_numpy_arrays_are_read_and_written_back(probe, host_route, make):
+    queue = dpx.SyclQueue()
+    source, base = make(np.arange(24).reshape(4, 6)), np.full((4, 6), -5)
+    out, expected = make(base), base.copy()
+    make(expected)[...] = source + 1
+    probe.increment(queue, source, out, 0)
+    np.testing.assert_array_equal(out, source + 1)
+    np.testing.assert_array_equal(base, expected)  # nothing between the elements is touched
+
+
+def test_numpy_broadcasts_and_memmaps(probe, host_route, tmp_path):
+    out = np.memmap(tmp_path / "out", np.int64, "w+", shape=(2, 3))
+    probe.increment(dpx.SyclQueue(), np.broadcast_to(np.arange(3), (2, 3)), out, SLOW)
+    assert out.tolist() == [[1, 2, 3]] * 2
+
+
+def test_numpy_is_in_place_only_where_the_device_reaches_it(probe, host_route):
+    x = np.arange(4)
+    assert (probe.address(x) == x.ctypes.data) == (host_route == "in_place")
+    assert probe.queue_of(x) == dpx.get_device_cached_queue()
+
+
+def test_a_numpy_array_may_be_used_twice_or_without_submit(probe, host_route, any_queue):
+    x = np.arange(4)
+    probe.increment_twice(any_queue, x)
+    assert x.tolist() == [2, 3, 4, 5]
+    probe.zero_unordered(any_queue, x[:2])
+    assert x.tolist() == [0, 0, 4, 5]
+
+
+def test_wait_orders_work_that_bypasses_submit(probe, any_queue):
+    x = zeros(any_queue)
+    probe.increment(any_queue, x, x, SLOW)
+    probe.zero_unordered(probe.new_queue(any_queue), x)
+    assert not dpt.asnumpy(x).any()

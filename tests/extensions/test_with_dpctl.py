@@ -1,0 +1,62 @@
+"""The casters, and the two libraries side by side, against the real dpctl."""
+
+import dpctl
+import dpctl.memory as their_memory
+import dpctl.tensor as theirs
+import numpy as np
+import pytest
+
+import dpx
+import dpx.tensor as dpt
+
+
+def test_casters_take_dpctl_objects(probe):
+    queue = dpctl.SyclQueue(property="in_order")
+    ours = probe.same(queue)
+    assert type(ours) is dpx.SyclQueue
+    assert probe.in_order(queue)
+    assert dpctl.SyclQueue(ours._get_capsule()) == queue
+    assert probe.same(queue.sycl_device) == ours.sycl_device
+    assert probe.same(queue.sycl_context) == ours.sycl_context
+    assert type(probe.same(queue.submit_barrier())) is dpx.SyclEvent
+
+
+def test_dpctl_arrays_are_used_without_a_copy(probe):
+    queue = dpctl.SyclQueue()
+    x = theirs.asarray(np.arange(10), sycl_queue=queue)
+    assert probe.same(x) is x
+    assert probe.address(x[5:]) == x._pointer + 40
+    assert probe.layout(x[::-2]) == ([5], [-2], False, False)
+    assert probe.queue_of(x) == probe.same(queue)
+    probe.increment(queue, x[:5], x[5:], 10**7)
+    assert theirs.asnumpy(x).tolist() == [0, 1, 2, 3, 4, 1, 2, 3, 4, 5]
+
+
+def test_dpctl_arrays_are_checked(probe):
+    x = theirs.asarray(np.arange(3))
+    with pytest.raises(TypeError, match="float32, got one of int64"):
+        probe.explicit_view(x)
+    x.flags.writable = False
+    with pytest.raises(ValueError, match="read-only"):
+        probe.increment(x.sycl_queue, x, x, 0)
+
+
+def test_dpctl_memory(probe):
+    block = their_memory.MemoryUSMDevice(4)
+    probe.set_bytes(block, 9)
+    assert bytes(block.copy_to_host()) == b"\x09" * 4
+    assert probe.same(block) is block
+
+
+def test_dpctl_reads_what_an_extension_is_still_writing(probe):
+    x = dpt.asarray(np.arange(10))
+    probe.increment(x.sycl_queue, x, x, 10**7)
+    shared = theirs.asarray(x[5:], copy=False)
+    assert shared._pointer == probe.address(x[5:])
+    assert theirs.asnumpy(shared).tolist() == [6, 7, 8, 9, 10]
+
+
+@pytest.mark.parametrize("order", ["dpctl, dpx, PROBE", "PROBE, dpx, dpctl"])
+def test_either_import_order(in_new_process, order):
+    code = f"import {order}; print(PROBE.same(dpctl.SyclQueue()).sycl_device == dpx.SyclDevice())"
+    assert in_new_process(code) == "True"
