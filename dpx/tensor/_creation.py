@@ -147,7 +147,7 @@ def full(
     like = fill_value if isinstance(fill_value, ARRAYS) else None
     place = placement(device, usm_type, sycl_queue, like)
     if dtype is None and isinstance(fill_value, (*ARRAYS, np.ndarray, np.generic, int, list)):
-        known = fill_value if like is not None else np.asarray(fill_value)
+        known: Any = fill_value if like is not None else np.asarray(fill_value)
         dtype = place.narrowed(ir.int64 if known.dtype == object else known.dtype)
     layout = ordered(chosen_dtype(dtype, place), as_ints(shape), order)
     if dtype is None:  # a Python number, or what stands in for one
@@ -235,7 +235,7 @@ def _arange(first: Tracer, step: Tracer, size: int, dtype: DType) -> Tracer:
 
 def _number(value: Any) -> Any:
     value = plain(value)
-    return value.item() if isinstance(value, (*ARRAYS, np.ndarray, np.generic)) else value
+    return value.item() if hasattr(value, "dtype") else value
 
 
 def arange(

@@ -122,9 +122,8 @@ def make_capsule(
     for axis in range(layout.ndim):
         tensor.shape[axis], tensor.strides[axis] = layout.c_shape[axis], layout.c_strides[axis]
     if versioned:
-        (<Versioned *>block)[0] = Versioned(
-            1, 0, <void *>owner, delete[Versioned], READ_ONLY * readonly + IS_COPIED * copied, tensor
-        )
+        flags = READ_ONLY * readonly + IS_COPIED * copied
+        (<Versioned *>block)[0] = Versioned(1, 0, <void *>owner, delete[Versioned], flags, tensor)
     else:
         (<Legacy *>block)[0] = Legacy(tensor, <void *>owner, delete[Legacy])
     try:

@@ -1,5 +1,6 @@
 """Sharing memory with other libraries: DLPack, the USM interface and NumPy's `__array__`."""
 
+import enum
 import operator
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -134,8 +135,8 @@ def dlpack_device(x: Array) -> tuple[int, int]:
 def _pair(value: Any, name: str) -> tuple[int, int]:
     if not (isinstance(value, tuple) and len(value) == 2):
         raise TypeError(f"{name} must be a tuple of two integers, not {value!r}")
-    first, second = (operator.index(getattr(item, "value", item)) for item in value)
-    return first, second
+    first, second = (item.value if isinstance(item, enum.Enum) else item for item in value)
+    return operator.index(first), operator.index(second)
 
 
 def _default_queue(x: Array) -> SyclQueue:

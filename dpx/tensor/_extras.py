@@ -5,6 +5,8 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 from dpx.tensor import _elementwise as ops
 from dpx.tensor._axes import normalize_axes, normalize_axis
 from dpx.tensor._conversion import as_array
@@ -89,7 +91,7 @@ def array_split(x: Any, /, indices_or_sections: Any, axis: int = 0) -> list[Any]
     """Return views: the parts between some positions, or a number of nearly equal parts."""
     x = as_array(x)
     axis = normalize_axis(axis, x.ndim)
-    if isinstance(indices_or_sections, Sequence) or getattr(indices_or_sections, "ndim", 0):
+    if np.ndim(indices_or_sections):
         cuts = [0, *map(operator.index, indices_or_sections), x.shape[axis]]
     elif (count := operator.index(indices_or_sections)) > 0:
         each, longer = divmod(x.shape[axis], count)
@@ -103,8 +105,7 @@ def array_split(x: Any, /, indices_or_sections: Any, axis: int = 0) -> list[Any]
 def split(x: Any, /, indices_or_sections: Any, axis: int = 0) -> list[Any]:
     """Return views: the parts between some positions, or a number of equal parts."""
     parts = array_split(x, indices_or_sections, axis)
-    listed = isinstance(indices_or_sections, Sequence) or getattr(indices_or_sections, "ndim", 0)
-    if not listed and parts[0].shape != parts[-1].shape:
+    if not np.ndim(indices_or_sections) and parts[0].shape != parts[-1].shape:
         raise ValueError(f"axis {axis} does not split into {len(parts)} equal parts")
     return parts
 

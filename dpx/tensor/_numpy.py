@@ -17,6 +17,7 @@ from dpx.tensor._scans import accumulate
 from dpx.tensor._selection import at
 from dpx.tensor._statistics import norm, vector_norm
 from dpx.tensor._trace import Tracer, state
+from dpx.tensor._views import unstack
 
 _Function = Callable[..., Any]
 _Parameter = inspect.Parameter
@@ -68,10 +69,9 @@ def _unsupported(what: str) -> TypeError:
 
 
 def _counterpart(function: Any, label: str) -> Any:
-    name = _ALIASES.get(function)
-    if name is None and getattr(np, function.__name__, None) is function:
-        name = function.__name__
-    if (found := _SPECIAL.get(function) or getattr(namespace(None), name or "", None)) is None:
+    is_top_level = getattr(np, function.__name__, None) is function
+    name = _ALIASES.get(function, function.__name__ if is_top_level else "")
+    if (found := _SPECIAL.get(function) or getattr(namespace(None), name, None)) is None:
         raise _unsupported(label)
     return found
 
@@ -121,7 +121,7 @@ def _translated(
     takes_more = any(p.kind is p.VAR_KEYWORD for p in mine.values())
     for name, value in given.items():
         default = known[name].default if name in known else None
-        if value is np._NoValue or name == "subok":  # type: ignore[attr-defined]
+        if value is np._NoValue or name == "subok":
             continue
         if name in names or name == "out":
             named[names.get(name, name)] = value
@@ -169,6 +169,8 @@ def array_function(self: Any, function: Any, types: Any, args: Any, kwargs: Any)
     label = f"{function.__module__}.{function.__name__}"
     if function in _WRITERS or (function is np.copyto and args and isinstance(args[0], np.ndarray)):
         return function(*map(_fetched, args), **{k: _fetched(v) for k, v in kwargs.items()})
+    if function in (np.concatenate, np.stack) and args and isinstance(args[0], ARRAYS):
+        args = (unstack(args[0]), *args[1:])
     ours = _counterpart(function, label)
     args, kwargs = _translated(function, ours, label, args, kwargs)
     if first_array([*args, *kwargs.values()]) is None and function not in _SPECIAL:  # like=

@@ -26,6 +26,7 @@ CALLS = {
     "clip": lambda x: np.clip(x, a_min=1.2, a_max=1.7),
     "cumsum": lambda x: np.cumsum(x),
     "concatenate": lambda x: np.concatenate((x, HOST), 1),
+    "the rows of an array": lambda x: np.stack(x, 1),
     "reshape": lambda x: np.reshape(x, (2, -1), order="F"),
     "moveaxis": lambda x: np.moveaxis(x, source=0, destination=1),
     "tile": lambda x: np.tile(x, reps=2),
