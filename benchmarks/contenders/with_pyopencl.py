@@ -1,11 +1,14 @@
 """PyOpenCL's arrays, with its memory pool, on Intel's CPU runtime."""
 
+import warnings
+
 import pyopencl as cl
 import pyopencl.array as cla
 from pyopencl import clmath, tools
 
 from benchmarks.operations import each, stream
 
+warnings.simplefilter("ignore", cl.CompilerWarning)
 VERSION = cl.VERSION_TEXT
 context = cl.Context(dev_type=cl.device_type.CPU)
 queue = cl.CommandQueue(context)

@@ -9,6 +9,7 @@ from dpx.compiler.kernels.matmul.tiled import Schedule, generator
 from dpx.compiler.strides import Shape, broadcast_shapes, merge_axes
 from dpx.swizzle import (
     GemmCoord,
+    IdentitySwizzle1,
     IdentitySwizzle8,
     StreamKPartition,
     Swizzle,
@@ -24,8 +25,8 @@ from dpx.tensor._trace import Tracer, current
 from dpx.tensor._views import expand_dims, reshape
 
 _SMALL_WORK = 2**14  # multiplications that take less time than a launch
-_SMALL_MATRIX = 32  # elements of a result that would leave most of any tile empty
-_SHORT_DEPTH = 64
+_SMALL_MATRIX = {"cpu": 20, "gpu": 1024}  # multiplications that take less time than a tile
+_SHORT_DEPTH = 64  # terms that one work-item sums accurately, and without keeping others waiting
 
 
 def product(
@@ -47,14 +48,14 @@ def product(
         m = a.shape[0]
 
     schedule, by_shape = None, swizzle is None and slices is None
-    small = layout.size * k <= _SMALL_WORK or (m * n <= _SMALL_MATRIX and k <= _SHORT_DEPTH)
+    small = layout.size * k <= _SMALL_WORK or m * n * k <= _SMALL_MATRIX[current().target.shape]
     if by_shape and 1 in (m, n) and (k > _SHORT_DEPTH or not small):
         return deliver(reshape(_summed(a, b), shape), out)
     if not (by_shape and small):
         if a.dtype.kind == "c":
             real = product(*_as_real(a, b), None, swizzle, slices)
             return deliver(real._view(shape, None, 0, a.dtype), out)
-        schedule = _schedule(a.dtype, GemmCoord(m, n, k), layout.size // (m * n), swizzle, slices)
+        schedule = _schedule(a, b, layout.size // (m * n), swizzle, slices)
 
     stacked = (*broadcast_shapes(a.shape[:-2], b.shape[:-2]), m, n)
     if out is not None and out.dtype == a.dtype and out._layout.c_contiguous:
@@ -92,10 +93,11 @@ def _as_real(a: Tracer, b: Tracer) -> tuple[Tracer, Tracer]:
 
 
 def _schedule(
-    dtype: ir.DType, size: GemmCoord, batches: int, order: Swizzle | None, slices: int | None
+    a: Tracer, b: Tracer, batches: int, order: Swizzle | None, slices: int | None
 ) -> Schedule:
-    target = current().target
-    blocking, rows, columns = generator(target).choose(dtype, size.m, size.n, batches, target)
+    target, size = current().target, GemmCoord(a.shape[-2], b.shape[-1], a.shape[-1])
+    choose = generator(target).choose
+    blocking, rows, columns = choose(a.dtype, size, batches, b.strides[-1] == 1, target)
     tile = GemmCoord(rows, columns, blocking.depth)
     tiled = GemmCoord(cdiv(size.m, rows), cdiv(size.n, columns), batches)
     depth = cdiv(size.k, tile.k)
@@ -103,13 +105,14 @@ def _schedule(
     partition = StreamKPartition(tiled, depth)
     if slices is None and (order is None or isinstance(order, ThreadblockSwizzleStreamK)):
         stream = ThreadblockSwizzleStreamK()
-        units, occupancy = target.compute_units, blocking.occupancy
-        offer = stream.get_partition(size, tile, units, occupancy, batches)
+        units = target.compute_units * blocking.occupancy
+        offer = stream.get_partition(size, tile, units, batch_count=batches)
         longest = depth * cdiv(math.prod(tiled), units)
         # The second kernel has to be paid for.
         if order is not None or offer.score >= max(longest // 8, blocking.least_saving):
             order, partition = stream, offer
-    order = order or IdentitySwizzle8()
+    # A CPU's cores take runs of positions, and idle ones would make the runs unequal.
+    order = order or (IdentitySwizzle1() if target.shape == "cpu" else IdentitySwizzle8())
 
     grid_x, grid_y, _ = order.get_grid_shape(tiled)
     grid = Grid(rows, columns, tiled.m, tiled.n, order.get_log_tile(tiled), grid_x, grid_y)

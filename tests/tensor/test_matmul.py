@@ -7,6 +7,7 @@ from numpy.testing import assert_array_equal
 import dpx
 import dpx.tensor as dpt
 from dpx import swizzle
+from dpx.program import _nvrtc, _ocloc
 
 STREAM = swizzle.ThreadblockSwizzleStreamK()
 ORDERS = [getattr(swizzle, name)() for name in swizzle.__all__ if "Swizzle" in name[1:]]
@@ -66,7 +67,7 @@ def test_sizes(shape):
     """Around the edges of every tile, stretch of depth and vector."""
     for m, k, n in [(65, 17, 63), (129, 257, 257), (267, 513, 33), (2, 999, 301), (999, 31, 3)]:
         check(values((m, k)), values((k, n)))
-    for m, k, n in [(132, 260, 68), (8, 4100, 8), (300, 1, 301), (1540, 20, 1412)]:
+    for m, k, n in [(132, 260, 68), (8, 4100, 8), (300, 1, 301), (47, 99, 2100), (1540, 20, 1412)]:
         check(values((m, k)), values((k, n)))
 
 
@@ -199,6 +200,34 @@ def test_under_jit_with_out():
 
     a, b, c = values((3, 72, 72))
     assert_array_equal(dpx.jit(function)(a, b, c.copy()), function(a, b, c))
+
+
+def test_from_a_thread_with_a_small_stack(run_script):
+    """The CPU device runs work-groups on the thread that waits, too."""
+    script = """
+        import threading
+        import dpx.tensor as dpt
+        a = dpt.ones((600, 600), dtype="float32")
+        print(int((a @ a)[0, 0]))
+        threading.stack_size(128 * 1024)
+        threading.Thread(target=lambda: [(a @ a).sycl_queue.wait() for _ in range(5)]).start()
+    """
+    assert run_script(script).stdout == "600\n"
+
+
+@pytest.mark.parametrize("target", ["cuda", "intel-gpu-no-fp64"])
+def test_gpu_kernels_compile(request, target):
+    if target != "cuda":
+        request.getfixturevalue("ocloc")
+    for dtype in ("float32", "int32"):
+        a, b = np.empty((2, 512, 2000), dtype), np.empty((2, 2000, 512), dtype)
+        product = dpx.jit(lambda a, b: dpt.matmul(a, b, split_k_slices=2))
+        tiles, combine = product.lower(a, b, target=target).kernels
+        for source in (tiles.source, combine.source)[: 1 + (dtype == "float32")]:
+            if target == "cuda":
+                assert _nvrtc.load().compile(source, 90)
+            else:
+                assert _ocloc.to_binary(source, "dg2")
 
 
 def test_promotion():

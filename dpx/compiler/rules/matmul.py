@@ -16,7 +16,7 @@ def _multiply(context: Context, a: Value, b: Value, out: Region, schedule: Sched
         operands.append(x.view(shape, broadcast_strides(x.shape, x.strides, shape)))
     first, second = operands
     if schedule is None:
-        context.add(launch_direct(first.value(), second.value(), out, context.target))
+        context.add(launch_direct(first, second, out, context.target))
     else:
         for launch in launch_tiled(first, second, out, schedule, context.target):
             context.add(launch)

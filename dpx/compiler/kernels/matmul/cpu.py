@@ -6,15 +6,19 @@ cache. A few rows of the first, held in L1, then meet each strip in turn.
 
 import functools
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from dpx.compiler import ir
 from dpx.compiler.kernels.matmul.direct import accumulator, add, multiply_add
-from dpx.compiler.kernels.matmul.schedule import Panel, Signature, assignments
+from dpx.compiler.kernels.matmul.schedule import Grid, Panel, Signature, Work, assignments
+from dpx.compiler.steps import Launch
+from dpx.compiler.strides import Shape
 from dpx.compiler.target import Target
+from dpx.compiler.values import Buffer, Region
 
 _DEPTH = 256
-_TILE_ROWS = 264
+_TILE_ROWS = 264  # these two are multiples of the rows that registers can hold
+_FEW_ROWS = 48
 _TILE_ROW_BYTES = 1024  # with _DEPTH, this makes the packed strips 256 KiB
 
 
@@ -27,19 +31,25 @@ class Blocking(NamedTuple):
     depth: int
     most_rows: int
     most_columns: int
-    occupancy: int = 1  # work-groups that a compute unit runs at once
+    occupancy: int = 1  # work-groups that it takes to keep a compute unit busy
     least_saving: int = 2  # iterations that pay for one more launch
 
 
 def choose(
-    dtype: ir.DType, m: int, n: int, batches: int, target: Target
+    dtype: ir.DType, size: Shape, batches: int, by_rows: bool, target: Target
 ) -> tuple[Blocking, int, int]:
-    """Return the blocking, and the rows and columns of tiles that share the work evenly."""
-    size = accumulator(dtype).itemsize
-    lanes = min(16, target.vector_bytes // size)
+    """Return the blocking, and the rows and columns of tiles that share the work evenly.
+
+    `size` is (m, n, k), and `by_rows` tells whether the second operand's rows are contiguous.
+    """
+    (m, n, _), itemsize = size, accumulator(dtype).itemsize
+    lanes = min(16, target.vector_bytes // itemsize)
     rows = 12 if target.vector_bytes >= 64 else 6  # AVX-512 has 32 registers, the others 16
     rows, vectors = (8, 1) if n <= lanes else (rows, 2)
-    blocking = Blocking(lanes, rows, vectors, _DEPTH, _TILE_ROWS, _TILE_ROW_BYTES // size)
+    blocking = Blocking(lanes, rows, vectors, _DEPTH, _TILE_ROWS, _TILE_ROW_BYTES // itemsize)
+    if m <= _FEW_ROWS and n > blocking.most_columns and by_rows:
+        # Reading the second operand is most of the work, and is fastest in long runs.
+        blocking = Blocking(lanes, rows, vectors, _DEPTH // 8, _FEW_ROWS, 8 * blocking.most_columns)
     down, across = -(-m // blocking.most_rows), -(-n // blocking.most_columns)
     units = target.compute_units
     while (tiles := batches * down * across) < 8 * units and tiles % units:
@@ -103,47 +113,80 @@ def _pack_rows(
     _in_vectors("k", depth, a.matrix.lanes if a.matrix.along_depth else 1, copy)
 
 
+def launch(
+    signature: Signature,
+    shape: Blocking,
+    grid: Grid,
+    blocks: int,
+    arguments: list[Any],
+    target: Target,
+) -> Launch:
+    """Launch a few work-groups for each core. Each has a workspace, as stacks may be small."""
+    groups, wide = min(blocks, 4 * target.compute_units), accumulator(signature.dtype)
+    strips = grid.tile_n * _strip_rows(shape)
+    each = strips + grid.tile_m * _pitch(shape)
+    workspace = Region(Buffer(groups * each * wide.itemsize), wide, (groups, each), (each, 1))
+    arguments = [workspace, each, strips, blocks, *arguments]
+    return Launch(_kernel(signature, shape), target, arguments, (groups,))
+
+
+def _pitch(shape: Blocking) -> int:
+    return shape.most_columns + shape.lanes * shape.vectors
+
+
 @functools.lru_cache(maxsize=256)
-def kernel(signature: Signature, shape: Blocking) -> ir.Kernel:
-    """Return the kernel. Its work-groups have one item, and its vectors are explicit."""
-    dtype, wide, lanes = signature.dtype, accumulator(signature.dtype), shape.lanes
-    width = lanes * shape.vectors
-    pitch = shape.most_columns + width
-    places = [(i, v) for i in range(shape.rows) for v in range(shape.vectors)]
-    with ir.kernel("matmul", (1,)) as built, assignments(signature, shape.depth) as work:
-        rows = ir.private_array("packed_rows", wide, shape.rows * shape.depth)
-        strips = ir.private_array("strips", wide, shape.most_columns * _strip_rows(shape))
-        sums = ir.private_array("sums", wide, shape.most_rows * pitch)
-        with ir.for_("first", work.first, work.last, shape.depth) as first:
-            depth = ir.let("depth", ir.minimum(work.last - first, shape.depth))
-            _pack_strips(work.b, first, depth, strips, shape)
-            with ir.for_("i", 0, work.a.width, shape.rows) as top:
-                _pack_rows(work.a, top, first, depth, rows, shape)
-                with ir.for_("j", 0, work.b.width, width) as left:
-                    strip = ir.let("strip", strips + left * _strip_rows(shape))
-                    totals = [ir.var("c", ir.splat(ir.const(0, wide), lanes)) for _ in places]
-                    with ir.for_("k", 0, depth, unroll=4) as k:
-                        b = [
-                            ir.let("b", ir.load(strip, k * width + v * lanes, lanes))
-                            for v in range(shape.vectors)
-                        ]
-                        for (i, v), total in zip(places, totals, strict=True):
-                            total.set(multiply_add(rows[k + i * shape.depth], b[v], total, dtype))
-                    block = ir.let("block", sums + (top * pitch + left))
-                    with ir.if_(first != work.first):
-                        for (i, v), total in zip(places, totals, strict=True):
-                            earlier = ir.load(block, i * pitch + v * lanes, lanes)
-                            total.set(add(earlier, total, dtype))
-                    for (i, v), total in zip(places, totals, strict=True):
-                        block[i * pitch + v * lanes] = total
-
-        def store(tile: ir.Expr, step: ir.Expr) -> None:
-            with ir.for_("i", 0, work.a.width) as i:
-
-                def copy(j: ir.Expr, count: int) -> None:
-                    tile[i * step + j] = ir.load(sums, i * pitch + j, count)
-
-                _in_vectors("j", work.b.width, signature.out_lanes, copy)
-
-        work.finish(store)
+def _kernel(signature: Signature, shape: Blocking) -> ir.Kernel:
+    """A work-group has one item, whose vectors are explicit."""
+    with ir.kernel("matmul", (1,)) as built:
+        workspace = ir.pointer("workspace", accumulator(signature.dtype), writable=True)
+        each, packed, blocks = (ir.scalar(name, ir.int64) for name in ("each", "packed", "blocks"))
+        group, groups = ir.group_id(), ir.num_groups()
+        strips = ir.let("strips", workspace + group * each)
+        stop = ir.let("stop", (group + 1) * blocks // groups)
+        with (
+            ir.for_("block", group * blocks // groups, stop) as block,
+            assignments(signature, block, shape.depth) as work,
+        ):
+            _tile(work, strips, ir.let("sums", strips + packed), signature, shape)
     return built
+
+
+def _tile(
+    work: Work, strips: ir.Expr, sums: ir.Expr, signature: Signature, shape: Blocking
+) -> None:
+    dtype, wide, lanes = signature.dtype, sums.dtype, shape.lanes
+    width, pitch = lanes * shape.vectors, _pitch(shape)
+    places = [(i, v) for i in range(shape.rows) for v in range(shape.vectors)]
+    rows = ir.private_array("packed_rows", wide, shape.rows * shape.depth)
+    with ir.for_("first", work.first, work.last, shape.depth) as first:
+        depth = ir.let("depth", ir.minimum(work.last - first, shape.depth))
+        _pack_strips(work.b, first, depth, strips, shape)
+        with ir.for_("i", 0, work.a.width, shape.rows) as top:
+            _pack_rows(work.a, top, first, depth, rows, shape)
+            with ir.for_("j", 0, work.b.width, width) as left:
+                strip = ir.let("strip", strips + left * _strip_rows(shape))
+                totals = [ir.var("c", ir.splat(ir.const(0, wide), lanes)) for _ in places]
+                with ir.for_("k", 0, depth, unroll=4) as k:
+                    b = [
+                        ir.let("b", ir.load(strip, k * width + v * lanes, lanes))
+                        for v in range(shape.vectors)
+                    ]
+                    for (i, v), total in zip(places, totals, strict=True):
+                        total.set(multiply_add(rows[k + i * shape.depth], b[v], total, dtype))
+                block = ir.let("block", sums + (top * pitch + left))
+                with ir.if_(first != work.first):
+                    for (i, v), total in zip(places, totals, strict=True):
+                        earlier = ir.load(block, i * pitch + v * lanes, lanes)
+                        total.set(add(earlier, total, dtype))
+                for (i, v), total in zip(places, totals, strict=True):
+                    block[i * pitch + v * lanes] = total
+
+    def store(tile: ir.Expr, step: ir.Expr) -> None:
+        with ir.for_("i", 0, work.a.width) as i:
+
+            def copy(j: ir.Expr, count: int) -> None:
+                tile[i * step + j] = ir.load(sums, i * pitch + j, count)
+
+            _in_vectors("j", work.b.width, signature.out_lanes, copy)
+
+    work.finish(store)

@@ -5,8 +5,12 @@ import functools
 from dpx.compiler import ir
 from dpx.compiler.nest import Nest, Operands, Pattern
 from dpx.compiler.steps import Launch
+from dpx.compiler.strides import span
 from dpx.compiler.target import Target
-from dpx.compiler.values import Region, Value
+from dpx.compiler.values import Region
+
+# Leaves room for the work-items, tiles and stretches of depth that reach past the edge.
+INT32_LIMIT = 2**30
 
 
 def accumulator(dtype: ir.DType) -> ir.DType:
@@ -28,31 +32,35 @@ def multiply_add(a: ir.Expr, b: ir.Expr, total: ir.Expr, dtype: ir.DType) -> ir.
     return add(total, a & b if dtype.kind == "b" else a * b, dtype)
 
 
-def launch_direct(a: Value, b: Value, out: Region, target: Target) -> Launch:
-    """Give each element of `out` to one work-item."""
-    shape = (*out.shape, a.shape[-1])
-    axes = list(range(len(shape)))
-    rows = a.restrided(shape, lambda s: ((*s[:-1], 0, s[-1]), 0))
-    columns = b.restrided(shape, lambda s: ((*s[:-2], 0, s[-1], s[-2]), 0))
-    result = out.view(shape, (*out.strides, 0)).value()
-    nest = Nest(shape, [axes[:-1], axes[-1:]], [rows, columns], [result], target=target)
-    size = min(256, target.max_group_size)
-    return Launch(_kernel(nest.pattern), target, nest.arguments, (-(-out.size // size),), (size,))
+def launch_direct(a: Region, b: Region, out: Region, target: Target) -> Launch:
+    """Give each element of `out` to one work-item. The operands have `out`'s batch axes."""
+    rows = a.view(out.shape, (*a.strides[:-1], 0))
+    columns = b.view(out.shape, (*b.strides[:-2], 0, b.strides[-1]))
+    starts = [rows.value(), columns.value()]
+    nest = Nest(out.shape, [range(len(out.shape))], starts, [out.value()], target=target)
+    # Finding an element costs more than its sum, and far less in 32 bits.
+    narrow = all(abs(end) < INT32_LIMIT for x in (a, b, out) for end in span(x.shape, x.strides))
+    kernel = _kernel(nest.pattern._replace(index_type=ir.int32 if narrow else ir.int64))
+    size = min(
+        4096 if target.shape == "cpu" else 256, target.max_group_size, 32 * -(-out.size // 32)
+    )
+    arguments = [*nest.arguments, a.shape[-1], a.strides[-1], b.strides[-2]]
+    return Launch(kernel, target, arguments, (-(-out.size // size),), (size,))
 
 
 @functools.lru_cache(maxsize=256)
 def _kernel(pattern: Pattern) -> ir.Kernel:
-    dtype = pattern.terms[pattern.destinations[0]].dtype
+    dtype, index = pattern.terms[pattern.destinations[0]].dtype, pattern.index_type
     wide = accumulator(dtype)
     with ir.kernel("matmul_direct") as kernel:
         operands = Operands(pattern)
-        count, depth = operands.extents
-        i = ir.let("i", ir.global_id(0, pattern.index_type))
-        with ir.if_(i < count):
-            total = ir.var("total", ir.const(0, wide))
+        depth, *steps = (ir.scalar(name, index) for name in ("depth", "a_step", "b_step"))
+        i = ir.let("i", ir.global_id(0, index))
+        with ir.if_(i < operands.extents[0]):
+            point, total = operands.at(i), ir.var("total", ir.const(0, wide))
+            starts = [(operands.parameters[term], point.offset(term)) for term in pattern.values]
             with ir.for_("k", 0, depth) as k:
-                point = operands.at(i, k)
-                a, b = (ir.cast(point.value(which), wide) for which in (0, 1))
-                total.set(multiply_add(a, b, total, dtype))
-            operands.at(i, 0).store(0, total)
+                a, b = (x[at + k * step] for (x, at), step in zip(starts, steps, strict=True))
+                total.set(multiply_add(ir.cast(a, wide), ir.cast(b, wide), total, dtype))
+            point.store(0, total)
     return kernel

@@ -5,11 +5,13 @@ from global memory, so there is one barrier for each stretch.
 """
 
 import functools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from dpx.compiler import ir
 from dpx.compiler.kernels.matmul.direct import accumulator, multiply_add
-from dpx.compiler.kernels.matmul.schedule import Panel, Signature, assignments
+from dpx.compiler.kernels.matmul.schedule import Grid, Panel, Signature, assignments
+from dpx.compiler.steps import Launch
+from dpx.compiler.strides import Shape
 from dpx.compiler.target import Target
 
 
@@ -25,7 +27,7 @@ class Blocking(NamedTuple):
     item_rows: int
     item_columns: int
     patch: int = 8
-    occupancy: int = 2  # work-groups that a compute unit runs at once
+    occupancy: int = 2  # work-groups that it takes to keep a compute unit busy
     least_saving: int = 12  # iterations that pay for one more launch
     unroll: bool = True
 
@@ -35,32 +37,36 @@ class Blocking(NamedTuple):
         return self.rows * self.columns // (self.item_rows * self.item_columns)
 
 
-# Each with its speed on whole tiles, relative to the first.
-_LARGE = (Blocking(128, 128, 16, 8, 8), 1.0)
+# Each with its speed on whole tiles, as measured on NVIDIA's H100. The large ones, for sums of 4
+# and of 8 bytes, need more registers than the work-items of other GPUs have.
+_LARGE = {
+    4: (Blocking(128, 128, 8, 16, 8), 1.0),
+    8: (Blocking(128, 128, 8, 8, 8, occupancy=1), 1.0),
+}
 _OTHERS = (
-    (Blocking(64, 64, 16, 4, 4, occupancy=3), 0.65),
-    (Blocking(128, 16, 16, 4, 4, patch=4, occupancy=4), 0.45),
-    (Blocking(16, 128, 16, 4, 4, occupancy=4), 0.45),
+    (Blocking(64, 64, 16, 4, 4, occupancy=3), 0.7),
+    (Blocking(16, 128, 16, 4, 4, occupancy=4), 0.55),
+    (Blocking(128, 16, 16, 4, 4, patch=4, occupancy=4), 0.5),
     (Blocking(16, 16, 16, 2, 2, occupancy=8), 0.25),
 )
+_SHARING_DEPTH = 256  # putting an idle compute unit to work costs about this much of a tile's depth
 
 
 def choose(
-    dtype: ir.DType, m: int, n: int, batches: int, target: Target
+    dtype: ir.DType, size: Shape, batches: int, by_rows: bool, target: Target
 ) -> tuple[Blocking, int, int]:
-    """Return the blocking that wastes least, and the rows and columns of its tiles."""
+    """Return the blocking that wastes least on a size (m, n, k), and its rows and columns."""
+    (m, n, k), itemsize = size, accumulator(dtype).itemsize
 
     def cost(option: tuple[Blocking, float]) -> float:
         (rows, columns, *_), speed = option
         tiles = batches * -(-m // rows) * -(-n // columns)
-        # Sharing the depth puts idle units to work, at a price.
-        return (tiles + max(target.compute_units - tiles, 0) / 4) * rows * columns / speed
+        idle = max(target.compute_units - tiles, 0)
+        return (tiles * k + idle * min(k, _SHARING_DEPTH)) * rows * columns / speed
 
-    # Only NVIDIA's work-items have the registers for the large one.
-    options = (_LARGE, *_OTHERS) if target.name == "cuda" else _OTHERS
+    options = (_LARGE[itemsize], *_OTHERS) if target.name == "cuda" else _OTHERS
     best, _ = min((x for x in options if x[0].items <= target.max_group_size), key=cost)
-    size = accumulator(dtype).itemsize
-    if 2 * best.depth * (best.rows + best.columns + 8) * size > target.local_memory:
+    if 2 * best.depth * (best.rows + best.columns + 8) * itemsize > target.local_memory:
         best = best._replace(depth=best.depth // 2)
     return best._replace(unroll=target.dialect == "cuda"), best.rows, best.columns
 
@@ -122,11 +128,26 @@ class _Stage:
         return [chunk[lane] for chunk in chunks for lane in range(self.chunk)]
 
 
+def launch(
+    signature: Signature,
+    shape: Blocking,
+    grid: Grid,
+    blocks: int,
+    arguments: list[Any],
+    target: Target,
+) -> Launch:
+    """Launch a work-group for each block."""
+    return Launch(_kernel(signature, shape), target, arguments, (blocks,))
+
+
 @functools.lru_cache(maxsize=256)
-def kernel(signature: Signature, shape: Blocking) -> ir.Kernel:
-    """Return the kernel."""
+def _kernel(signature: Signature, shape: Blocking) -> ir.Kernel:
     dtype, wide = signature.dtype, accumulator(signature.dtype)
-    with ir.kernel("matmul", (shape.items,)) as built, assignments(signature, shape.depth) as work:
+    block = ir.group_id(0, signature.index_type)
+    with (
+        ir.kernel("matmul", (shape.items,)) as built,
+        assignments(signature, block, shape.depth) as work,
+    ):
         a = _Stage(work.a, shape.rows, shape.item_rows, shape)
         b = _Stage(work.b, shape.columns, shape.item_columns, shape)
         item, high = ir.local_id(), shape.rows // shape.item_rows

@@ -1,9 +1,10 @@
 """Which work-group computes what: the frame that the CPU's and the GPU's kernels share.
 
-The launch is one-dimensional, so no count of tiles or batches meets a grid's limits. A position
-is a place in the order's grid, counted with x fastest. When work-groups share the depth of the
-first positions, each writes its partial sums to a workspace, and a second kernel adds them in a
-fixed order: no work-group waits for another, and every run gives the same bits.
+A position is a place in the order's grid, counted with x fastest, so no count of tiles or batches
+meets a device's limits. A block is a unit of work: a GPU's work-group does one, and a CPU's does
+several in turn. When blocks share the depth of the first positions, each writes its partial sums
+to a workspace, and a second kernel adds them in a fixed order: no work-group waits for another,
+and every run gives the same bits.
 """
 
 import functools
@@ -122,8 +123,8 @@ class _Tiles:
 
 
 @contextmanager
-def assignments(signature: Signature, depth: int) -> Iterator[Work]:
-    """Declare a tiled kernel's parameters, and run the block for each of a group's tiles.
+def assignments(signature: Signature, block: ir.Expr, depth: int) -> Iterator[Work]:
+    """Declare a tiled kernel's parameters, and run the body for each of a block's tiles.
 
     An iteration covers `depth` elements of the summed axis.
     """
@@ -141,7 +142,6 @@ def assignments(signature: Signature, depth: int) -> Iterator[Work]:
         )
         for name, matrix in (("a", signature.a), ("b", signature.b))
     ]
-    block = ir.let("block", ir.group_id(0, index))
     with _shares(tiles, block, k, depth) as (position, first, last):
         batch, top, left = tiles.locate(position)
         with ir.if_(left < tiles.n):
@@ -177,7 +177,7 @@ def assignments(signature: Signature, depth: int) -> Iterator[Work]:
 def _shares(
     tiles: _Tiles, block: ir.Expr, k: ir.Expr, depth: int
 ) -> Iterator[tuple[ir.Expr, ir.Expr, ir.Expr]]:
-    """Run the block for each position that a work-group has a share of, with the share's ends."""
+    """Run the body for each position that a block has a share of, with the share's ends."""
     starts = tiles.order.first_iteration
     if starts is None:
         yield block, ir.const(0, k.dtype), k

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from dpx.compiler import ir
 from dpx.compiler.kernels.matmul import cpu, gpu
-from dpx.compiler.kernels.matmul.direct import accumulator
+from dpx.compiler.kernels.matmul.direct import INT32_LIMIT, accumulator
 from dpx.compiler.kernels.matmul.schedule import (
     COMBINE_GROUP,
     Grid,
@@ -21,9 +21,6 @@ from dpx.compiler.strides import Shape, merge_axes, span
 from dpx.compiler.target import Target
 from dpx.compiler.values import Buffer, Region
 
-# Leaves room for the tiles and the stretch of depth that reach past the edge.
-_INT32_LIMIT = 2**30
-
 
 class Schedule(NamedTuple):
     """All that is decided about a product before its operands are placed in memory."""
@@ -35,7 +32,7 @@ class Schedule(NamedTuple):
 
 
 def generator(target: Target) -> ModuleType:
-    """Return the module with the target's `choose` and `kernel`."""
+    """Return the module with the target's `choose` and `launch`."""
     return cpu if target.shape == "cpu" else gpu
 
 
@@ -76,15 +73,16 @@ def launch_tiled(
         reach += (size, blocks * sharing.iterations_per_tile)
         blocks += sharing.blocks - sharing.positions
         tiles += (Region(Buffer(size * wide.itemsize), wide, (size,), (1,)), *sharing)
-    index = ir.int32 if target.shape == "gpu" and max(reach) < _INT32_LIMIT else ir.int64
+    index = ir.int32 if target.shape == "gpu" and max(reach) < INT32_LIMIT else ir.int64
 
     out_lanes = _lanes(out, (n, 1), 1, n, target)
     signature = Signature(
         out.dtype, index, len(runs), matrices[0], matrices[1], out_lanes, schedule.order
     )
-    kernel = generator(target).kernel(signature, schedule.blocking)
     arguments = [*tiles, k, *(extent for extent, _ in runs), *operands]
-    launches = [Launch(kernel, target, arguments, (blocks,))]
+    launches = [
+        generator(target).launch(signature, schedule.blocking, grid, blocks, arguments, target)
+    ]
     if sharing is not None:
         groups = -(-grid.tile_m * grid.tile_n // COMBINE_GROUP)
         kernel = combine_kernel(out.dtype, index, schedule.order)
