@@ -24,8 +24,6 @@ from dpx.compiler.nest import Operands, Pattern
 from dpx.compiler.reductions import Reduction, State
 from dpx.compiler.target import Target
 
-_UNROLL = 4
-
 
 def scan_schedule(axes: Axes, target: Target, in_order: bool) -> Schedule:
     """Return the fastest way to scan."""
@@ -46,8 +44,9 @@ def scan_schedule(axes: Axes, target: Target, in_order: bool) -> Schedule:
     else:
         team = min(8, lanes) if columns <= 64 else lanes
     turns, items = cdiv(columns, team), target.compute_units * GPU_RESIDENT
-    if not in_order and turns > 64 and 4 * rows * team < items:
-        turns = max(16, cdiv(turns, cdiv(items * (8 if team > 1 else 1), rows * team)))
+    if not in_order and turns > 64 and 2 * rows * team < items:
+        wanted = 32 * items if team > 1 else items // 2
+        turns = max(16, 8 * cdiv(turns, 8 * cdiv(wanted, rows * team)))
     return axes.schedule([[], axes.kept], team, turns * team, target)
 
 
@@ -101,7 +100,7 @@ def scan_kernel(
             # The teams of a sub-group shuffle together, so idle ones must loop as often.
             even, end = start, team.operands.extents[3]
         else:
-            unroll = _UNROLL if form.group else 1
+            unroll = (8 if team.size > 1 else 4) if form.group else 1  # loads in flight
             step = team.size * unroll
             even, end = ir.let("even", stop - (stop - start) % step), stop
             with ir.for_("j", start, even, step) as j:

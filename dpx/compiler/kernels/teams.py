@@ -20,7 +20,8 @@ from dpx.compiler.values import Value, walk
 CPU_TASK = 32768  # elements in a work-group, which is one thread's task
 CPU_STREAMS = 16  # places in memory that a core reads from in turn at full speed
 _GPU_GROUP = 256
-GPU_RESIDENT = 2048  # work-items that keep one compute unit busy
+_SHORT, _LONG = 64, 2048  # columns that go to less than a sub-group, and to a work-group
+GPU_RESIDENT = 1024  # work-items that keep one compute unit busy
 
 
 def cdiv(a: Any, b: Any) -> Any:
@@ -191,8 +192,8 @@ def reduction_schedule(axes: Axes, target: Target, in_order: bool) -> Schedule:
     if in_order or inner <= 8 or ((axes.across or axes.pairs) and rows >= lanes):
         team = 1
     else:
-        team = min(8, lanes) if inner <= 64 else lanes if inner < 2048 else gpu_group(target)
-    items = target.compute_units * GPU_RESIDENT * (4 if team > 1 else 1)
+        team = min(8, lanes) if inner <= _SHORT else lanes if inner < _LONG else gpu_group(target)
+    items = target.compute_units * GPU_RESIDENT * (16 if team > 1 else 1)
     turns = cdiv(columns, team)
     if not in_order and turns > 64:
         turns = max(16, 4 * cdiv(turns, 4 * cdiv(items, rows * team)))

@@ -162,6 +162,11 @@ def test_k_means_step(sample, d):
     np.testing.assert_array_equal(got, cluster_sums(points, centres))
 
 
+def test_a_position_beyond_int32():
+    rows, columns = np.arange(2**15 + 1) == 2**15, np.arange(2**16) == 7
+    assert dpx.jit(lambda a, b: (a[:, None] & b).argmax())(rows, columns) == 2**31 + 7
+
+
 def test_a_scan_fuses_its_producer(sample):
     def positives(x):
         return np.cumsum(x * x > 9)
