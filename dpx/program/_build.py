@@ -2,8 +2,11 @@
 
 import contextlib
 import functools
+import os
 import re
+import sys
 import threading
+import time
 
 from dpx._version import __version__
 from dpx.program import _cache
@@ -64,12 +67,12 @@ def _disk_key(device: SyclDevice, route: Route, source: str, options: str) -> st
 
 
 def _build(context: SyclContext, device: SyclDevice, source: str, options: str) -> Program:
-    route = _route(device)
+    route, start = _route(device), time.perf_counter()
     cacheable = _is_self_contained(source, options)
     key = _disk_key(device, route, source, options)
     if cacheable and (binary := _cache.load(key)) is not None:
         with contextlib.suppress(SyclError):
-            return route.load(context, device, binary, options)
+            return _reported(route.load(context, device, binary, options), "loaded", start, source)
     try:
         binary, program = route.compile(context, device, source, options)
         program = program or route.load(context, device, binary, options)
@@ -77,6 +80,15 @@ def _build(context: SyclContext, device: SyclDevice, source: str, options: str) 
         raise explain(error, source) from None
     if cacheable and binary:
         _cache.store(key, binary)
+    return _reported(program, "compiled", start, source)
+
+
+def _reported(program: Program, verb: str, start: float, source: str) -> Program:
+    """DPX_DEBUG=1 names each program that is compiled or loaded, and 2 shows its source too."""
+    if (level := os.environ.get("DPX_DEBUG", "")) not in ("", "0"):
+        milliseconds = 1e3 * (time.perf_counter() - start)
+        line = f"dpx: {verb} {', '.join(program.kernel_names())} in {milliseconds:.1f} ms"
+        print(line if level == "1" else f"{line}\n{source}", file=sys.stderr)
     return program
 
 

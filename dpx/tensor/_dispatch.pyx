@@ -217,9 +217,12 @@ cdef class Traced:
                 returned = self.invoke(args, kwargs, Substitute(tracers, hosts), None)
             is_one = isinstance(returned, Tracer)
             recording = trace.finish([returned] if is_one else returned or [])
-            if shared is not None or (shared := aliases(call.arrays, recording.written)) is None:
+            if shared is not None:
                 break
-        replay = Replay(lower(recording.graph, target), call.queue, *recording[1:])
+            written = recording.written
+            if (shared := aliases(call.arrays, written)) is None:
+                break
+        replay = Replay(lower(recording.graph, target), call.queue, recording.results, written)
         if not is_one:
             kind = type(returned)
             replay.rebuild = nothing if returned is None else getattr(kind, "_make", kind)

@@ -16,7 +16,7 @@ from dpx.tensor._reductions import reduce
 from dpx.tensor._scans import accumulate
 from dpx.tensor._selection import at
 from dpx.tensor._statistics import norm, vector_norm
-from dpx.tensor._trace import Tracer, state
+from dpx.tensor._trace import state
 from dpx.tensor._views import unstack
 
 _Function = Callable[..., Any]
@@ -142,8 +142,8 @@ def _call(function: _Function, args: Any, kwargs: dict[str, Any], like: Any) -> 
     if out is None:
         return function(*args, **kwargs)
     if isinstance(out, np.ndarray):
-        if state.trace is not None:
-            Tracer._no_data(like)
+        if state.trace is not None:  # the trace explains why it cannot write there
+            return _call(function, args, kwargs | {"out": state.trace.operand(out)}, like)
         if not out.flags.writeable:
             raise ValueError("the destination array is read-only")
         mirror = asarray(out, sycl_queue=like.sycl_queue)
