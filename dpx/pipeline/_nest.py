@@ -1,0 +1,282 @@
+"""From Funcs and their schedules to the loop nests that run. The legality rules are here."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from graphlib import CycleError, TopologicalSorter
+from typing import Any, TypeVar
+
+from dpx.pipeline._definition import Definition, Function, Loop
+from dpx.pipeline._expr import PipelineError, walk
+from dpx.pipeline._inlining import Inliner
+
+_T = TypeVar("_T")
+
+
+@dataclass(eq=False)
+class Node:
+    """A loop that one or more stages share; without `loops`, the top of a nest.
+
+    Its `kind` is a Loop's, or "parallel" for one that is spread over the device by default.
+    """
+
+    kind: str = "top"
+    loops: dict[Definition, Loop] = field(default_factory=dict)
+    body: list["Node | Definition"] = field(default_factory=list)
+    producers: list["Realization"] = field(default_factory=list)  # computed here, before `body`
+
+    def stages(self) -> list[Definition]:
+        """Return the stages inside, in the order they run."""
+        return [s for x in self.body for s in (x.stages() if isinstance(x, Node) else [x])]
+
+    def nodes(self) -> Iterator["Node"]:
+        """Yield this loop and those inside it, outermost first."""
+        yield self
+        for child in self.body:
+            if isinstance(child, Node):
+                yield from child.nodes()
+
+    def path(self, stage: Definition) -> list["Node"]:
+        """Return a stage's loops, outermost first."""
+        return [node for node in self.nodes() if stage in node.loops]
+
+
+@dataclass(eq=False)
+class Realization:
+    """Funcs that `compute_with` ties together, and their nests. At the root each is a kernel."""
+
+    functions: list[Function]
+    nests: list[Node]
+
+
+class Program(Inliner):
+    """A checked pipeline. `realizations` are those at the root, producers first."""
+
+    def __init__(self, outputs: list[Function]) -> None:
+        self.outputs = outputs
+        self.functions = _ordered(_call_graph(outputs), "Funcs")
+        super().__init__(self.functions, outputs)
+        stages = [stage for function in self.functions for stage in function.stages]
+        self._uses: dict[Function, set[Function]] = {}
+        for function in self.functions:
+            direct = function.callees()
+            self._uses[function] = set(direct).union(*(self._uses[f] for f in direct))
+        for stage in stages:
+            if stage.fusion is not None:
+                self._check_fusion(stage)
+        found = self._realizations()
+        self.realizations = [r for r in found if self.levels[r.functions[0]] == "root"]
+        for realization in self.realizations:
+            for nest in realization.nests:
+                _check_parallel_loops(nest)
+        for realization in found:
+            if realization not in self.realizations:
+                self._place(realization)
+        for realization in found:
+            for nest in realization.nests:
+                _spread(nest, is_kernel=realization in self.realizations)
+                _check_stages_of_one_func(nest)
+
+    def reads(self, stage: Definition) -> dict[Any, None]:
+        """Return the Inputs and stored Funcs that a stage reads."""
+        return {x._detail: None for x in walk(self.bodies[stage]) if x._kind == "call"}
+
+    def _check_fusion(self, stage: Definition) -> None:
+        assert stage.fusion is not None
+        parent, var, _ = stage.fusion
+        mine, theirs = stage.function, parent.function
+
+        def refuse(reason: str) -> PipelineError:
+            return PipelineError(f"{stage} cannot be computed with {parent} at {var}: {reason}")
+
+        if theirs not in self._uses:
+            raise refuse(f"the pipeline does not use {theirs.name}")
+        for a, b in ((mine, theirs), (theirs, mine)):
+            if b in self._uses[a]:
+                raise refuse(f"{a.name} reads {b.name}")
+            if a not in self.levels:
+                raise refuse(f"{a.name} is inlined")
+        if self.levels[mine] != self.levels[theirs]:
+            raise refuse("they are computed at different levels")
+        for member in (stage, parent):
+            if all(loop.var != var for loop in member.loops):
+                raise refuse(f"{member} has no such loop")
+        own, other = (member.loops[member.find(var) :] for member in (stage, parent))
+        if len(own) != len(other):
+            raise refuse(f"they have {len(own)} and {len(other)} loops from there outward")
+        for a_loop, b_loop in zip(own, other, strict=True):
+            if _describe(a_loop) != _describe(b_loop):
+                raise refuse(f"{_describe(a_loop)} would be shared with {_describe(b_loop)}")
+            if a_loop.kind == "gpu_thread" and a_loop.constant != b_loop.constant:
+                raise refuse(f"their thread loops {a_loop.var} differ in size")
+        for earlier in mine.stages[: stage.index]:
+            if earlier.fusion is not None and earlier.fusion.parent.function is theirs:
+                step = parent.index - earlier.fusion.parent.index
+                between = mine.stages[earlier.index : stage.index]
+                apart = any(s.fusion is None or s.fusion.parent is not parent for s in between)
+                if step < 0 or (step == 0 and apart):
+                    raise refuse(f"{earlier} is computed with {earlier.fusion.parent}")
+
+    def _realizations(self) -> list[Realization]:
+        """Group the stored Funcs and their stages, and order both."""
+        stages = [stage for function in self.levels for stage in function.stages]
+        parents = {s: [s.fusion.parent] if s.fusion else [] for s in stages}
+        leader: dict[Definition, Definition] = {}
+        for stage in _ordered(parents, "compute_with calls"):
+            leader[stage] = leader[parents[stage][0]] if parents[stage] else stage
+        groups = {function: (function,) for function in self.levels}
+        for stage in stages:
+            tied = {*groups[stage.function], *groups[leader[stage].function]}
+            groups.update(dict.fromkeys(tied, tuple(f for f in self.levels if f in tied)))  # type: ignore[arg-type]
+        needs = {
+            group: [groups[f] for member in group for f in self.levels if f in self._uses[member]]
+            for group in groups.values()
+        }
+        found = []
+        for group in _ordered(needs, "Funcs that are computed with each other"):
+            members = [stage for stage in stages if stage.function in group]
+            before: dict[Definition, list[Definition]] = {leader[s]: [] for s in members}
+            for stage in members:
+                previous = leader[stage.function.stages[max(stage.index - 1, 0)]]
+                before[leader[stage]] += [previous] * (previous is not leader[stage])
+            nests = [
+                _merge([stage for stage in members if leader[stage] is first])
+                for first in _ordered(before, "stages that are computed with each other")
+            ]
+            order = {s.function: None for nest in nests for s in nest.stages()}
+            found.append(Realization(list(order), nests))
+        return found
+
+    def _place(self, realization: Realization) -> None:
+        """Put what `compute_at` names into the innermost block loop of its consumer's kernel."""
+        function = realization.functions[0]
+        consumer, var = self.levels[function]  # type: ignore[str-unpack]
+        assert isinstance(consumer, Definition)
+
+        def refuse(reason: str) -> PipelineError:
+            return PipelineError(
+                f"{function.name} cannot be computed at {consumer}, {var}: {reason}"
+            )
+
+        nests = [nest for r in self.realizations for nest in r.nests if consumer in nest.stages()]
+        if not nests:
+            raise refuse(f"{consumer} is not a kernel of this pipeline")
+        if consumer.loops[consumer.find(var)].kind != "gpu_block":
+            raise refuse(f"{var} is not a block loop; use gpu_tile or gpu_blocks")
+        blocks = [node for node in nests[0].nodes() if node.kind == "gpu_block"]
+        if any(len(node.loops) != len(nests[0].stages()) for node in blocks):
+            raise refuse("the stages of that kernel do not share all their block loops")
+        inside = set(nests[0].stages())
+        for other, level in self.levels.items():
+            if isinstance(level, tuple) and level[0] in nests[0].stages():
+                inside.update(other.stages)
+        for stage in (s for f in self.levels for s in f.stages if s not in inside):
+            if not self.reads(stage).keys().isdisjoint(realization.functions):
+                raise refuse(f"{stage} reads it outside that loop")
+        for stage in (s for f in realization.functions for s in f.stages):
+            if any(loop.kind == "gpu_block" for loop in stage.loops):
+                raise refuse(f"{stage} has block loops of its own")
+        blocks[-1].producers.append(realization)
+
+
+def _call_graph(outputs: list[Function]) -> dict[Function, list[Function]]:
+    graph: dict[Function, list[Function]] = {}
+    pending = list(outputs)
+    for function in pending:
+        if function not in graph and function.pure:
+            graph[function] = function.callees()
+            pending += graph[function]
+    return graph
+
+
+def _ordered(before: dict[_T, list[_T]], what: str) -> list[_T]:
+    try:
+        return list(TopologicalSorter(before).static_order())
+    except CycleError as error:
+        items = (x for item in error.args[1] for x in (item if isinstance(item, tuple) else [item]))
+        names = ", ".join(dict.fromkeys(_label(item) for item in items))
+        raise PipelineError(f"these {what} form a cycle: {names}") from None
+
+
+def _label(item: Function | Definition) -> str:
+    if isinstance(item, Function):
+        return item.name
+    return f"{item} at {item.fusion.var}" if item.fusion else str(item)
+
+
+def _describe(loop: Loop) -> str:
+    return f"the {'reduction' if loop.is_reduction else 'pure'} loop `{loop.kind} {loop.var}`"
+
+
+def _merge(stages: list[Definition]) -> Node:
+    """Return one nest: each stage shares its parent's outer loops, and follows it inside them."""
+    top = Node()
+
+    def insert(stage: Definition) -> None:
+        loops, node = stage.loops[::-1], top
+        if stage.fusion is not None:
+            depth = len(loops) - stage.find(stage.fusion.var)
+            for node in top.path(stage.fusion.parent)[:depth]:
+                node.loops[stage] = loops.pop(0)
+        for loop in loops:
+            inner = Node(loop.kind, {stage: loop})
+            node.body.append(inner)
+            node = inner
+        node.body.append(stage)
+        for child in stages:
+            if child.fusion is not None and child.fusion.parent is stage:
+                insert(child)
+
+    insert(next(stage for stage in stages if stage.fusion is None))
+    return top
+
+
+def _check_parallel_loops(nest: Node) -> None:
+    for stage in nest.stages():
+        loops = [loop for loop in stage.loops if loop.kind.startswith("gpu_")]
+        kinds = [loop.kind for loop in loops]
+        if "gpu_thread" in kinds and (kinds[-1] != "gpu_block" or kinds != sorted(kinds)[::-1]):
+            last = [loop.var for loop in loops if loop.kind == "gpu_thread"][-1]
+            raise PipelineError(f"the thread loop {last} of {stage} must be inside its block loops")
+
+
+def _spread(nest: Node, is_kernel: bool) -> None:
+    """Give a nest without parallel loops up to three: its innermost and outermost shared ones."""
+    nodes, count = list(nest.nodes()), len(nest.stages())
+    if not any(node.kind.startswith("gpu_") for node in nodes):
+        free = [
+            node
+            for node in nodes
+            if node.kind == "for" and len(node.loops) == count
+            if not any(loop.is_reduction for loop in node.loops.values())
+        ]
+        for node in free[:2] + free[-1:]:
+            node.kind = "parallel" if is_kernel else "gpu_thread"
+
+
+def _check_stages_of_one_func(nest: Node) -> None:
+    """Two stages of a Func in one nest must meet each point in order, on one work-item."""
+    stages = nest.stages()
+    for place, second in enumerate(stages):
+        for first in (stage for stage in stages[:place] if stage.function is second.function):
+            shared = [node for node in nest.path(second) if first in node.loops]
+            own = [n for s in (first, second) for n in nest.path(s) if n not in shared]
+            roots = [node.loops[second].name.partition(".")[0] for node in shared]
+
+            def shape(stage: Definition, roots: list[str] = roots) -> Any:
+                splits = [x for x in stage.splits if x.old.partition(".")[0] in roots]
+                return (
+                    splits,
+                    [stage.pure.get(x, stage) for x in roots],
+                    stage.fusion and stage.fusion.align,
+                )
+
+            if (
+                first.index > second.index
+                or shape(first) != shape(second)
+                or any(node.kind.startswith("gpu_") for node in own)
+            ):
+                loop = shared[-1].loops[second].var
+                raise PipelineError(
+                    f"{first} and {second} cannot share the loops down to {loop}: they must be "
+                    "fused in order, with the same splits, and share every block and thread loop"
+                )
