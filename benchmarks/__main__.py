@@ -49,7 +49,7 @@ def _options():
     add("rows", nargs="*", help="names or patterns, as in 'matmul*'; by default all")
     add("--list", action="store_true", help="list the rows")
     add("--peers", nargs="*", choices=cases.PEERS, default=cases.PEERS, help="only these peers")
-    add("--rounds", type=int, default=7, help="turns for each contender (default: 7)")
+    add("--rounds", type=int, default=5, help="turns for each contender (default: 5)")
     add(
         "--keep", action="store_true", help="keep the last run's other rows; without rows, run none"
     )

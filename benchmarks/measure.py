@@ -16,7 +16,7 @@ from benchmarks.environments import DPNP, HOMES, output, start
 from benchmarks.operations import Task, each, forms
 
 Times = dict[str, list[float]]  # each contender's samples, in seconds
-PATIENCE = 2.0  # seconds of samples, after which a slow contender stops at three turns
+PATIENCE = 1.0  # seconds of samples, after which a slow contender stops at three turns
 
 
 class Contest(ExitStack):
