@@ -3,7 +3,7 @@ cmake_minimum_required(VERSION 3.22)
 project(dpx LANGUAGES CXX)
 
 set(DPX_SYCL_ROOT "" CACHE PATH "The folder with the SYCL runtime's include/ and lib/")
-set(DPX_RUNTIME_RELEASE "2025.3.*" CACHE STRING "The runtime's version, for error messages")
+set(DPX_RUNTIME_RELEASE "" CACHE STRING "The runtime's release, as in 2025.3.*")
 
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 find_program(CCACHE ccache)
@@ -25,6 +25,10 @@ if(NOT EXISTS ${sycl_include}/sycl/version.hpp)
 endif()
 file(STRINGS ${sycl_include}/sycl/version.hpp line REGEX "define __LIBSYCL_MAJOR_VERSION")
 string(REGEX MATCH "[0-9]+$" sycl_major "${line}")
+if(NOT DPX_RUNTIME_RELEASE)
+  math(EXPR year "2017 + ${sycl_major}") # libsycl 8 came with the releases of 2025
+  set(DPX_RUNTIME_RELEASE "${year}.*")
+endif()
 
 add_library(settings INTERFACE)
 target_include_directories(settings INTERFACE

@@ -106,6 +106,8 @@ cdef object element_type(object obj):
 
 cdef api int dpx_impl_view_check(PyObject *pointer, int typenum) except -1:
     obj = given(pointer)
+    if isinstance(obj, Array) and (<Array>obj)._layout.typenum == typenum:
+        return True
     if typenum == DPX_MEMORY_BYTES:
         return is_memory(obj)
     if typenum != DPX_ANY_DTYPE:
@@ -156,7 +158,7 @@ cdef api int dpx_impl_view_open(
     obj = given(pointer)
     if not dpx_impl_view_check(pointer, typenum):
         refuse(obj, typenum)
-    if isinstance(obj, np.ndarray):
+    if not isinstance(obj, USMView) and isinstance(obj, np.ndarray):  # the quick test first
         guest = host_guest(obj)
         describe(view, (<HostGuest>guest).layout, not obj.flags.writeable)
         view.data = view.queue = NULL

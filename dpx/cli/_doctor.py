@@ -12,7 +12,8 @@ import dpx
 import dpx.tensor as dpt
 from dpx import _capi
 from dpx.program import _cache, _nvrtc, _ocloc
-from dpx.program._toolchain import find_compiler, release
+from dpx.program._toolchain import find_compiler
+from dpx.runtime._built import RELEASE
 from dpx.runtime._core import SYCL_VERSION
 from dpx.runtime._intel_gpu import ocloc
 from dpx.runtime._loader import loaded_library, runtime_prefix
@@ -74,7 +75,7 @@ def _advice(found: Sequence[dpx.SyclDevice]) -> Iterator[str]:
     if selector := os.environ.get("ONEAPI_DEVICE_SELECTOR"):
         yield f"ONEAPI_DEVICE_SELECTOR={selector} hides every device that it does not match."
     if not any(device.is_cpu for device in found):
-        yield f"There is no CPU device. It comes from: pip install 'intel-opencl-rt=={release()}'"
+        yield f"There is no CPU device. It comes from: pip install 'intel-opencl-rt=={RELEASE}'"
     for number in sorted(_gpu_vendors_on_bus() & _GPU_VENDORS.keys()):
         name, remedy = _GPU_VENDORS[number]
         if not any(device.is_gpu and name in device.vendor for device in found):

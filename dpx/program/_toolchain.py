@@ -12,23 +12,12 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from dpx.runtime._core import SYCL_VERSION
+from dpx.runtime._built import LIBSYCL, RELEASE
 from dpx.runtime._loader import runtime_prefix
 from dpx.runtime.errors import SyclError
 
 _PACKAGE = "dpcpp_impl_linux-64"
-_RELEASES = {8: "2025.3.2"}  # by libsycl's major version, for a runtime that pip did not install
 _UNFINISHED = ".unfinished"
-
-
-def release() -> str:
-    """Return the runtime's oneAPI release, as a version or a pattern of versions."""
-    import importlib.metadata  # slow to import, and every user of kernels imports this module
-
-    try:
-        return importlib.metadata.version("intel-sycl-rt")
-    except importlib.metadata.PackageNotFoundError:
-        return _RELEASES.get(SYCL_VERSION[0], f"{2017 + SYCL_VERSION[0]}.*")
 
 
 def toolchain_prefix() -> Path:
@@ -36,14 +25,12 @@ def toolchain_prefix() -> Path:
     if chosen := os.environ.get("DPX_TOOLCHAIN"):
         return Path(chosen).expanduser().absolute()
     cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    return Path(cache, "dpx-toolchain", release().removesuffix(".*")).absolute()
+    return Path(cache, "dpx-toolchain", RELEASE.removesuffix(".*")).absolute()
 
 
 def _compiler_in(prefix: Path) -> Path | None:
     """Return the prefix's SYCL compiler, if it links the libsycl that dpx runs on."""
-    if (prefix / _UNFINISHED).exists() or not (
-        prefix / f"lib/libsycl.so.{SYCL_VERSION[0]}"
-    ).exists():
+    if (prefix / _UNFINISHED).exists() or not (prefix / "lib" / LIBSYCL).exists():
         return None
     if (prefix / "bin/icpx").exists():
         return prefix / "bin/icpx"
@@ -66,7 +53,7 @@ def require_compiler() -> Path:
     if compiler := find_compiler():
         return compiler
     raise SyclError(
-        f"There is no SYCL compiler for libsycl.so.{SYCL_VERSION[0]} in {toolchain_prefix()}. "
+        f"There is no SYCL compiler for {LIBSYCL} in {toolchain_prefix()}. "
         "Install one with `python -m dpx toolchain`, or set DPX_TOOLCHAIN to the prefix of yours."
     )
 
@@ -83,7 +70,7 @@ def install(report: Callable[[str], None]) -> Path:
         if not _compiler_in(prefix):
             if any(prefix.iterdir()) and not (prefix / _UNFINISHED).exists():
                 raise SyclError(
-                    f"{prefix} holds other files and no compiler for libsycl.so.{SYCL_VERSION[0]}. "
+                    f"{prefix} holds other files and no compiler for {LIBSYCL}. "
                     "Set DPX_TOOLCHAIN to a new or empty folder."
                 )
             (prefix / _UNFINISHED).touch()
@@ -108,10 +95,10 @@ def _download(prefix: Path, report: Callable[[str], None]) -> None:
             return operation
 
     async def solve_and_install() -> None:
-        report(f"Looking up {_PACKAGE} {release()} on conda-forge")
+        report(f"Looking up {_PACKAGE} {RELEASE} on conda-forge")
         solved = await rattler.solve(
             ["conda-forge"],
-            [f"{_PACKAGE} {release()}"],
+            [f"{_PACKAGE} {RELEASE}"],
             virtual_packages=rattler.VirtualPackage.detect(),
         )
         # Leave out conda's own GCC headers, linker and sysroot. Code built with them can need a
@@ -130,7 +117,7 @@ def _download(prefix: Path, report: Callable[[str], None]) -> None:
         asyncio.run(solve_and_install())
     except Exception as error:  # rattler's errors have no common base
         raise SyclError(
-            f"Could not install {_PACKAGE} {release()} from conda-forge: {error}\n"
+            f"Could not install {_PACKAGE} {RELEASE} from conda-forge: {error}\n"
             "Try again, or set DPX_TOOLCHAIN to the prefix of a compiler of your own."
         ) from error
     for link_library in ("libstdc++.so", "libgcc_s.so"):  # for the same reason

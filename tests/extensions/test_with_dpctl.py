@@ -1,5 +1,7 @@
 """The casters, and the two libraries side by side, against the real dpctl."""
 
+import shutil
+
 import dpctl
 import dpctl.memory as their_memory
 import dpctl.tensor as theirs
@@ -8,6 +10,7 @@ import pytest
 
 import dpx
 import dpx.tensor as dpt
+from dpx.runtime._loader import loaded_library
 
 
 def test_casters_take_dpctl_objects(probe):
@@ -60,3 +63,18 @@ def test_dpctl_reads_what_an_extension_is_still_writing(probe):
 def test_either_import_order(in_new_process, order):
     code = f"import {order}; print(PROBE.same(dpctl.SyclQueue()).sycl_device == dpx.SyclDevice())"
     assert in_new_process(code) == "True"
+
+
+def test_casters_refuse_dpctl_when_a_second_libsycl_is_loaded(in_new_process, tmp_path):
+    second = shutil.copy(loaded_library("libsycl"), tmp_path / "libsycl.so.99")
+    code = f"""
+import ctypes, os, dpx, dpctl.tensor, pytest, PROBE
+array = dpctl.tensor.ones(1)
+ctypes.CDLL({str(second)!r})
+for value in (array, array.usm_data, array.sycl_queue, array.sycl_device):
+    with pytest.raises(dpx.SyclError, match="libsycl.so.99"):
+        PROBE.same(value)
+print(PROBE.in_order(dpx.SyclQueue()), flush=True)
+os._exit(0)  # two copies of libsycl do not shut down cleanly beside each other
+"""
+    assert in_new_process(code) == "False"
