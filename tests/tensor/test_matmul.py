@@ -1,5 +1,7 @@
 """matmul against NumPy. Operands are small integers, so every order of summing is exact."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -7,7 +9,9 @@ from numpy.testing import assert_array_equal
 import dpx
 import dpx.tensor as dpt
 from dpx import swizzle
+from dpx.compiler.target import TARGETS
 from dpx.program import _nvrtc, _ocloc
+from dpx.tensor import _dispatch
 
 STREAM = swizzle.ThreadblockSwizzleStreamK()
 ORDERS = [getattr(swizzle, name)() for name in swizzle.__all__ if "Swizzle" in name[1:]]
@@ -133,6 +137,20 @@ def test_stream_k(shape):
     """With 3, 5 and 7 tiles, shares run across the ends of tiles on any common device."""
     for batches in (1, 3, 5, 7):
         check(values((batches, 13, 9001)), values((batches, 9001, 15)), swizzle=STREAM)
+
+
+@pytest.mark.parametrize("vector_bytes", [16, 32, 64])
+def test_random_products_as_on_other_cpus(monkeypatch, queue, vector_bytes):
+    if not queue.sycl_device.is_cpu:
+        pytest.skip("the CPU's kernels need a CPU device")
+    rng = np.random.default_rng(vector_bytes)
+    for _ in range(25):
+        target = replace(
+            TARGETS["cpu"], vector_bytes=vector_bytes, compute_units=int(rng.integers(1, 40))
+        )
+        monkeypatch.setattr(_dispatch, "target_for", lambda device, target=target: target)
+        batches, m, k, n = map(int, np.exp(rng.uniform(1, [2, 6, 8.5, 6])))
+        check(values((batches, m, k)), values((batches, k, n)), swizzle=STREAM)
 
 
 def test_the_schedule_is_chosen_by_shape(monkeypatch):
