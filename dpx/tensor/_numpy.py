@@ -16,7 +16,7 @@ from dpx.tensor._reductions import reduce
 from dpx.tensor._scans import accumulate
 from dpx.tensor._selection import at
 from dpx.tensor._statistics import norm, vector_norm
-from dpx.tensor._trace import state
+from dpx.tensor._trace import SCALAR_TYPES, state
 from dpx.tensor._views import unstack
 
 _Function = Callable[..., Any]
@@ -193,7 +193,7 @@ _UFUNC_METHODS: dict[str, _Function] = {
 
 def _defers(x: Any) -> bool:
     """Tell whether an operand has its own idea of ufuncs."""
-    if isinstance(x, ARRAYS):
+    if isinstance(x, (*ARRAYS, *SCALAR_TYPES)):
         return False
     own = getattr(type(x), "__array_ufunc__", np.ndarray.__array_ufunc__)
     return own is not np.ndarray.__array_ufunc__ or hasattr(x, "mask")

@@ -120,6 +120,14 @@ def test_numbers_are_arguments_not_constants():
     assert len(traces) == 1 + 3
 
 
+def test_numbers_mix_with_every_kind_of_operand():
+    def f(x, a, n):
+        scaled = np.arange(6, dtype=F) * a + np.minimum(a, x) + np.where(a > 1, x, 0)
+        return scaled + np.roll(x, n) + np.clip(x, a, 9) ** n + x[n] + np.full_like(x, a)
+
+    agrees(f, sample(6), 1.5, 2)
+
+
 def test_a_number_that_python_needs_is_specialised_on():
     def body(x, steps, axis, limit):
         assert isinstance(steps, int)
