@@ -176,7 +176,7 @@ cdef api int dpx_impl_view_open(
             describe(view, (<Array>usm)._layout, usm.readonly)
         view.data, view.queue = usm.data, <PyObject *>usm.queue
     if writes(access) and not view.flags & DPX_WRITABLE:
-        raise ValueError(f"this function writes to a {type_name(obj)} that is read-only")
+        raise ValueError(f"expected a writable {type(obj).__name__}, got a read-only one")
     handle = obj if guest is None else guest
     Py_INCREF(handle)
     view.access, view.object, view.handle = access, pointer, <PyObject *>handle
@@ -220,7 +220,7 @@ cdef USMView usable_operand(object operand, SyclQueue queue, int access):
     usm = usm_of(operand)
     check_context(usm.queue, queue)
     if writes(access) and usm.readonly:
-        raise ValueError(f"DPX_WRITE on a {type_name(usm)} that is read-only")
+        raise ValueError(f"DPX_WRITE on a read-only {type(usm).__name__}")
     return usm
 
 

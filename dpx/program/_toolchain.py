@@ -111,7 +111,8 @@ def _download(prefix: Path, report: Callable[[str], None]) -> None:
         ]
         megabytes = sum(record.size or 0 for record in records) >> 20
         report(f"Installing {len(records)} packages ({megabytes} MB to download) in {prefix}")
-        await rattler.install(records, prefix, reporter=None if sys.stderr.isatty() else Progress())
+        progress = None if sys.stderr.isatty() else Progress()  # type: ignore[abstract]
+        await rattler.install(records, prefix, reporter=progress)
 
     try:
         asyncio.run(solve_and_install())

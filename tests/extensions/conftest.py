@@ -119,7 +119,6 @@ class Workshop:
 def workshop(tmp_path_factory):
     base = tmp_path_factory.getbasetemp()
     root = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "extensions"
-    root = Path(os.environ.get("KEEP_BUILDS", root))
     root.mkdir(exist_ok=True)
     return Workshop(root)
 
