@@ -1,15 +1,18 @@
-"""The dtypes, which are NumPy's own objects, and the functions that ask about them."""
+"""The names of the dtypes, which are NumPy's own, and the functions that ask about dtypes.
+
+As in NumPy, `float32` is a scalar type that equals an array's `dtype`. It is not that object,
+because the dtype object of float64 also equals None, which misleads code that looks dtypes up.
+"""
 
 import builtins
 from typing import Any, NamedTuple
 
 import numpy as np
-
-from dpx.compiler import ir
-from dpx.compiler.ir import (
-    DType,
+from numpy import (
+    bool_,
     complex64,
     complex128,
+    dtype,
     float16,
     float32,
     float64,
@@ -22,6 +25,8 @@ from dpx.compiler.ir import (
     uint32,
     uint64,
 )
+
+from dpx.compiler.ir import DType
 from dpx.compiler.ops.row import TYPE_CODES, without_fp64
 from dpx.program._targets import target_for
 from dpx.tensor._array import Array
@@ -33,6 +38,7 @@ __all__ = [
     "can_cast",
     "complex64",
     "complex128",
+    "dtype",
     "finfo",
     "float16",
     "float32",
@@ -50,7 +56,7 @@ __all__ = [
     "uint64",
 ]
 
-bool = bool_ = ir.bool_
+bool = bool_
 
 _SUPPORTED = {np.dtype(code): np.dtype(code) for code in TYPE_CODES}
 _KINDS = {

@@ -95,12 +95,16 @@ def addresses(x: Any) -> Any:
     return _host_view(x, x._pointer, x._layout, True) if isinstance(x, Array) else np.asarray(x)
 
 
+def _host_reads(x: Array) -> bool:
+    return x.usm_type != "device" or x.sycl_queue.sycl_device.is_cpu
+
+
 def to_host(x: Array, dtype: Any, copy: bool | None) -> NDArray:
     """Return a NumPy copy of an array; with `copy=False`, a view of memory the host can read."""
     if copy is not False:
         return asnumpy(x) if dtype is None else asnumpy(x).astype(dtype, copy=False)
-    if x.usm_type == "device" or (dtype is not None and np.dtype(dtype) != x.dtype):
-        raise ValueError("copy=False needs an array of that dtype in shared or host memory")
+    if not _host_reads(x) or (dtype is not None and np.dtype(dtype) != x.dtype):
+        raise ValueError("copy=False needs an array of that dtype, in memory that the host reads")
     x._wait(True)
     return _host_view(x, x._pointer, x._layout, x._readonly)
 
@@ -156,8 +160,8 @@ def to_dlpack(x: Array, stream: Any, max_version: Any, dl_device: Any, copy: boo
         raise ValueError(f"stream must be None for an export to the host, not {stream!r}")
 
     obstacle = None
-    if device == HOST and x.usm_type == "device":
-        obstacle = "the host cannot read device memory"
+    if device == HOST and not _host_reads(x):
+        obstacle = "the host cannot read this device's memory"
     elif device != HOST and x.sycl_queue.sycl_context != _default_queue(x).sycl_context:
         obstacle = "DLPack shares only memory of a platform's default context"
     if obstacle and copy is False:

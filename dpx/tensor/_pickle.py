@@ -20,8 +20,9 @@ def reduce_array(x: Array, protocol: int) -> tuple[Any, ...]:
     order: Any = "F" if x._layout.f_contiguous and not x._layout.c_contiguous else "C"
     flat = asnumpy(x).ravel(order).view(np.uint8)
     data = pickle.PickleBuffer(flat.data) if protocol >= 5 else flat.tobytes()
-    device = x.sycl_queue.sycl_device.get_unpartitioned_parent_device()
-    name = None if device == get_device_cached_queue().sycl_device else device.filter_string
+    device = x.sycl_queue.sycl_device
+    root, default = device.get_unpartitioned_parent_device(), get_device_cached_queue().sycl_device
+    name = None if default in (device, root) else root.filter_string
     return _restore, (FORMAT, x.dtype.str, x.shape, order, x.usm_type, name, data)
 
 

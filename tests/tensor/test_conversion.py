@@ -64,8 +64,8 @@ def test_host_data_is_copied_both_ways():
     assert_array_equal(x, CLEAN)
     np.asarray(x, copy=False)[0, 0, 0] = 5
     assert x[0, 0, 0] == 5
-    with pytest.raises(ValueError, match="shared or host"):
-        np.asarray(xp.asarray(host), copy=False)
+    with pytest.raises(ValueError, match="copy=False"):
+        np.asarray(x, np.int64, copy=False)
 
 
 def test_copy_false_shares_or_raises(queue):
@@ -146,7 +146,7 @@ def test_without_fp64_the_default_is_single_and_double_is_refused(monkeypatch):
     monkeypatch.setenv("DPX_TARGET", "intel-gpu-no-fp64")
     made = [xp.asarray([0.5]), xp.asarray(np.ones(2)), xp.empty(1), xp.full(1, 0.5)]
     made += [xp.arange(2.0), xp.linspace(0, 1, 2), xp.usm_ndarray(1)]
-    assert {x.dtype for x in made} == {xp.float32}
+    assert {x.dtype for x in made} == {xp.dtype("float32")}
     assert (made[0] + np.ones(1)).dtype == xp.float32
     assert xp.asarray(1j).dtype == xp.complex64
     assert "float64" not in xp.__array_namespace_info__().dtypes()

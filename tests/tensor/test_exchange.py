@@ -41,11 +41,18 @@ def test_numpy_shares_host_readable_memory(view):
 
 
 @views
-def test_numpy_gets_a_copy_of_device_memory(view):
+def test_numpy_shares_device_memory_only_on_a_cpu(view, queue):
     x = view(xp.asarray(HOST))
+    np.from_dlpack(x, device="cpu", copy=True)[...] = -1
     assert_array_equal(np.from_dlpack(x, device="cpu"), view(HOST), strict=True)
+    if queue.sycl_device.is_cpu:
+        np.from_dlpack(x, device="cpu", copy=False)[...] = -1
+        assert (np.asarray(x, copy=False) == -1).all()
+        return
     with pytest.raises(BufferError, match="copy=False"):
         np.from_dlpack(x, device="cpu", copy=False)
+    with pytest.raises(ValueError, match="copy=False"):
+        np.asarray(x, copy=False)
 
 
 @views
@@ -197,7 +204,7 @@ def test_a_malformed_tensor_is_refused(changes):
 
 @pytest.mark.parametrize("version", [None, (1, 0)])
 def test_a_capsule_keeps_its_array_exactly_as_long_as_it_lives(version):
-    x = xp.asarray(HOST)
+    x = xp.asarray(HOST, usm_type="host")
     capsules, alive = [x.__dlpack__(max_version=version)], weakref.ref(x)
     del x
     assert alive() is not None

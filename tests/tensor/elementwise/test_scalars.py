@@ -132,7 +132,7 @@ def test_without_fp64_no_double_appears(monkeypatch):
 
     assert "double" not in source(function, x, n)
     results = dpx.jit(function)(x, n)
-    assert {result.dtype for result in results} == {dpt.float32}
+    assert {result.dtype for result in results} == {dpt.dtype("float32")}
     np.testing.assert_allclose(dpt.asnumpy(results[1]), [1 / 3, 4 / 3], rtol=1e-6)
     assert dpt.result_type(n, x) == dpt.float32
     assert not dpt.can_cast(x, dpt.float64)
