@@ -1,7 +1,7 @@
 """Boundary conditions: Funcs that extend an input, or a box of a Func, to the whole grid.
 
-Each takes an Input, or a Func with `bounds`, a (min, extent) for each dimension. A work-group
-that lies wholly inside the box runs a copy of the kernel without the boundary's arithmetic.
+Each takes an Input, or a Func with `bounds`, a (min, extent) for each dimension. Away from the
+box's edges, kernels run a copy of their body without the boundary's arithmetic.
 """
 
 from collections.abc import Callable, Sequence

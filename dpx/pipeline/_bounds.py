@@ -5,7 +5,7 @@ and in kernels, on IR values. `Numbers` holds what differs.
 """
 
 import functools
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -49,7 +49,7 @@ class Numbers:
         return functools.reduce(self.minimum, values), functools.reduce(self.maximum, values)
 
     def union(self, a: Interval, b: Interval) -> Interval:
-        return self.minimum(a[0], b[0]), self.maximum(a[1], b[1])
+        return a if a is b else (self.minimum(a[0], b[0]), self.maximum(a[1], b[1]))
 
     def intersection(self, a: Interval, b: Interval) -> Interval:
         return self.maximum(a[0], b[0]), self.minimum(a[1], b[1])
@@ -194,11 +194,13 @@ class Domain:
                 guards.append((values[old], high))
         return {name: values[name] for name in self.variables}, guards
 
-    def over(self, loops: dict[str, Interval]) -> dict[str, Interval]:
-        """Return the intervals of the variables while the loops stay within intervals."""
+    def over(self, loops: dict[str, Interval], clipped: bool) -> dict[str, Interval]:
+        """Return the variables' intervals for those of the loops, `clipped` as the guards do."""
         low, high = (self.at({k: x[end] for k, x in loops.items()})[0] for end in (0, 1))
-        clipped = self._numbers.clipped
-        return {k: clipped((low[k], high[k]), whole) for k, whole in self.variables.items()}
+        found = {name: (low[name], high[name]) for name in self.variables}
+        if clipped:
+            return {k: self._numbers.clipped(x, self.variables[k]) for k, x in found.items()}
+        return found
 
 
 def shifts(node: Node, domains: dict[Definition, Domain]) -> dict[Definition, Any]:
@@ -230,16 +232,18 @@ def require(
     stage: Definition,
     variables: dict[str, Interval],
     boxes: Boxes,
+    only: Container[Function] | None = None,
 ) -> list[tuple[Any, Any]]:
-    """Widen `boxes` to all that a stage reads and writes over intervals of its variables.
+    """Widen `boxes`, or `only` some, to all that a stage touches over intervals of its variables.
 
     Returns the (a, b) for which a <= b means that no boundary condition comes into play.
     """
     interval, exprs = Intervals(numbers, variables), list(walk(body))
     accesses = [(x._detail, x._args) for x in exprs if x._kind == "call"]
     for source, point in accesses + [(stage.function, tuple(body[:-1]))] * bool(stage.index):
-        box = [interval(x) for x in point]
-        boxes[source] = list(map(numbers.union, boxes[source], box)) if source in boxes else box
+        if only is None or source in only:
+            box = [interval(x) for x in point]
+            boxes[source] = list(map(numbers.union, boxes.get(source, box), box))
     edges = [list(map(interval, x._args[:3])) for x in exprs if x._kind == "edge"]
     return [pair for x, low, high in edges for pair in ((low[1], x[0]), (x[1], high[0]))]
 
@@ -292,6 +296,7 @@ class Group:
         fixed: dict[Node, Interval],
         whole: Boxes,
     ) -> None:
+        local = [f for node in nest.nodes() for r in node.producers for f in r.functions]
         needed: Boxes = {}
         self.boxes: Boxes = {}
         self.interior: list[tuple[Any, Any]] = []
@@ -304,14 +309,15 @@ class Group:
                 self.interior += membership(node, domain.ranges[name], loops[name])
             self.interior += domain.at({name: x[1] for name, x in loops.items()})[1]
             body = program.bodies[stage]
-            self.interior += require(numbers, body, stage, domain.over(loops), needed)
-        local = [f for node in nest.nodes() for r in node.producers for f in r.functions]
+            variables = domain.over(loops, clipped=bool(local))
+            self.interior += require(numbers, body, stage, variables, needed, local)
         for function in reversed(local):
             passes = len(function.pure.args) + 1 if function.stages[1:] else 1
             for stage in function.stages[::-1] * passes:
                 box = list(map(numbers.intersection, needed[function], whole[function]))
                 variables = Domain(numbers, stage, box, True).variables
-                self.interior += require(numbers, program.bodies[stage], stage, variables, needed)
+                body = program.bodies[stage]
+                self.interior += require(numbers, body, stage, variables, needed, local)
             self.boxes[function] = box
 
 

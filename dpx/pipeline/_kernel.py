@@ -5,8 +5,6 @@ import math
 from collections.abc import Hashable
 from typing import Any
 
-import numpy as np
-
 from dpx.compiler import ir
 from dpx.compiler.graph import Host
 from dpx.compiler.steps import Launch
@@ -24,77 +22,10 @@ from dpx.pipeline._bounds import (
     shifts,
 )
 from dpx.pipeline._definition import Definition, Function
-from dpx.pipeline._expr import Expr, Input, PipelineError
+from dpx.pipeline._expr import Expr, Input
+from dpx.pipeline._geometry import Geometry, launch_axes
 from dpx.pipeline._nest import Node, Program
 from dpx.pipeline._values import Evaluator, KernelNumbers, Memory
-
-# Work-groups of the default schedule: the most items along the first axis, and in all.
-_DEFAULT_GROUP = {"cpu": (128, 4096), "gpu": (32, 256)}
-_UNSPLIT_THREADS = (32, 4, 2)  # items that take turns at a thread loop of unknown extent
-
-
-def _axes(nest: Node, kind: str) -> dict[Node, int]:
-    """Give each loop of a kind an axis of the launch, the innermost axis 0."""
-    paths = [[node for node in nest.path(s) if node.kind == kind] for s in nest.stages()]
-    rank = max(map(len, paths))
-    return {node: rank - 1 - depth for path in paths for depth, node in enumerate(path)}
-
-
-def _extent(interval: Interval) -> Any:
-    return interval[1] - interval[0] + 1
-
-
-class Geometry:
-    """The sizes of a nest's launch and of its local memory, worked out on the host."""
-
-    def __init__(
-        self, numbers: Numbers, program: Program, nest: Node, boxes: Boxes, target: Target
-    ) -> None:
-        domains = {s: Domain(numbers, s, boxes[s.function], False) for s in nest.stages()}
-        for domain in domains.values():
-            domain.check_tails()
-        ranges = {node: loop_range(numbers, node, domains) for node in nest.nodes() if node.loops}
-        self.groups, self.group_size = [1, 1, 1], [1, 1, 1]
-        parallel = _axes(nest, "parallel")
-        widest, room = _DEFAULT_GROUP[target.shape]
-        room = min(room, target.max_group_size)
-        for node, axis in reversed(parallel.items()):
-            extent = max(_extent(ranges[node]), 0)
-            most = min(widest, room) if axis == 0 and len(parallel) > 1 else room
-            self.group_size[axis] = size = max(1, min(extent, most if axis < 2 else min(most, 64)))
-            self.groups[axis], room = -(-extent // size), room // size
-        for node, axis in _axes(nest, "gpu_block").items():
-            self.groups[axis] = max(self.groups[axis], _extent(ranges[node]))
-        for node, axis in _axes(nest, "gpu_thread").items():
-            constant = next(iter(node.loops.values())).constant
-            size = constant[1] if constant else _UNSPLIT_THREADS[axis]
-            self.group_size[axis] = max(self.group_size[axis], size)
-        names = ", ".join(map(str, nest.stages()))
-        if math.prod(self.group_size) > target.max_group_size:
-            raise PipelineError(
-                f"the thread loops of {names} make work-groups of {self.group_size} items, "
-                f"and the device allows {target.max_group_size} in all; use smaller tiles"
-            )
-
-        self.local_shapes: dict[Any, list[int]] = {}
-        nodes = list(nest.nodes())
-        for site in (node for node in nodes if node.producers):
-            outer = [node for node in nodes[1:] if site in node.nodes()]
-            steps = (
-                np.arange(low, max(low, high) + 1, dtype=object)
-                for low, high in map(ranges.__getitem__, outer)
-            )
-            grid = np.meshgrid(*steps, indexing="ij", sparse=True)
-            fixed = {node: (at, at) for node, at in zip(outer, grid, strict=True)}
-            for function, box in Group(numbers, program, nest, domains, fixed, boxes).boxes.items():
-                self.local_shapes[function] = [max(int(np.max(_extent(x))), 1) for x in box]
-        nbytes = sum(math.prod(x) * f.dtype.itemsize for f, x in self.local_shapes.items())
-        if nbytes > target.local_memory:
-            local = ", ".join(f"{f.name} {x}" for f, x in self.local_shapes.items())
-            raise PipelineError(
-                f"a work-group of {names} needs {nbytes} bytes of local memory for {local}, and "
-                f"the device has {target.local_memory}; use smaller tiles, or compute_root"
-            )
 
 
 class Emitter:
@@ -112,13 +43,15 @@ class Emitter:
     ) -> None:
         self._program, self._nest = program, nest
         self._geometry = geometry = Geometry(numbers, program, nest, boxes, target)
-        self._block_axes = _axes(nest, "gpu_block") | _axes(nest, "parallel")
-        is_default = bool(_axes(nest, "parallel"))
+        self._block_axes = launch_axes(nest, "gpu_block") | launch_axes(nest, "parallel")
+        size = None if geometry.tile and not geometry.lanes else tuple(geometry.group_size)
         nests = [nest, *(n for x in nest.nodes() for r in x.producers for n in r.nests)]
         stages = [stage for inner in nests for stage in inner.stages()]
         written = {stage.function: None for stage in stages}
         used: dict[Any, None] = written | {x: None for s in stages for x in program.reads(s)}
-        with ir.kernel("pipeline", None if is_default else tuple(geometry.group_size)) as kernel:
+        with ir.kernel(
+            "pipeline", size, target.sub_group_size if geometry.lanes else None
+        ) as kernel:
             self._numbers = KernelNumbers(numbers.shapes, hosts)
             self._whole: Boxes = {}
             self._memory: dict[Hashable, Memory] = {}
@@ -127,7 +60,10 @@ class Emitter:
             self._domains = {
                 s: Domain(self._numbers, s, self._whole[s.function], False) for s in nest.stages()
             }
-            self._body()
+            if geometry.lanes:
+                self._loops(nest, nest, {}, [], False)
+            else:
+                self._own_tile()
         arguments = self._numbers.arguments
         self.launch = Launch(
             kernel, target, arguments, (*geometry.groups,), (*geometry.group_size,)
@@ -158,9 +94,9 @@ class Emitter:
     def _group(self, fixed: dict[Node, Interval]) -> Group:
         return Group(self._numbers, self._program, self._nest, self._domains, fixed, self._whole)
 
-    def _body(self) -> None:
+    def _own_tile(self) -> None:
         """Emit the nest twice: most work-groups need no guard and no boundary condition."""
-        fixed = {}
+        nest, fixed = self._nest, {}
         for node, axis in self._block_axes.items():
             size = ir.local_size(axis, ir.int64) if node.kind == "parallel" else 1
             low = loop_range(self._numbers, node, self._domains)[0]
@@ -168,44 +104,72 @@ class Emitter:
             fixed[node] = (first, first + (size - 1))
         interior = ir.let("interior", _all(self._group(fixed).interior))
         if interior.kind == "const":
-            self._loops(self._nest, self._nest, {}, [], bool(interior.detail))
-            return
+            return self._loops(nest, nest, {}, [], bool(interior.detail))
         with ir.if_(interior):
-            self._loops(self._nest, self._nest, {}, [], True)
+            self._loops(nest, nest, {}, [], True)
         with ir.else_():
-            self._loops(self._nest, self._nest, {}, [], False)
+            self._loops(nest, nest, {}, [], False)
 
     def _loops(
         self, nest: Node, node: Node, at: dict[Node, Any], guards: list[Any], interior: bool
     ) -> None:
-        """Emit what is inside a loop. `guards` hold for interior work-groups too."""
+        """Emit what is inside a loop. `guards` hold in the interior too."""
         if node.producers:
             self._produce(node, at, interior)
         for child in node.body:
             if isinstance(child, Definition):
                 self._point(nest, child, at, guards, interior)
-                continue
-            low, high = (
-                ir.cast(x, ir.int64) for x in loop_range(self._numbers, child, self._domains)
-            )
-            if child.kind in ("parallel", "gpu_block"):
-                which = ir.global_id if child.kind == "parallel" else ir.group_id
-                i = ir.let("i", low + which(self._block_axes[child]))
-                self._loops(nest, child, at | {child: i}, guards, interior)
-            elif child.kind == "gpu_thread":
-                axis = _axes(nest, "gpu_thread")[child]
-                size, item = self._geometry.group_size[axis], ir.local_id(axis, ir.int64)
-                if low.kind == high.kind == "const" and high.detail - low.detail + 1 == size:
-                    self._loops(
-                        nest, child, at | {child: ir.let("i", low + item)}, guards, interior
-                    )
-                    continue
-                with ir.for_("turn", low, high + 1, size) as turn:
-                    i = ir.let("i", turn + item)
-                    self._loops(nest, child, at | {child: i}, [*guards, (i, high)], interior)
             else:
-                with ir.for_("i", low, high + 1, unroll=child.kind == "unrolled") as i:
-                    self._loops(nest, child, at | {child: i}, guards, interior)
+                self._loop(nest, child, at, guards, interior)
+
+    def _loop(
+        self, nest: Node, node: Node, at: dict[Node, Any], guards: list[Any], interior: bool
+    ) -> None:
+        def inside(i: ir.Expr, *more: Any) -> None:
+            self._loops(nest, node, at | {node: ir.let("i", i)}, [*guards, *more], interior)
+
+        geometry = self._geometry
+        low, high = (ir.cast(x, ir.int64) for x in loop_range(self._numbers, node, self._domains))
+        if node.kind == "parallel" and geometry.lanes:
+            tile = self._numbers.size(geometry.tile[node], "tile")
+            low = ir.let("first", low + ir.group_id(self._block_axes[node]) * tile)
+            high = ir.let("last", ir.minimum(high, low + tile - 1))
+        elif node.kind in ("parallel", "gpu_block"):
+            which = ir.global_id if node.kind == "parallel" else ir.group_id
+            return inside(low + which(self._block_axes[node]))
+        if node is geometry.lanes:
+            self._registers(node, at, low, high)
+        elif node.kind == "gpu_thread":
+            axis = launch_axes(nest, "gpu_thread")[node]
+            size, item = geometry.group_size[axis], ir.local_id(axis, ir.int64)
+            if low.kind == high.kind == "const" and high.detail - low.detail + 1 == size:
+                return inside(low + item)
+            with ir.for_("turn", low, high + 1, size) as turn:
+                inside(i := ir.let("i", turn + item), (i, high))
+        else:
+            with ir.for_("i", low, high + 1, unroll=node.kind == "unrolled") as i:
+                inside(i)
+
+    def _registers(self, node: Node, at: dict[Node, Any], low: ir.Expr, high: ir.Expr) -> None:
+        """Walk a loop a register at a time: its interior, and then the margins around that.
+
+        They are two plain loops because the CPU driver would run both sides of a branch.
+        """
+        size, lane = self._geometry.group_size[0], ir.local_id(0, ir.int64)
+        outer = {other: (i, i) for other, i in at.items()}
+        whole = ir.let("whole", (high + 1 - low) // size * size)
+        start, length = low, ir.const(0, ir.int64)
+        for margin in (16 * size, size, 0):  # the narrowest margins that suffice
+            first, count = low + margin, whole - 2 * margin
+            needs = self._group(outer | {node: (first, first + count - 1)}).interior
+            suffices = ir.let("suffices", _all([(1, count), *needs]))
+            start = ir.let("start", ir.select(suffices, first, start))
+            length = ir.let("length", ir.select(suffices, count, length))
+        with ir.for_("turn", start, start + length, size) as turn:
+            self._loops(self._nest, node, at | {node: ir.let("i", turn + lane)}, [], True)
+        with ir.for_("turn", low, high + 1 - length, size) as turn:
+            i = ir.let("i", ir.select(turn < start, turn, turn + length) + lane)
+            self._loops(self._nest, node, at | {node: i}, [], False)
 
     def _produce(self, site: Node, at: dict[Node, Any], interior: bool) -> None:
         boxes = self._group({node: (i, i) for node, i in at.items()}).boxes
@@ -237,8 +201,8 @@ class Emitter:
         variables, tails = domain.at(loops)
         guards = kept if interior and nest is self._nest else kept + guards + tails
         # Along an axis of the launch that this stage has no loop for, only the first one works.
-        if not _axes(self._nest, "parallel"):
-            threads = _axes(nest, "gpu_thread")
+        if not self._geometry.tile:
+            threads = launch_axes(nest, "gpu_thread")
             for axis, size in enumerate(self._geometry.group_size):
                 if size > 1 and axis not in map(threads.get, path):
                     guards = [*guards, (ir.local_id(axis), 0)]
