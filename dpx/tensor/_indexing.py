@@ -125,10 +125,12 @@ def select(x: Any, key: Any) -> Selection:
             basic.append(item)
         else:
             advanced.append((position, axis))
+            spans = [_WHOLE]
             if item.dtype.kind == "b":
                 _check_mask(item.shape, x.shape, named)
+                spans = [_WHOLE if extent else slice(0) for extent in item.shape]
             arrays.append((item if width else item[None], axis, named))
-            basic += [_WHOLE] * width or [None]
+            basic += spans or [None]
             axis += width or 1
         named += width
     adjacent = advanced and advanced[-1][0] - advanced[0][0] < len(advanced)
@@ -137,7 +139,7 @@ def select(x: Any, key: Any) -> Selection:
 
 def _check_mask(mask: Shape, shape: Shape, first: int) -> None:
     for axis, extent in enumerate(mask, first):
-        if extent != shape[axis]:
+        if extent not in (0, shape[axis]):  # an empty axis selects nothing, from any extent
             raise IndexError(
                 f"boolean index did not match indexed array along axis {axis}; size of axis is "
                 f"{shape[axis]} but size of corresponding boolean axis is {extent}"

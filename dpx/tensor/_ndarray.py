@@ -41,6 +41,7 @@ class usm_ndarray(ArrayMethods, Array):
 
     __slots__ = ()
     __module__ = "dpx.tensor"
+    __array_priority__ = 1.0  # Dask picks the operand whose functions to use by this
 
     def __new__(
         cls,

@@ -170,3 +170,12 @@ def test_errors_are_numpys(call, error):
     for module in (np, xp):
         with pytest.raises(error):
             call(module, module.empty((2, 3)))
+
+
+@pytest.mark.parametrize("shape", [(0,), (0, 3), (2, 0), (2, 3, 0)])
+def test_an_empty_axis_of_a_mask_fits_any_extent(shape):
+    host = np.ones((2, 3, 4), np.int32)
+    x, mask = xp.asarray(host), np.zeros(shape, bool)
+    assert x[mask].shape == host[mask].shape
+    x[mask] = 5
+    assert_array_equal(x, host)
