@@ -1,0 +1,117 @@
+"""Placing barriers: one goes before each access that may race with an earlier one."""
+
+from collections.abc import Hashable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Literal, NamedTuple, TypeAlias
+
+from dpx.compiler import ir
+
+Kind: TypeAlias = Literal["read", "write", "atomic"]
+
+
+class Access(NamedTuple):
+    """What the work-group does to memory.
+
+    `where` has a bit for each byte of local memory, or for each array in global memory. In
+    accesses with the same `pattern`, no element is touched by two work-items.
+    """
+
+    is_global: bool
+    where: int
+    kind: Kind
+    pattern: Hashable = None
+
+    def races(self, other: "Access") -> bool:
+        """Tell whether the two need a barrier between them."""
+        if self.is_global != other.is_global or not self.where & other.where:
+            return False
+        if self.pattern is not None and self.pattern == other.pattern:
+            return False
+        return self.kind != other.kind or self.kind == "write"
+
+
+class _LoopStart(NamedTuple):
+    """Stands among the pending accesses for those of the iteration before, not yet known."""
+
+    is_global: bool
+    depth: int
+
+
+def _depend(these: Iterable[Access], those: Iterable[Access]) -> bool:
+    """Stores to an array are left unordered among partitions, as among work-groups."""
+    pairs = ((a, b) for b in those for a in these)
+    return any(a.races(b) and not (a.is_global and a.kind == b.kind) for a, b in pairs)
+
+
+class Barriers:
+    """The accesses since the last barrier, as a kernel's statements are made in order."""
+
+    def __init__(self) -> None:
+        self._pending: set[Access | _LoopStart] = set()
+        self._heads: list[list[Access]] = []  # what each open loop does before its first barrier
+        self._partitions: list[list[Access]] | None = None
+
+    def _accesses(self) -> list[Access]:
+        return [x for x in self._pending if isinstance(x, Access)]
+
+    def touch(self, access: Access) -> None:
+        """Announce an access, outside any branch that only some work-items take."""
+        self._separate([access])
+        for depth, head in enumerate(self._heads):
+            if _LoopStart(access.is_global, depth) in self._pending:
+                head.append(access._replace(pattern=None))
+        self._pending.add(access)
+        if self._partitions is not None:
+            if any(_depend([access], other) for other in self._partitions[:-1]):
+                raise ValueError(
+                    "these partitions are not independent: one writes memory that another uses. "
+                    "SYCL has no barrier for part of a work-group, so they cannot wait for each "
+                    "other; use one warp_specialize after another"
+                )
+            self._partitions[-1].append(access._replace(pattern=None))
+
+    def _separate(self, coming: list[Access]) -> None:
+        if self._partitions is None:
+            if racing := [a for a in self._accesses() if any(map(a.races, coming))]:
+                self._barrier(any(a.is_global for a in racing))
+        elif _depend(coming, self._accesses()):
+            self.refuse_in_partition("using memory that other work-items have just used")
+
+    def refuse_in_partition(self, what: str) -> None:
+        """Raise if only part of the work-group runs the statements being made."""
+        if self._partitions is not None:
+            raise ValueError(
+                f"{what} needs a barrier, which a partition cannot hold: in SYCL the whole "
+                "work-group must reach it. Do this before or after warp_specialize"
+            )
+
+    def _barrier(self, is_global: bool) -> None:
+        ir.barrier(is_global)
+        self._pending = {x for x in self._pending if x.is_global and not is_global}
+
+    @contextmanager
+    def loop(self) -> Iterator[None]:
+        """Surround a loop's body, which may follow itself or never run."""
+        before, depth = set(self._pending), len(self._heads)
+        self._heads.append([])
+        self._pending |= {_LoopStart(False, depth), _LoopStart(True, depth)}
+        yield
+        self._separate(self._heads.pop())
+        self._pending -= {_LoopStart(False, depth), _LoopStart(True, depth)}
+        self._pending |= before
+
+    @contextmanager
+    def fork(self) -> Iterator[None]:
+        """Surround partitions, each of which starts with `next_partition`."""
+        if self._pending:
+            self._barrier(True)
+        self._partitions = []
+        yield
+        self._partitions = None
+        self._barrier(True)
+
+    def next_partition(self) -> None:
+        """Start on statements that other work-items run."""
+        assert self._partitions is not None
+        self._partitions.append([])
+        self._pending = set()

@@ -1,0 +1,310 @@
+"""Tensors in a kernel: making them, broadcasting, and arithmetic from the op table."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from dpx.block._group import Group, Held, keys_of
+from dpx.block._layouts import (
+    AutoLayout,
+    Distributed,
+    Layout,
+    Shape,
+    SliceLayout,
+    agree,
+    axis_bits,
+    index_bits,
+    integer,
+    powers_of_two,
+)
+from dpx.block._trace import Inference, Value, current, define
+from dpx.compiler import ir, ops
+from dpx.compiler.ops.row import strong, without_fp64
+from dpx.compiler.ops.scalars import NEGATIVE_POWER
+from dpx.tensor import _elementwise
+from dpx.tensor._trace import SCALAR_TYPES
+
+AUTO = AutoLayout()
+_SIGNS = {ops.TABLE["add"]: 1, ops.TABLE["subtract"]: -1}
+
+
+def _operators(name: str) -> tuple[Callable[..., "Tensor"], Callable[..., "Tensor"]]:
+    return (lambda *xs: elementwise(name, *xs)), (lambda a, b: elementwise(name, b, a))
+
+
+class Tensor(Value):
+    """A value in a kernel. With shape () it is a scalar: it has no layout, and all items hold it.
+
+    It has Python's operators, takes NumPy's ufuncs, and gains axes as `x[:, None]`.
+    """
+
+    # Whether it stands for a Python number, and so adapts to a floating-point operand.
+    _is_weak = False
+    # The formula and the operands that made it, if it is elementwise.
+    _formula: tuple[Any, Sequence["Tensor"]] = (None, ())
+
+    __add__, __radd__ = _operators("add")
+    __sub__, __rsub__ = _operators("subtract")
+    __mul__, __rmul__ = _operators("multiply")
+    __truediv__, __rtruediv__ = _operators("divide")
+    __floordiv__, __rfloordiv__ = _operators("floor_divide")
+    __mod__, __rmod__ = _operators("remainder")
+    __pow__, __rpow__ = _operators("pow")
+    __and__, __rand__ = _operators("bitwise_and")
+    __or__, __ror__ = _operators("bitwise_or")
+    __xor__, __rxor__ = _operators("bitwise_xor")
+    __lshift__, __rlshift__ = _operators("bitwise_left_shift")
+    __rshift__, __rrshift__ = _operators("bitwise_right_shift")
+    __lt__, __gt__ = _operators("less")
+    __le__, __ge__ = _operators("less_equal")
+    __eq__: Any = _operators("equal")[0]
+    __ne__: Any = _operators("not_equal")[0]
+    __neg__, __pos__ = _operators("negative")[0], _operators("positive")[0]
+    __abs__, __invert__ = _operators("abs")[0], _operators("bitwise_invert")[0]
+    __hash__ = object.__hash__
+    __iter__ = None
+
+    def __repr__(self) -> str:
+        return f"<{self.dtype} {f'tensor of shape {self.shape}' if self.shape else 'scalar'}>"
+
+    def __bool__(self) -> Any:
+        raise TypeError(
+            f"{self!r} has no value until the kernel runs. Annotate a parameter as "
+            "block.constexpr to fix it; or choose with where or a mask, and loop with fori_loop"
+        )
+
+    __index__ = __float__ = __bool__
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *xs: Any, **options: Any) -> "Tensor":
+        op = getattr(getattr(_elementwise, ufunc.__name__, None), "_op", None)
+        if op is None or method != "__call__" or options:
+            raise TypeError(f"a kernel has only plain elementwise calls, not this {ufunc.__name__}")
+        return elementwise(op, *(x[()] if isinstance(x, np.ndarray) else x for x in xs))
+
+    def __getitem__(self, key: Any) -> "Tensor":
+        keys = key if isinstance(key, tuple) else (key,)
+        kept = [k for k in keys if k is not None]
+        if len(kept) > len(self.shape) or not all(
+            isinstance(k, slice) and k == slice(None) for k in kept
+        ):
+            raise ValueError(f"{self!r} takes only None, and one : for each axis, as an index")
+        for axis, k in enumerate(keys):
+            self = expand_dims(self, axis) if k is None else self
+        return self
+
+    def astype(self, dtype: Any) -> "Tensor":
+        """Return the values converted as NumPy's `astype` does."""
+        dtype = current().dtype(dtype)
+        return _map(lambda x: ir.cast(x, dtype), dtype, [self], sign=1)
+
+
+Operand: TypeAlias = Tensor | complex | np.generic
+
+
+def as_tensor(x: Any, dtype: ir.DType | None = None) -> Tensor:
+    """Return a tensor as it is, and a number as a scalar; either is converted to `dtype`."""
+    if isinstance(x, Tensor):
+        return x if dtype is None or (x.dtype == dtype and not x._is_weak) else x.astype(dtype)
+    if not isinstance(x, SCALAR_TYPES):
+        raise TypeError(f"expected a tensor or a number, not {x!r}; an array is read with load")
+    own, is_weak = scalar_type(type(x))
+    result = Tensor(own if dtype is None else dtype, (), None)
+    result._is_weak = is_weak and dtype is None
+    value = ir.const(np.array(x, result.dtype), result.dtype)
+    define([result], lambda group: group.scalar(value))
+    return result
+
+
+def scalar_type(number: type) -> tuple[ir.DType, bool]:
+    """Return the dtype that holds a type of number, and whether it is one of Python's."""
+    kind = ops.operand_type(number)
+    return strong(kind) if current().target.fp64 else without_fp64(
+        strong(kind)
+    ), kind is not strong(kind)
+
+
+def distributed(name: str, x: Any) -> Tensor:
+    """Return `x`, which must be a tensor and no scalar."""
+    if not isinstance(x, Tensor) or not x.shape:
+        raise ValueError(f"{name} takes a distributed tensor, not {x!r}; full makes one")
+    return x
+
+
+def derive(
+    x: Tensor, shape: Shape, forward: Inference, backward: Inference, dtype: Any = None
+) -> Tensor:
+    """Return a new tensor whose layout follows from that of `x`."""
+    layout = forward(x.layout) if isinstance(x.layout, Distributed) and shape else AUTO
+    result = Tensor(x.dtype if dtype is None else dtype, shape, layout)
+    current().link(x, result, forward, backward)
+    return result
+
+
+def arange(start: int, end: int, layout: Layout | None = None) -> Tensor:
+    """Return the int32 numbers from `start` up to `end`, a power of two of them."""
+    start, end = integer("start", start), integer("end", end)
+    shape = powers_of_two("a tensor's extents", [end - start])
+    if start < -(2**31) or end > 2**31:
+        raise ValueError(f"arange gives int32, which cannot hold {start} to {end}")
+    result = Tensor(ir.int32, shape, AUTO if layout is None else layout)
+
+    def compute(group: Group) -> Held:
+        threads, bits = result._threads(group), axis_bits(shape, 0)
+        first = group.position(threads, {bit: bit for bit in bits})
+        keys = keys_of(bit for bit in bits if bit not in threads)
+        registers = {key: ir.let("i", first + (start + key)) for key in keys}
+        if first.kind == "name":
+            group.sums |= {x.detail: (first.detail, start + k) for k, x in registers.items()}
+        return Held(threads, registers)
+
+    define([result], compute)
+    return result
+
+
+def full(shape: Sequence[int], value: Operand, dtype: Any, layout: Layout | None = None) -> Tensor:
+    """Return a tensor of a dtype that is filled with a number or scalar."""
+    return splat(as_tensor(value, current().dtype(dtype)), shape, layout)
+
+
+def splat(value: Operand, shape: Sequence[int], layout: Layout | None = None) -> Tensor:
+    """Return a tensor that is filled with a scalar, and has its dtype."""
+    scalar = as_tensor(value)
+    if scalar.shape:
+        raise ValueError(f"expected a scalar to fill with, not {scalar!r}; use broadcast_to")
+    extents = powers_of_two("a tensor's extents", shape)
+    return _stretch(scalar, extents, AUTO if layout is None else layout)
+
+
+def _stretch(x: Tensor, shape: Shape, layout: Layout | None) -> Tensor:
+    """Broadcast, which moves no data: the items along an axis of extent 1 hold copies."""
+    if (x.shape, x.layout) == (shape, layout if shape else None):
+        return x
+    result = Tensor(x.dtype, shape, layout)
+    current().link(x, result)
+
+    def compute(group: Group, held: Held) -> Held:
+        threads, present = result._threads(group), sum(index_bits(x.shape))
+        registers = group.move(held, tuple(bit & present for bit in threads)).registers
+        keys = keys_of(bit for bit in index_bits(shape) if bit not in threads)
+        return Held(threads, {key: registers[key & present] for key in keys})
+
+    define([result], compute, x)
+    return result
+
+
+def broadcast_to(x: Tensor, shape: Sequence[int]) -> Tensor:
+    """Repeat a tensor along its axes of extent 1. The rank and the layout stay."""
+    old, new = distributed("broadcast_to", x).shape, powers_of_two("a tensor's extents", shape)
+    if len(old) != len(new):
+        raise ValueError(f"cannot broadcast {old} to {new}, of another rank; use expand_dims")
+    if any(n not in (1, m) for n, m in zip(old, new, strict=True)):
+        raise ValueError(f"cannot broadcast {old} to {new}: each extent must be equal, or 1")
+    return _stretch(x, new, x.layout)
+
+
+def broadcast(*operands: Operand) -> tuple[Tensor, ...]:
+    """Return the operands with one shape and layout. No layout is ever converted for this."""
+    xs = [as_tensor(x) for x in operands]
+    shapes = [x.shape for x in xs if x.shape]
+    listed = " and ".join(map(str, shapes))
+    if len(set(map(len, shapes))) > 1:
+        raise ValueError(f"cannot broadcast {listed}, of different ranks; use expand_dims")
+    if any(len({1, *extents}) > 2 for extents in zip(*shapes, strict=True)):
+        raise ValueError(f"cannot broadcast {listed}: extents must be equal, or 1")
+    shape = tuple(map(max, zip(*shapes, strict=True)))
+    fixed = sorted((x for x in xs if x._placed), key=lambda x: x.shape != shape)
+    layout = fixed[0]._placed if fixed else None
+    for x in fixed:
+        if layout and x._placed and not agree(x._placed, layout, x.shape):
+            raise ValueError(f"the layouts differ: {layout} and {x.layout}; use convert_layout")
+    results = tuple(_stretch(x, shape, layout or AUTO) for x in xs)
+    for x in results[1:]:
+        current().link(results[0], x)
+    return results
+
+
+def expand_dims(x: Tensor, axis: int) -> Tensor:
+    """Insert an axis of extent 1. `x` has a SliceLayout of that axis, and gets its parent."""
+    rank = len(distributed("expand_dims", x).shape) + 1
+    if not -rank <= integer("axis", axis) < rank:
+        raise ValueError(f"axis {axis} is out of range for a result of rank {rank}")
+    axis %= rank
+    if x._placed and not parent_of(x._placed, axis):
+        raise ValueError(
+            f"expand_dims at axis {axis} needs AutoLayout or SliceLayout({axis}, parent), not "
+            f"{x.layout}; use convert_layout"
+        )
+    shape = (*x.shape[:axis], 1, *x.shape[axis:])
+    result = derive(x, shape, lambda a: parent_of(a, axis), lambda b: SliceLayout(axis, b))
+    define([result], lambda group, held: held.renamed(reshaping(x.shape, shape)), x)
+    return result
+
+
+def parent_of(layout: Distributed, axis: int) -> Distributed | None:
+    """Return the layout that this one is a slice of along `axis`, if it is."""
+    return layout.parent if isinstance(layout, SliceLayout) and layout.dim == axis else None
+
+
+def reshaping(old: Shape, new: Shape) -> dict[int, int]:
+    """Return the new name of each index bit, when the elements keep their row-major order."""
+    return dict(zip(index_bits(old), index_bits(new), strict=True))
+
+
+def elementwise(name: ops.Op | str, *operands: Operand) -> Tensor:
+    """Apply a row of the op table, with NumPy's promotion."""
+    op, xs = ops.lookup(name), [as_tensor(x) for x in operands]
+    # An int that is only known at run time would be cut short silently by a narrower integer.
+    is_roomy = any(x.dtype.kind in "fc" or x.dtype == ir.uint64 for x in xs if not x._is_weak)
+    types: list[ops.OperandType] = []
+    for given, x in zip(operands, xs, strict=True):
+        adapts = x._is_weak and (given is not x or x.dtype.kind != "i" or is_roomy)
+        types.append({"i": int, "f": float, "c": complex}[x.dtype.kind] if adapts else x.dtype)
+    inputs, output = ops.resolve(op, types, current().target.fp64)
+    if op.name == "pow" and output.kind == "i" and xs[1] is not operands[1]:
+        if np.any(np.less(operands[1], 0)):  # type: ignore[arg-type]
+            raise ValueError(NEGATIVE_POWER)
+    converted = [as_tensor(x, to) for x, to in zip(operands, inputs, strict=True)]
+    result = _map(op, output, converted, _SIGNS.get(op, 0))
+    result._is_weak = all(x._is_weak for x in xs) and output.kind in "ifc"
+    return result
+
+
+def _map(
+    formula: Callable[..., ir.Operand], dtype: ir.DType, operands: list[Tensor], sign: int
+) -> Tensor:
+    """Compute each element. `sign` is 1 or -1 if that adds or subtracts its operands."""
+    xs = broadcast(*operands)
+    result = Tensor(dtype, xs[0].shape, xs[0].layout)
+    current().link(xs[0], result)
+    is_sum = sign and all(t in (ir.int32, ir.int64) for t in (dtype, xs[0].dtype))
+
+    def compute(group: Group, *held: Held) -> Held:
+        registers, known = {}, {}
+        for key in held[0].registers:
+            args = [x.registers[key] for x in held]
+            if (same := tuple(map(id, args))) not in known:  # a broadcast repeats its values
+                known[same] = value = ir.let("t", ir.cast(formula(*args), dtype))
+                if is_sum and value.kind == "name" and not any(value is x for x in args):
+                    names, constants = zip(*map(group.as_sum, args), strict=True)
+                    group.sums[value.detail] = (
+                        (sign, names),
+                        constants[0] + sign * sum(constants[1:]),
+                    )
+            registers[key] = known[same]
+        return Held(held[0].threads, registers)
+
+    define([result], compute, *xs)
+    result._formula = formula, operands
+    return result
+
+
+def function_of(name: str) -> Callable[..., Tensor]:
+    """Return a row of the op table as a function of tensors and numbers."""
+
+    def function(*operands: Operand) -> Tensor:
+        return elementwise(name, *operands)
+
+    function.__name__ = function.__qualname__ = name
+    function.__doc__ = ops.TABLE[name].doc
+    return function
