@@ -14,8 +14,8 @@ sources = $(shell find dpx include examples tests benchmarks \
 CYTHON = $(call sources,-name '*.pyx' -o -name '*.px[di]')
 CPP = $(call sources,-name '*.[ch]' -o -name '*.[ch]pp')
 
-.PHONY: help install toolchain demo test lint format typecheck pytest test-device stress bench \
-	packages conda mkl clean
+.PHONY: help install toolchain demo test lint format typecheck pytest test-device stress sanitize \
+	bench packages conda mkl clean
 .NOTPARALLEL:
 
 help: ## list the targets
@@ -60,8 +60,27 @@ test-device: toolchain ## run the tests on one device, as in DEVICE=gpu or DEVIC
 	export ONEAPI_DEVICE_SELECTOR='$(if $(findstring :,$(DEVICE)),,*:)$(DEVICE)'; \
 	$(PY) -m dpx devices && $(PY) -m pytest $(ARGS)
 
-stress: install ## run the long random and threaded tests
+stress: toolchain ## mix a million operations in 8 threads, and check every result
 	$(PY) tests/stress.py $(ARGS)
+
+# A second copy of the package, so that the modules in place stay as they are.
+SANITIZED ?= $(abspath build/sanitize)
+SANITIZE_FLAGS := -O1 -g1 -fno-omit-frame-pointer -fsanitize=address,undefined \
+	-fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS -DCYTHON_USE_FREELISTS=0
+SANITIZE_TESTS ?= tests/runtime tests/memory tests/program tests/tracing tests/tensor/test_exchange.py \
+	tests/tensor/test_limits.py $(addprefix tests/extensions/test_,abi.py c_errors.py submit.py stress.py)
+
+sanitize: toolchain ## run the tests of the native code under AddressSanitizer and UBSan
+	cmake -S . -B $(SANITIZED)/cmake -G Ninja -DPython_EXECUTABLE=$(PY) \
+		-DDPX_SYCL_ROOT=$(or $(DPX_SYCL_ROOT),$(abspath $(VENV))) -DCMAKE_CXX_FLAGS='$(SANITIZE_FLAGS)'
+	cmake --build $(SANITIZED)/cmake -j $(JOBS)
+	rm -rf $(SANITIZED)/dpx
+	tar -c --exclude='*.so' --exclude=__pycache__ dpx | tar -x -C $(SANITIZED)
+	cmake --install $(SANITIZED)/cmake --prefix $(SANITIZED) > /dev/null
+	LD_PRELOAD="$$(g++ -print-file-name=libasan.so) $$(g++ -print-file-name=libstdc++.so)" \
+	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:quarantine_size_mb=16 \
+	PYTHONMALLOC=malloc PYTHONPATH=$(SANITIZED) \
+	$(PY) -P -m pytest --capture=sys $(SANITIZE_TESTS) $(ARGS)
 
 bench: toolchain ## measure dpx against its peers
 	$(PY) -m benchmarks $(ARGS)

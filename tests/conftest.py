@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import dpx
+from dpx.program._targets import target_for
 from dpx.runtime import _intel_gpu
 
 KERNELS = Path(__file__).parent / "runtime" / "kernels.cl"
@@ -84,3 +85,15 @@ def run_with_kernels(run_script):
         return run_script(textwrap.dedent(prelude) + textwrap.dedent(source), *args, **options)
 
     return run
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    """On a device without fp64, skip the rest of a test that asks for double precision."""
+    try:
+        return (yield)
+    except ValueError as error:
+        device = dpx.select_default_device()
+        if "needs a device with fp64" in str(error) and not target_for(device).fp64:
+            pytest.skip("the device has no fp64")
+        raise

@@ -22,6 +22,7 @@ _OPTIONS = {"-cl-fast-relaxed-math": "--use_fast_math", "-cl-denorms-are-zero": 
 _NO_CONTRACTION = re.compile(r"^\s*#\s*pragma\s+(?:OPENCL|STDC)\s+FP_CONTRACT\s+OFF", re.MULTILINE)
 
 _SIGNATURE = re.compile(r"(\w+)\s*\(([^(){};]*)\)\s*\{")
+_STRUCT = re.compile(r"\bstruct\s+(\w+)|\}\s*(\w+)\s*;")
 _QUALIFIERS = re.compile(r"\b_*(?:const|constant|volatile|restrict|global|local|private)_*\b|\*")
 _INTEGERS = {"char": 1, "short": 2, "int": 4, "long": 8, "long long": 8}
 _DTYPES = {
@@ -54,11 +55,12 @@ def to_image(nvrtc: _nvrtc.Nvrtc, source: str, architecture: int, options: str =
     return nvrtc.compile(as_cuda(source), architecture, flags)
 
 
-def _declared(text: str) -> Parameter:
-    """Read one parameter's declaration. A type that is not built in leaves the dtype unknown."""
-    dtype = _DTYPES.get(" ".join(_QUALIFIERS.sub(" ", text).split()[:-1]))
+def _declared(text: str, structs: set[str]) -> Parameter:
+    """Read one parameter's declaration. Only built-in types and `structs` are known."""
+    words = _QUALIFIERS.sub(" ", text).split()[:-1]
+    dtype = _DTYPES.get(" ".join(words))
     if "*" not in text:
-        return Parameter("value", dtype) if dtype else Parameter()
+        return Parameter("value", dtype) if dtype or structs.intersection(words) else Parameter()
     pointee = text.rsplit("*", 1)[0]
     space = "local" if re.search(r"\b_*local\b", pointee) else "global"
     const = bool(re.search(r"\b_*const(?:ant)?\b", pointee))
@@ -67,9 +69,11 @@ def _declared(text: str) -> Parameter:
 
 def signatures(source: str) -> dict[str, list[Parameter]]:
     """Return what each function's text says of its parameters; the driver knows only sizes."""
+    source = without_comments(source)
+    structs = {tag or typedef for tag, typedef in _STRUCT.findall(source)}
     return {
-        name: [_declared(text) for text in parameters.split(",") if text.strip()]
-        for name, parameters in _SIGNATURE.findall(without_comments(source))
+        name: [_declared(text, structs) for text in parameters.split(",") if text.strip()]
+        for name, parameters in _SIGNATURE.findall(source)
     }
 
 
@@ -96,12 +100,17 @@ def _functions(number: int, image: bytes) -> dict[str, c_void_p]:
         return {n.decode(): driver.query(c_void_p, "cuModuleGetFunction", module, n) for n in names}
 
 
-def _layout(function: c_void_p) -> list[tuple[int, int]]:
-    """Return the offset and size of each parameter."""
+def _layout(function: c_void_p, count: int | None) -> list[tuple[int, int]]:
+    """Return the offset and size of each parameter.
+
+    Without `count` the end is found by a call that fails, which compute-sanitizer reports.
+    """
     layout: list[tuple[int, int]] = []
     offset, size = c_size_t(), c_size_t()
     describe = driver.library().cuFuncGetParamInfo
-    while not describe(function, c_size_t(len(layout)), byref(offset), byref(size)):
+    while len(layout) != count:
+        if describe(function, c_size_t(len(layout)), byref(offset), byref(size)):
+            break
         layout.append((offset.value, size.value))
     return layout
 
@@ -122,15 +131,16 @@ class Program:
     def kernel(self, name: str) -> CudaKernel:
         """Return a kernel, or raise KeyError."""
         function: Any = self._functions[name]
+        declared = self._signatures.get(name, [])
+        is_plain = declared and all(space for space, *_ in declared)
         with driver.on_device(self._ordinal):
-            layout = _layout(function)
+            layout = _layout(function, len(declared) if is_plain else None)
             items, static, private = (
                 driver.query(c_int, "cuFuncGetAttribute", attribute, function).value
                 for attribute in (_MOST_ITEMS, _STATIC_SHARED, _PRIVATE_BYTES)
             )
             dynamic = self._device.local_mem_size - static
             driver.call("cuFuncSetAttribute", function, _MOST_DYNAMIC_SHARED, dynamic)
-        declared = self._signatures.get(name, [])
         if len(declared) != len(layout):  # a macro or a template hid them
             declared = [Parameter()] * len(layout)
         parameters = [

@@ -5,6 +5,7 @@
 
 #include <atomic>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include <sycl/sycl.hpp>
@@ -37,8 +38,11 @@ inline int device_ordinal(void *device) {
 template <class Work>
 sycl::event *submit(void *queue, const void *depends, bool needs_event, Work &&work) {
     auto &target = *static_cast<sycl::queue *>(queue);
+    // The CUDA adapter ignores a native command's dependencies, and honours a barrier's.
+    std::optional<sycl::event> ready;
+    if (depends) ready = target.ext_oneapi_submit_barrier(*static_cast<const Events *>(depends));
     auto group = [&](sycl::handler &handler) {
-        if (depends) handler.depends_on(*static_cast<const Events *>(depends));
+        if (ready) handler.depends_on(*ready);
         handler.ext_codeplay_enqueue_native_command(
             [work = std::move(work)](sycl::interop_handle native) {
                 work(native.get_native_queue<backend>());

@@ -53,13 +53,13 @@ def version() -> str:
     return outputs.get("OCL_DRIVER_VERSION", b"unknown").decode().strip("\0\n ")
 
 
-def _compile(data: bytes, device: str | None, options: str, flags: list[str], suffix: str) -> bytes:
+def _compile(source: str, device: str | None, options: str, flags: list[str], suffix: str) -> bytes:
     arguments = ["compile", "-q", "-file", "input", *flags]
     if device is not None:
         arguments += ["-device", device]
     if options:
         arguments += ["-options", options]
-    status, outputs = _invoke(arguments, data)
+    status, outputs = _invoke(arguments, source.encode() + b"\0")
     results = [blob for name, blob in outputs.items() if name.endswith(suffix)]
     if status or not results:
         log = outputs.get("stdout.log", b"").decode(errors="replace").strip("\0\n")
@@ -76,11 +76,9 @@ def to_spirv(source: str, device: str | None, options: str = "") -> bytes:
 
     `device` is one of ocloc's names, such as "dg2", or a PCI device number, such as "0x9a49".
     """
-    return _compile(source.encode() + b"\0", device, options, ["-spv_only"], ".spv")
+    return _compile(source, device, options, ["-spv_only"], ".spv")
 
 
-def to_binary(program: str | bytes, device: str, options: str = "") -> bytes:
-    """Compile OpenCL C text, or SPIR-V bytes, all the way to the machine code of `device`."""
-    if isinstance(program, str):
-        return _compile(program.encode() + b"\0", device, options, [], ".bin")
-    return _compile(program, device, options, ["-spirv_input"], ".bin")
+def to_binary(source: str, device: str, options: str = "") -> bytes:
+    """Compile OpenCL C all the way to the machine code of `device`."""
+    return _compile(source, device, options, [], ".bin")

@@ -48,11 +48,11 @@ def _take_back(key: int, alias: Array) -> None:
         return
 
 
-def _lend(x: Array) -> Array:
-    """Return `x`, whose memory now outlives it until the work on all streams is over."""
+def _lend(x: Array, alias: Array) -> Array:
+    """Return `x`. Once it is gone, `alias` keeps its memory until all streams' work is over."""
     if id(x) not in _on_loan:
         _on_loan.add(id(x))
-        weakref.finalize(x, _take_back, id(x), x._view(x.shape, x.strides)).atexit = False
+        weakref.finalize(x, _take_back, id(x), alias).atexit = False
     return x
 
 
@@ -64,7 +64,7 @@ def hand_over(x: Array, stream: Any) -> Array:
         raise TypeError(f"stream must be a CUDA stream's address, 1, 2, -1 or None, not {stream!r}")
     elif stream != -1:
         make_stream_wait(stream or LEGACY_STREAM, x.sycl_queue, pending(x))
-    return _lend(x._view(x.shape, x.strides))
+    return _lend(x._view(x.shape, x.strides), x)
 
 
 def request(number: int) -> dict[str, Any] | None:
@@ -85,7 +85,8 @@ def cuda_interface(x: Array) -> dict[str, Any]:
     """Return an array's `__cuda_array_interface__`; the legacy default stream is made to wait."""
     if device_id(x) is None:
         raise AttributeError("only an array on an NVIDIA GPU has a __cuda_array_interface__")
-    make_stream_wait(LEGACY_STREAM, x.sycl_queue, pending(_lend(x)))
+    _lend(x, x._view(x.shape, x.strides))
+    make_stream_wait(LEGACY_STREAM, x.sycl_queue, pending(x))
     steps = tuple(stride * x.dtype.itemsize for stride in x.strides)
     return {
         "version": 3,

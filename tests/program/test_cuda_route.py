@@ -127,7 +127,7 @@ def test_bad_launches_are_refused_and_leave_the_gpu_usable(cuda_queue):
     with pytest.raises(dpx.SyclKernelInvalidRangeError, match="allows 65535"):
         cuda_queue.submit(kernel, [out, 2, PAIR], [70000, 1], [1, 1])
     with pytest.raises(TypeError, match="takes 16 bytes"):
-        cuda_queue.submit(kernel, [out, 2, out], [1])
+        cuda_queue.submit(kernel, [out, 2, np.int32(1)], [1])
     with pytest.raises(TypeError, match="USM"):
         cuda_queue.submit(kernel, [np.int64(8), 2, PAIR], [1])
     assert not dpt.asnumpy(out).any()

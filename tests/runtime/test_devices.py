@@ -183,6 +183,7 @@ COUNT_CPUS = """
 
 
 @CPU_ONLY
+@pytest.mark.skipif(not _loader.cpu_runtime(), reason="the CPU device is not Intel's")
 @pytest.mark.parametrize("listing", ["nothing", "a broken path", "the runtime"])
 @pytest.mark.parametrize("loader", ["own", "system"])
 def test_discovery_finds_the_cpu_once_and_leaves_no_trace(run_script, tmp_path, listing, loader):

@@ -33,7 +33,7 @@ def values(shape, dtype="float32"):
 
 
 def check(a, b, first=lambda x: x, second=lambda x: x, **options):
-    if a.dtype.char in "dD" and not dpt.empty(0).sycl_device.has_aspect_fp64:
+    if a.dtype.char in "dD" and dpt.empty(0).dtype != np.float64:
         pytest.skip("the device has no fp64")
     result = dpt.matmul(first(dpt.asarray(a)), second(dpt.asarray(b)), **options)
     assert_array_equal(dpt.asnumpy(result), first(a) @ second(b), strict=True)

@@ -110,8 +110,8 @@ def ballot(condition: Operand) -> Expr:
 def atomic(operation: str, address: Expr, *operands: Operand) -> Expr:
     """Update `address[0]` atomically, with relaxed order, and return what it held.
 
-    `operation` is "add", "min", "max", "and", "or", "xor", "exchange" or "cas" (expected,
-    desired), on integers of 32 or 64 bits. "add" takes float32 and float64 too.
+    `operation` is "add", "min", "max", "and", "or", "xor", "exchange", "cas" (expected,
+    desired) or "load", on integers of 32 or 64 bits. "add" takes float32 and float64 too.
     """
     dtype = address.dtype
     if dtype.itemsize < 4 or dtype.kind not in ("iuf" if operation == "add" else "iu"):

@@ -20,6 +20,7 @@ _CPU_GROUP = 4096  # a work-group is a task for one thread, so it should be long
 _CPU_TILE = (16, 128)
 _GPU_GROUP = 256
 _GPU_ITEMS = 4  # elements for each work-item, to keep several loads in flight
+_GPU_SHORT = 10  # terms in a recipe that is bound by memory, and so worth repeating
 _GPU_TILE = (32, 8)
 
 
@@ -191,6 +192,15 @@ def _gpu_kernel(pattern: Pattern, size: int) -> ir.Kernel:
     with ir.kernel(_name(pattern), (size,)) as kernel:
         operands = Operands(pattern)
         first = ir.let("first", ir.group_id(0, pattern.index_type) * (size * _GPU_ITEMS))
+        if len(pattern.terms) <= _GPU_SHORT:
+            # A load cannot move above a store that might alias it, so all of them come first.
+            with ir.if_(first + size * _GPU_ITEMS <= operands.extents[0]):
+                points = [operands.at(first + k * size + ir.local_id()) for k in range(_GPU_ITEMS)]
+                results = [[p.value(n) for n in range(len(pattern.values))] for p in points]
+                for point, values in zip(points, results, strict=True):
+                    for which, value in enumerate(values):
+                        point.store(which, value)
+                ir.return_()
         with ir.for_("k", 0, _GPU_ITEMS) as k:
             i = ir.let("i", first + k * size + ir.local_id())
             with ir.if_(i < operands.extents[0]):

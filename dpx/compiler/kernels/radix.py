@@ -15,7 +15,7 @@ from dpx.compiler.values import Region, Value
 
 # Ranking compares every pair in a row. It wins up to a row length, and up to a total amount of
 # work that costs less than a radix pass's launches; both are for each pass that it saves.
-_RANK_LENGTH = {"cpu": 48, "gpu": 192}
+_RANK_LENGTH = {"cpu": 48, "gpu": 96}
 _RANK_WORK = {"cpu": 2**18, "gpu": 2**22}
 
 

@@ -15,6 +15,7 @@ from dpx.compiler.values import Formula, Value
 
 _CPU_GROUP = 64
 _GPU_GROUP = 256
+_SLOTS = 1024
 
 
 def _nest(
@@ -67,7 +68,10 @@ def add_atomically(context: Context, destination: Value, value: Value) -> None:
     """Add in any order, so floating-point sums may round differently from run to run."""
     nest = _nest(context, destination, value, range(len(value.shape)), None)
     size = min(_GPU_GROUP, context.target.max_group_size)
-    context.launch(_atomic_kernel(nest.pattern), nest.arguments, (-(-value.size // size),), (size,))
+    kernel, each = _atomic_kernel(nest.pattern), size
+    if context.target.shape == "gpu" and value.size >= 16 * _SLOTS:
+        kernel, each = _tallying_kernel(nest.pattern, size), 8 * _SLOTS
+    context.launch(kernel, nest.arguments, (-(-value.size // each),), (size,))
 
 
 @functools.lru_cache(maxsize=512)
@@ -79,6 +83,39 @@ def _atomic_kernel(pattern: Pattern) -> ir.Kernel:
         with ir.if_(i < operands.extents[0]):
             point = operands.at(i, 0)
             ir.atomic("add", operands.parameters[out] + point.offset(out), point.value(0))
+    return kernel
+
+
+@functools.lru_cache(maxsize=512)
+def _tallying_kernel(pattern: Pattern, size: int) -> ir.Kernel:
+    """Additions to one place queue up, so a work-group first sums those it can in local memory.
+
+    Each slot there belongs to the first place that asks for it.
+    """
+    (out,), vacant = pattern.destinations, -(2**63)
+    dtype = pattern.terms[out].dtype
+    with ir.kernel("scatter_tally", (size,)) as kernel:
+        operands = Operands(pattern)
+        places = ir.local_array("places", ir.int64, _SLOTS)
+        sums = ir.local_array("sums", dtype, _SLOTS)
+        with ir.for_("slot", ir.local_id(), _SLOTS, size) as slot:
+            places[slot] = vacant
+            sums[slot] = -0.0 if dtype.kind == "f" else 0
+        ir.barrier()
+        first = ir.let("first", ir.group_id() * (8 * _SLOTS))
+        stop = ir.let("stop", ir.minimum(first + 8 * _SLOTS, operands.extents[0]))
+        with ir.for_("i", first + ir.local_id(), stop, size) as i:
+            point = operands.at(i, 0)
+            place, value = ir.let("place", ir.cast(point.offset(out), ir.int64)), point.value(0)
+            slot = ir.let("slot", ir.cast(place & _SLOTS - 1, ir.int32))
+            owner = ir.let("owner", ir.atomic("cas", places + slot, vacant, place))
+            with ir.if_((owner == vacant) | (owner == place)):
+                ir.atomic("add", sums + slot, value)
+            with ir.else_():
+                ir.atomic("add", operands.parameters[out] + place, value)
+        ir.barrier()
+        with ir.for_("slot", ir.local_id(), _SLOTS, size) as slot, ir.if_(places[slot] != vacant):
+            ir.atomic("add", operands.parameters[out] + places[slot], sums[slot])
     return kernel
 
 

@@ -271,6 +271,10 @@ class Renderer(ABC):
             return f"{text} != 0", _PRECEDENCE["!="]
         return self.half_to_float(text) if value.dtype == ir.float16 else text
 
+    def atomic_load(self, address: Expr) -> Text:
+        """Return a load that is made anew each time; an aligned word is never torn."""
+        return f"*(volatile {self.type_of(address)}){self(address, UNARY)}", UNARY
+
     def expr_part(self, value: Expr) -> str:
         return f"{self(value.args[0], ATOM)}.{('re', 'im')[value.detail]}"
 

@@ -34,6 +34,14 @@ __device__ inline ushort {name}_to_half({name} x)
     return bits;
 }}"""
 
+# CUDA's own may be a unit too large, which beside the largest double is infinity.
+_HYPOT = """\
+__device__ inline double hypot_f64(double a, double b)
+{
+    const double x = fabs(a), y = fabs(b);
+    return y < x * 0x1p-27 ? x : x < y * 0x1p-27 ? y : hypot(x, y);
+}"""
+
 _IDS = {
     "local_id": "threadIdx",
     "local_size": "blockDim",
@@ -123,6 +131,9 @@ class CUDARenderer(Renderer):
         if name in _INTEGER_FUNCTIONS:
             text = self.apply(_INTEGER_FUNCTIONS[name][code(operand)], *value.args)
             return f"({self.type_of(value)}){text}", UNARY
+        if (name, operand) == ("hypot", ir.float64):
+            self.require(_HYPOT)
+            name = "hypot_f64"
         single = operand == ir.float32 and value.dtype.kind != "b"
         return self.apply(name + "f" * single, *value.args)
 
@@ -135,7 +146,9 @@ class CUDARenderer(Renderer):
     def expr_ballot(self, value: Expr) -> str:
         return f"__ballot_sync(0xffffffff, {self(value.args[0])})"
 
-    def expr_atomic(self, value: Expr) -> str:
+    def expr_atomic(self, value: Expr) -> Text | str:
+        if value.detail == "load":
+            return self.atomic_load(*value.args)
         name = "atomic" + _ATOMICS.get(value.detail, value.detail.capitalize())
         # CUDA spells its 64-bit atomics with long long, which is not long to C++.
         wide = {"i8": "long long", "u8": "unsigned long long"}.get(code(value.dtype))

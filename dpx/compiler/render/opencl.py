@@ -108,7 +108,9 @@ class OpenCLRenderer(Renderer):
         vote = self(ir.cast(value.args[0], ir.uint32))
         return f"sub_group_reduce_add({vote} << get_sub_group_local_id())"
 
-    def expr_atomic(self, value: Expr) -> str:
+    def expr_atomic(self, value: Expr) -> Text | str:
+        if value.detail == "load":
+            return self.atomic_load(*value.args)
         prefix = "atomic_"
         if value.dtype.itemsize == 8:
             prefix = "atom_"

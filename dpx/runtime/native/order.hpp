@@ -170,11 +170,14 @@ struct Usage {
 
     // Adds the events that new work on `queue`, which may be null, has to wait for.
     void gather(bool write, const QueueState *queue, Events &events) {
-        for (auto &use : uses) {
+        // What is found to be over is forgotten, since asking costs a call to the driver.
+        erase_if([&](Use &use) {
             const bool ordered = use.number && use.queue.get() == queue && queue->in_order;
-            if ((write || use.write) && !ordered && !use.finished())
-                events.push_back(*use.get_event());
-        }
+            if (ordered || !(write || use.write)) return false;
+            if (use.finished()) return true;
+            events.push_back(*use.get_event());
+            return false;
+        });
     }
 
     // The same, for work that is submitted without the GIL: other threads may record theirs
