@@ -14,8 +14,8 @@ sources = $(shell find dpx include examples tests benchmarks \
 CYTHON = $(call sources,-name '*.pyx' -o -name '*.px[di]')
 CPP = $(call sources,-name '*.[ch]' -o -name '*.[ch]pp')
 
-.PHONY: help install toolchain demo test lint format typecheck pytest test-device stress sanitize \
-	bench packages conda mkl clean
+.PHONY: help install toolchain demo test lint format typecheck pytest test-device test-shapes stress \
+	sanitize bench packages conda mkl clean
 .NOTPARALLEL:
 
 help: ## list the targets
@@ -59,6 +59,10 @@ test-device: toolchain ## run the tests on one device, as in DEVICE=gpu or DEVIC
 	$(if $(DEVICE),,$(error Name a device, as in: make test-device DEVICE=level_zero:gpu))
 	export ONEAPI_DEVICE_SELECTOR='$(if $(findstring :,$(DEVICE)),,*:)$(DEVICE)'; \
 	$(PY) -m dpx devices && $(PY) -m pytest $(ARGS)
+
+test-shapes: install ## run the array and jit tests in the shapes of Intel's GPUs, one by SPIR-V
+	DPX_TARGET=intel-gpu DPX_FORCE_SPIRV=1 $(PY) -m pytest -n $(JOBS) tests/tensor tests/tracing $(ARGS)
+	DPX_TARGET=intel-gpu-no-fp64 $(PY) -m pytest -n $(JOBS) tests/tensor tests/tracing $(ARGS)
 
 stress: toolchain ## mix a million operations in 8 threads, and check every result
 	$(PY) tests/stress.py $(ARGS)

@@ -135,8 +135,9 @@ cdef class Arena:
 
     cdef void trim_idle(self, size_t target) noexcept:
         cdef Block *block
-        while self.cached > target:
-            block = self.take_oldest(True)
+        # Other threads drop blocks while one is freed, so the loops here and below are counted.
+        for _ in range(self.blocks):
+            block = self.take_oldest(True) if self.cached > target else <Block *>NULL
             if block == NULL:
                 return
             self.destroy(block)
@@ -153,7 +154,9 @@ cdef class Arena:
         """Free blocks, waiting for their work if need be, until at most `target` bytes are kept."""
         cdef Block *block
         self.trim_idle(target)
-        while self.cached > target:
+        for _ in range(self.blocks):
+            if self.cached <= target:
+                break
             block = self.take_oldest(False)
             self.wait_for(block)
             self.destroy(block)
@@ -204,7 +207,9 @@ cdef Arena arena_for(SyclQueue queue, int kind):
         arena.place, arena.kind = queue.place, kind
         arena.bins.resize(CLASSES)
         # Some drivers grant more shared memory than there is, and hang when it is touched.
-        arena.capacity = 1 << 56 if kind == USM_HOST else device.global_mem_size
+        # An Intel GPU's kernels cannot address past its largest allocation.
+        most = device.max_mem_alloc_size if device.is_gpu else device.global_mem_size
+        arena.capacity = 1 << 56 if kind == USM_HOST else most
         arena.default_limit = device.global_mem_size // (8 if device.is_cpu else 4)
         arena.limit = arena.default_limit if chosen_limit is None else chosen_limit
         arena = arenas.setdefault(key, arena)

@@ -109,6 +109,16 @@ case(
     oracle=lambda x: np.stack(sobel.numpy_sobel(x)),
 )
 
+case("block softmax", example("block/softmax.py").softmax, ("f4", 37, 1301), oracle=softmax)
+case("block transpose", example("block/transpose.py").transpose, IMAGE, oracle=np.transpose)
+case("block matmul", example("block/matmul.py").matmul, IMAGE, ("f4", 131, 301), oracle=np.matmul)
+case(
+    "block histogram",
+    example("block/histogram.py").histogram,
+    ("u1", 100003),
+    oracle=lambda x: np.bincount(x, minlength=256),
+)
+
 
 def check(function, inputs, oracle):
     random = np.random.default_rng(0)
