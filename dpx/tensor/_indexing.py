@@ -125,7 +125,7 @@ def select(x: Any, key: Any) -> Selection:
             basic.append(item)
         else:
             advanced.append((position, axis))
-            spans = [_WHOLE]
+            spans: list[slice | None] = [_WHOLE]
             if item.dtype.kind == "b":
                 _check_mask(item.shape, x.shape, named)
                 spans = [_WHOLE if extent else slice(0) for extent in item.shape]
