@@ -55,6 +55,7 @@ cdef public api class SyclContext [object PySyclContextObject, type PySyclContex
 
 cdef public api class SyclEvent [object PySyclEventObject, type PySyclEventType]:
     cdef void *handle
+    cdef bint foreign  # so perhaps a host_task's, on which libsycl's get_backend() crashes
     cdef object __weakref__
 
 

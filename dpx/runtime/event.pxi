@@ -13,7 +13,9 @@ cdef SyclEvent adopt_event(sycl.event *handle):
 
 
 cdef SyclEvent event_from_handle(const void *handle):
-    return adopt_event(new sycl.event((<sycl.event *>handle)[0]))
+    cdef SyclEvent event = adopt_event(new sycl.event((<sycl.event *>handle)[0]))
+    event.foreign = True
+    return event
 
 
 cdef list event_list(const vector[sycl.event] &events):
@@ -70,6 +72,7 @@ cdef class SyclEvent:
         if other is None:
             raise TypeError(f"expected an event or its capsule, got {type(arg).__name__}")
         self.handle = new sycl.event(native_event(other)[0])
+        self.foreign = other.foreign
 
     def __dealloc__(self):
         sycl.destroy(<sycl.event *>self.handle)
@@ -112,8 +115,14 @@ cdef class SyclEvent:
 
     @property
     def backend(self):
-        """The `backend_type` that runs the work."""
-        return backend_member(native_event(self).get_backend())
+        """The `backend_type` that runs the work.
+
+        For an event that dpx did not make, it is `all` where there are several backends.
+        """
+        if not self.foreign:
+            return backend_member(native_event(self).get_backend())
+        backends = {platform.backend for platform in get_platforms()}
+        return backends.pop() if len(backends) == 1 else enums.backend_type.all
 
     @property
     def execution_status(self):

@@ -65,7 +65,7 @@ cdef int wait_for_host(Allocation allocation, bint write) except -1:
 
 cdef int wait_for_event(SyclEvent event) except -1:
     cdef sycl.event *handle = native_event(event)
-    finish(new sycl.Wait(handle[0], handle.get_backend() == sycl.backend.opencl))
+    finish(new sycl.Wait(handle[0], event.foreign or handle.get_backend() == sycl.backend.opencl))
     with nogil:
         handle.wait_and_throw()
     return after_wait()

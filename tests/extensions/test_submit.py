@@ -87,6 +87,26 @@ PROBE.increment(q, PROBE.wrapped(q), out, 10**8)  # and the script may end with 
     assert in_new_process(code) == "21"
 
 
+@pytest.mark.parametrize("order", ["in_order", "default"])
+def test_host_tasks_are_ordered_and_their_events_are_usable(in_new_process, order):
+    code = f"""
+import dpx, numpy, dpx.tensor as dpt, PROBE
+q = dpx.SyclQueue(property="{order}")
+x = dpt.asarray(numpy.array([4]), usm_type="shared", sycl_queue=q)
+PROBE.increment(q, x, x, 10**7)
+event = PROBE.negate_on_host(q, x)
+print(dpt.asnumpy(x * 2))
+for each in (event, dpx.SyclEvent(event), q.submit_barrier([event]), *event.get_wait_list()):
+    each.wait()
+    assert each.backend in (q.backend, dpx.backend_type.all)
+if q.sycl_device.has_aspect_usm_system_allocations:
+    host = numpy.array([3])
+    PROBE.negate_on_host(q, host)
+    assert host == -3
+"""
+    assert in_new_process(code) == "[-10]"
+
+
 def unaligned(values):
     array = np.zeros(values.nbytes + 1, np.uint8)[1:].view(np.int64).reshape(values.shape)
     array[...] = values

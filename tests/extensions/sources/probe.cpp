@@ -120,6 +120,11 @@ PROBE_MODULE(m) {
         x.wait();
         q.memset(x.data(), 0, x.size() * sizeof(int64_t)).wait();
     });
+    m.def("negate_on_host", [](sycl::queue q, dpx::array<int64_t> x) {
+        return dpx::submit(q, {x}, [&](sycl::handler &h) {
+            h.host_task([first = x.data()] { *first = -*first; });
+        });
+    });
     m.def("keep_alive", [](sycl::queue q, sycl::event e, binding::handle owner) {
         dpx::keep_alive(q, e, owner.ptr());
     });
