@@ -10,6 +10,7 @@ import importlib.metadata
 import os
 import runpy
 
+from setuptools import find_namespace_packages
 from skbuild import setup
 
 find_prefix = runpy.run_path("dpx/runtime/_prefix.py")["find"]
@@ -27,4 +28,18 @@ if wheel is not None and not os.environ.get("DPX_SYCL_ROOT"):
     if os.environ.get("DPX_CPU_RUNTIME") != "0":
         requirements.append(f"intel-opencl-rt=={release},>={wheel.version}")
 
-setup(install_requires=requirements, cmake_args=cmake_args)
+# Here and not in pyproject.toml: before 1.0, scikit-build places what CMake installs by these.
+packages = find_namespace_packages(
+    include=["dpx", "dpx.*"], exclude=["dpx.include*", "dpx.cli.template*", "*.__pycache__"]
+)
+package_data = {package: ["*.pxd", "*.pyi"] for package in packages}
+package_data["dpx"] += ["py.typed", "cmake/*"]
+package_data["dpx"] += [f"cli/template/{'*/' * depth}*.in" for depth in range(3)]
+
+setup(
+    packages=packages,
+    package_data=package_data,
+    include_package_data=False,
+    install_requires=requirements,
+    cmake_args=cmake_args,
+)
