@@ -180,10 +180,11 @@ cdef class Array(USMView):
         """False for plain host memory that is shared with the device."""
         return live(self).allocation.kind != USM_UNKNOWN
 
-    def _view(self, shape, strides, Py_ssize_t start=0, dtype=None, bint readonly=False):
+    def _view(self, shape, strides, start=0, dtype=None, bint readonly=False):
         """Return a view that begins `start` of this array's elements further on."""
         layout = Layout(self._layout.dtype if dtype is None else dtype, shape, strides)
-        return array_over(self, layout, start * self._layout.itemsize, None, readonly)
+        offset = PyNumber_Index(start) * self._layout.itemsize
+        return array_over(self, layout, offset, None, readonly)
 
     def _wait(self, bint write=False):
         """Wait until the host may read the memory, or write it."""
@@ -221,7 +222,7 @@ cpdef Array new_array(Layout layout, SyclQueue queue, str usm_type):
 def array_over(
     USMView source not None,
     Layout layout not None,
-    Py_ssize_t offset=0,
+    offset=0,
     SyclQueue queue=None,
     bint readonly=False,
 ):
@@ -235,14 +236,15 @@ def array_over(
         raise ValueError("the queue and the memory are in different contexts; use to_device")
     if not layout.size:
         offset = 0
-    start = <object>(source.data - block.data) + offset
+    start = <object>(source.data - block.data) + PyNumber_Index(offset)
     if start + layout.low < 0 or start + layout.high > block.nbytes:
         raise ValueError(
             f"an array of shape {layout.shape} and strides {layout.strides} at byte {start} "
             f"does not fit in a buffer of {block.nbytes} bytes"
         )
-    check_alignment(source.data + offset, layout)
-    return make_array(layout, block, source.data + offset, queue, readonly or source.readonly)
+    cdef char *data = block.data + <Py_ssize_t>start
+    check_alignment(data, layout)
+    return make_array(layout, block, data, queue, readonly or source.readonly)
 
 
 def array_at(size_t pointer, Layout layout not None, SyclQueue queue not None, owner, readonly):

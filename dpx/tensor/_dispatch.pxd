@@ -9,7 +9,9 @@ cdef class Call:
     cdef readonly list arrays
     cdef readonly list scalars
     cdef readonly SyclQueue queue
+    cdef int depth  # of the container being visited
 
+    cdef int descend(self, Py_ssize_t length) except -1
     cdef int add_array(self, Array array) except -1
     cdef int add_scalar(self, object value) except -1
     cdef int add_static(self, object value) except -1

@@ -25,6 +25,10 @@ cdef enum:
     SEQUENCE
     OUT
 
+cdef enum:
+    MAX_DEPTH = 100
+    MAX_KEY = 4_000_000  # an item takes up to four entries
+
 cdef object ndarray = np.ndarray
 cdef object scalar_types = SCALAR_TYPES
 cdef object tracing = state
@@ -33,6 +37,17 @@ cdef object tracing = state
 cdef class Call:
     def __cinit__(self):
         self.key, self.arrays, self.scalars = [], [], []
+
+    cdef int descend(self, Py_ssize_t length) except -1:
+        """Enter a container. Cython's recursion has no limit of its own, and ends in a crash."""
+        self.depth += 1
+        if self.depth > MAX_DEPTH:
+            raise ValueError(
+                f"the arguments nest more than {MAX_DEPTH} deep, or one of them contains itself"
+            )
+        if len(self.key) + length > MAX_KEY:
+            raise ValueError("the arguments hold over a million items; pass them as an array")
+        return 0
 
     cdef int add_array(self, Array array) except -1:
         if array.allocation is None:
@@ -58,8 +73,10 @@ cdef class Call:
         """Key on a value, keeping apart those that only compare equal: 1 and True, 0.0 and -0.0."""
         self.key.append((type(value), len(value) if isinstance(value, (tuple, list)) else -1))
         if isinstance(value, (tuple, list)):
+            self.descend(len(value))
             for item in value:
                 self.add_static(item)
+            self.depth -= 1
         elif isinstance(value, slice):
             self.add_static((value.start, value.stop, value.step))
         elif isinstance(value, (float, complex, np.inexact)):
@@ -267,12 +284,12 @@ cdef object convert(object value, int role, operand, static):
     return value
 
 
-cdef SyclQueue first_queue(values):
-    for value in values:
-        if isinstance(value, Array):
-            return (<Array>value).queue
-        if isinstance(value, (list, tuple)) and (queue := first_queue(value)) is not None:
-            return queue
+cdef SyclQueue first_queue(list arguments):
+    """The queue of the first array that is an argument, or an item of one."""
+    for argument in arguments:
+        for value in argument if isinstance(argument, (list, tuple)) else [argument]:
+            if isinstance(value, Array):
+                return (<Array>value).queue
     return None
 
 

@@ -191,7 +191,11 @@ def _repeat_ends(counts: Tracer, extent: int) -> Tracer:
     negative = _reductions.any(mapped(_is_negative, ir.bool_, counts))
     check(negative, ValueError, "the counts of repeats must not be negative")
     counts = broadcast_to(cast(counts, ir.int64), (extent,))
-    return cumulative_sum(counts, include_initial=True)
+    ends = cumulative_sum(counts, include_initial=True)
+    for wrapped in counts, ends:
+        negative = _reductions.any(mapped(_is_negative, ir.bool_, wrapped))
+        check(negative, ValueError, "the result is too big: the sum of the repeats overflows")
+    return ends
 
 
 @traced("x", "ends")

@@ -23,7 +23,7 @@ from dpx.compiler.target import Target
 from dpx.runtime._core import SyclQueue
 from dpx.tensor._array import Array, Layout
 
-MAX_EQUATIONS = 1_000_000
+MAX_EQUATIONS = 100_000
 SCALAR_TYPES = (bool, int, float, complex, np.number, np.bool_)
 
 _LIBRARIES = tuple(

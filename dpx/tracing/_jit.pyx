@@ -54,6 +54,7 @@ cdef class Arguments(Call):
         """Visit the leaves in the order of `map_leaves`."""
         kind = type(tree)
         if kind is dict or kind is list or kind is tuple or hasattr(kind, "_make"):
+            self.descend(len(tree))
             self.key.append(kind)
             self.key.append(len(tree))
             if kind is dict:
@@ -61,6 +62,7 @@ cdef class Arguments(Call):
                     self.add_static(name)
             for item in tree.values() if kind is dict else tree:
                 self.collect(item)
+            self.depth -= 1
         elif kind is ndarray or isinstance(tree, Array):
             self.key.append(None)
             self.given.append(tree)
@@ -229,9 +231,12 @@ cdef object run(Variant variant, Arguments call, list arrays):
         results = variant.replay.run(
             arrays, call.scalars, queue, kind if as_numpy else result_kind(arrays)
         )
-    finally:
+    except Exception:  # not Ctrl-C, which must not be answered with another wait
         if call.from_numpy:
             return_to_host(variant, call, arrays)
+        raise
+    if call.from_numpy:
+        return_to_host(variant, call, arrays)
     if call.from_numpy or as_numpy:
         originals = {id(array): given for array, given in zip(call.arrays, call.given)}
         for i, result in enumerate(results):

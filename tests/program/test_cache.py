@@ -53,6 +53,30 @@ def test_a_cache_that_cannot_be_made_costs_only_time(run_script, tmp_path):
     assert (result.stdout, result.stderr) == ("1", "")
 
 
+def test_a_read_only_cache_is_read_and_not_added_to(run_script):
+    run_script(
+        """
+        import os, tempfile
+        from dpx.program import _cache
+        if os.getuid() == 0:  # permissions do not bind root
+            os.setgid(65534), os.setuid(65534)
+        old, new = _cache.make_key("old"), _cache.make_key("new")
+        with tempfile.TemporaryDirectory() as root:
+            os.environ["DPX_CACHE_DIR"] = root
+            _cache.store(old, b"kept")
+            _cache.cache_info().directory.chmod(0o500)
+            _cache.store(new, b"lost")
+            assert (_cache.load(old), _cache.load(new)) == (b"kept", None)
+            info = _cache.cache_info()
+            assert info.entries == 1 and "read-only" in info.problem
+            os.environ["DPX_CACHE_MAX_BYTES"] = "40"  # over the cap, and nothing can be evicted
+            _cache.store(new, b"lost")
+            assert len(os.listdir(info.directory)) == 1
+        """,
+        env={"TMPDIR": None, "DPX_CACHE_MAX_BYTES": None},
+    )
+
+
 def test_a_full_disk_leaves_nothing_behind(run_script, folder):
     run_script(
         """
