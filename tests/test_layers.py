@@ -15,6 +15,7 @@ MAY_IMPORT = {
     "tracing": BELOW_TENSOR | {"tensor"},
     "pipeline": BELOW_TENSOR | {"tensor"},
     "block": BELOW_TENSOR | {"tensor"},
+    "dask": {"runtime", "tensor"},
 }
 IMPORT = re.compile(
     r"^( *)(?:from dpx\.(\w+)[\w.]* c?import|c?import dpx\.(\w+)|from dpx import (.+)|from (\.))",

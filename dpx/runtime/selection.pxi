@@ -2,6 +2,7 @@
 
 cdef list root_devices = None
 cdef dict default_queues = {}
+cdef SyclDevice chosen_default = None
 
 
 cdef list all_devices():
@@ -38,12 +39,20 @@ cdef SyclDevice best_device(list candidates, str wanted):
 cdef SyclDevice select_device(object text):
     """The best device that a filter string matches; for None, the best of all."""
     if text is None:
-        return best_device(all_devices(), "SYCL device")
+        present = all_devices()
+        return best_device(present, "SYCL device") if chosen_default is None else chosen_default
     cdef list matches = []
     for backend, kind, index in _filters.parse(text):
         found = get_devices(backend, kind)
         matches += found if index is None else found[index:index + 1]
     return best_device(matches, f"device matching {text!r}")
+
+
+def _set_default_device(SyclDevice device):
+    """Make a device, or again the best one for None, this process's default from now on."""
+    global chosen_default
+    chosen_default = device
+    default_queues.pop(None, None)
 
 
 def get_devices(backend="all", device_type="all"):
