@@ -67,9 +67,10 @@ test-shapes: install ## run the array and jit tests in the shapes of Intel's GPU
 stress: toolchain ## mix a million operations in 8 threads, and check every result
 	$(PY) tests/stress.py $(ARGS)
 
-# A second copy of the package, so that the modules in place stay as they are.
+# A second copy of the package, so that the modules in place stay as they are. It runs on the CPU
+# device alone, since Intel's GPU driver loads libraries in a way that AddressSanitizer refuses.
 SANITIZED ?= $(abspath build/sanitize)
-SANITIZE_FLAGS := -O1 -g1 -fno-omit-frame-pointer -fsanitize=address,undefined \
+SANITIZE_FLAGS := -g1 -fsanitize=address,undefined \
 	-fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS -DCYTHON_USE_FREELISTS=0
 SANITIZE_TESTS ?= tests/runtime tests/memory tests/program tests/tracing tests/tensor/test_exchange.py \
 	tests/tensor/test_limits.py $(addprefix tests/extensions/test_,abi.py c_errors.py submit.py stress.py)
@@ -78,11 +79,12 @@ sanitize: toolchain ## run the tests of the native code under AddressSanitizer a
 	cmake -S . -B $(SANITIZED)/cmake -G Ninja -DPython_EXECUTABLE=$(PY) \
 		-DDPX_SYCL_ROOT=$(or $(DPX_SYCL_ROOT),$(abspath $(VENV))) -DCMAKE_CXX_FLAGS='$(SANITIZE_FLAGS)'
 	cmake --build $(SANITIZED)/cmake -j $(JOBS)
-	rm -rf $(SANITIZED)/dpx
+	rm -rf $(SANITIZED)/dpx && mkdir -p $(SANITIZED)/no-drivers
 	tar -c --exclude='*.so' --exclude=__pycache__ dpx | tar -x -C $(SANITIZED)
 	cmake --install $(SANITIZED)/cmake --prefix $(SANITIZED) > /dev/null
 	LD_PRELOAD="$$(g++ -print-file-name=libasan.so) $$(g++ -print-file-name=libstdc++.so)" \
 	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:quarantine_size_mb=16 \
+	OCL_ICD_VENDORS=$(SANITIZED)/no-drivers ONEAPI_DEVICE_SELECTOR=opencl:cpu \
 	PYTHONMALLOC=malloc PYTHONPATH=$(SANITIZED) \
 	$(PY) -P -m pytest --capture=sys $(SANITIZE_TESTS) $(ARGS)
 

@@ -1,0 +1,233 @@
+"""Threads mix eager calls, jit, extension kernels, queues and dropped references.
+
+Each thread keeps a few arrays, each with a NumPy twin. It sends one through a chain of operations,
+dropping every step's input while it is in use, and later compares the end of the chain. Each
+operation is one-to-one, so any wrong result shows there. The run fails on a wrong result, a hang,
+or memory that keeps growing.
+"""
+
+import argparse
+import collections
+import faulthandler
+import gc
+import os
+import pickle
+import random
+import runpy
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+
+import dpx
+import dpx.tensor as dpt
+from dpx.memory import pool_info, release_pool
+
+THREADS = 8
+ROUNDS = 10
+CHAIN = 25
+SIZES = {2: 10, 74: 10, 1024: 4, 12_000: 1}  # each with how often it is drawn
+KEPT = 4  # arrays of each size that a thread holds
+MIB = 1 << 20
+
+Pair = collections.namedtuple("Pair", ["device", "host", "made_by"], defaults=[None])
+
+
+def blend(x, y, k):
+    mixed = x * 3 + y[::-1]
+    return (mixed ^ ((mixed >> 7) & (2**57 - 1))) + k
+
+
+def bump(x, k):
+    x[1:] += x[:-1] + k
+    return x
+
+
+blend_jit, bump_jit = dpx.jit(blend), dpx.jit(bump)
+
+
+class Worker:
+    """One thread's arrays. An operation gets two pairs and a number, and returns a new pair."""
+
+    def __init__(self, seed, extension, queues, constants, mailboxes):
+        self.random = random.Random(seed)
+        self.extension, self.queues = extension, queues
+        self.constants, self.mailboxes = constants, mailboxes
+        self.kept = {n: [copy_of(constants[n]) for _ in range(KEPT)] for n in SIZES}
+        self.done = 0
+
+    def queue(self):
+        return self.random.choice(self.queues)
+
+    def moved(self, pair):
+        return pair.device.to_device(self.queue())
+
+    def eager(self, x, y, k):
+        return self.moved(x) + y.device, x.host + y.host
+
+    def eager_with_number(self, x, y, k):
+        return x.device * (2 * k + 1), x.host * (2 * k + 1)
+
+    def eager_in_place(self, x, y, k):
+        moved = self.moved(x)
+        return dpt.subtract(moved, k, out=moved), x.host - k
+
+    def scan(self, x, y, k):
+        return dpt.cumsum(self.moved(x)), np.cumsum(x.host)
+
+    def jit(self, x, y, k):
+        return blend_jit(self.moved(x), y.device, k), blend(x.host, y.host, k)
+
+    def jit_in_place(self, x, y, k):
+        return bump_jit(self.moved(x), k), bump(x.host.copy(), k)
+
+    def jit_on_numpy(self, x, y, k):
+        result = blend_jit(dpt.asnumpy(x.device), y.host, k)
+        return dpt.asarray(result, sycl_queue=self.queue()), blend(x.host, y.host, k)
+
+    def extension_kernel(self, x, y, k):
+        increment = self.extension.increment_without_gil if k % 2 else self.extension.increment
+        out = dpt.empty_like(x.device)
+        increment(self.queue(), x.device, out, 4 * k)
+        return out, x.host + 1
+
+    def extension_memory(self, x, y, k):
+        """The extension's own block must be freed, and only after the kernel that reads it."""
+        block = self.extension.wrapped(self.queue())
+        return x.device + block[0, 2:], x.host + 2
+
+    def new_queue(self, x, y, k):
+        queue = dpx.SyclQueue(property="in_order" if k % 2 else "default")
+        return (x.device.to_device(queue) + y.device).to_device(self.queue()), x.host + y.host
+
+    def copy_from_dropped_buffer(self, x, y, k):
+        out = dpt.empty_like(x.device)
+        self.queue().memcpy_async(out, y.host + k, out.nbytes)
+        return x.device + out, x.host + y.host + k
+
+    def garbage_cycle(self, x, y, k):
+        cycle = [x.device]
+        cycle.append(cycle)
+        return self.eager(x, y, k)
+
+    def exchange(self, x, y, k):
+        again = dpt.from_dlpack(x.device) if k % 2 else pickle.loads(pickle.dumps(x.device, 5))
+        return again, x.host
+
+    def hand_over(self, x, y, k):
+        """Leave unfinished work for another thread, and take over what one left."""
+        mailbox = self.mailboxes[x.host.size]
+        mailbox.append(self.eager(x, y, k))
+        return mailbox.popleft()
+
+    def disturb(self, x, y, k):
+        result = self.eager(x, y, k)
+        if k % 8 == 0:
+            release_pool()
+        elif k % 2:
+            self.extension.wait_holding_gil(self.queue())
+        else:
+            self.queue().wait()
+        return result
+
+    OPERATIONS = {
+        eager: 50,
+        eager_with_number: 30,
+        eager_in_place: 20,
+        scan: 4,
+        jit: 40,
+        jit_in_place: 10,
+        jit_on_numpy: 1,
+        extension_kernel: 20,
+        extension_memory: 1,
+        new_queue: 1,
+        copy_from_dropped_buffer: 4,
+        garbage_cycle: 6,
+        exchange: 1,
+        hand_over: 11,
+        disturb: 1,
+    }
+
+    def run(self, chains):
+        draw = self.random
+        for size in draw.choices(list(SIZES), SIZES.values(), k=chains):
+            kept = self.kept[size]
+            x, others = kept.pop(draw.randrange(KEPT)), [*kept, self.constants[size]]
+            self.check(x)
+            operations = draw.choices(list(self.OPERATIONS), self.OPERATIONS.values(), k=CHAIN)
+            for operation in operations:
+                x = Pair(*operation(self, x, draw.choice(others), draw.randrange(1, 1000)))
+                self.done += 1
+            kept.append(x._replace(made_by=[operation.__name__ for operation in operations]))
+
+    def check(self, pair):
+        got = dpt.asnumpy(pair.device)
+        assert np.array_equal(got, pair.host), f"{pair.made_by} gave {got}, not {pair.host}"
+
+
+def copy_of(pair):
+    return Pair(dpt.asarray(pair.host), pair.host.copy())
+
+
+def resident():
+    return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE")
+
+
+def stress(extension, options):
+    """Run the rounds, and return the resident bytes after each."""
+    queues = [dpx.get_device_cached_queue(), dpx.SyclQueue(property="in_order")]
+    queues += [dpx.SyclQueue(), dpx.SyclQueue()]
+    rng = np.random.default_rng(options.seed)
+    constants = {n: copy_of(Pair(None, rng.integers(-(2**63), 2**63, n))) for n in SIZES}
+    mailboxes = {n: collections.deque([copy_of(constants[n])[:2]]) for n in SIZES}
+    seeds = range(options.seed * THREADS, (options.seed + 1) * THREADS)
+    workers = [Worker(seed, extension, queues, constants, mailboxes) for seed in seeds]
+    count = -(-options.operations // (THREADS * ROUNDS * CHAIN))
+    sizes, start = [], time.monotonic()
+    with ThreadPoolExecutor(THREADS) as threads:
+        for _ in range(ROUNDS):
+            faulthandler.dump_traceback_later(options.patience, exit=True)
+            list(threads.map(lambda worker: worker.run(count), workers))
+            gc.collect()
+            sizes.append(resident())
+            done = sum(worker.done for worker in workers)
+            seconds = time.monotonic() - start
+            print(f"{done:9,} operations {seconds:7.1f} s {sizes[-1] / MIB:7.1f} MiB", flush=True)
+    left = [pair for worker in workers for kept in worker.kept.values() for pair in kept]
+    left += [Pair(*mailbox.pop()) for mailbox in mailboxes.values()]
+    for pair in [*left, *constants.values()]:
+        workers[0].check(pair)
+    for queue in queues:
+        queue.wait()
+    return sizes
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--operations", type=int, default=10**6)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--builds", type=Path, help="a folder that keeps the extension's build")
+    parser.add_argument("--patience", type=float, default=1200, help="seconds for a round")
+    parser.add_argument("--growth", type=float, default=16, help="MiB allowed in the second half")
+    options = parser.parse_args()
+
+    workshop = runpy.run_path(Path(__file__).parent / "extensions" / "conftest.py")["Workshop"]
+    with tempfile.TemporaryDirectory() as scratch:
+        built = workshop(options.builds or Path(scratch)).probe("pybind11")
+        extension = workshop.load(built, "probe_pybind11")
+    sys.setswitchinterval(5e-4)
+    sizes = stress(extension, options)
+
+    gc.collect()
+    release_pool()
+    assert (pool_info().used_bytes, extension.live_blocks()) == (0, 0), "memory was not given back"
+    growth = (sizes[-1] - max(sizes[: ROUNDS // 2])) / MIB
+    assert growth < options.growth, f"memory grew by {growth:.0f} MiB in the second half"
+    print("passed")
+
+
+if __name__ == "__main__":
+    main()
