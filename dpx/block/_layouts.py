@@ -8,7 +8,7 @@ registers. An index is kept as one int, with a field of 32 bits for each axis.
 import math
 import operator
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, TypeAlias
 
 Shape: TypeAlias = tuple[int, ...]
@@ -72,17 +72,27 @@ def permutation(order: Any, rank: int) -> tuple[int, ...]:
     return axes
 
 
-def _freeze(layout: object, **fields: Any) -> None:
-    for name, value in fields.items():
+def _freeze(layout: object, **values: Any) -> None:
+    for name, value in values.items():
         object.__setattr__(layout, name, value)
 
 
+class _Public:
+    """Pickles a layout as a call by its public name, so that all else is free to change."""
+
+    def __init_subclass__(cls) -> None:
+        cls.__module__ = "dpx.block"
+
+    def __reduce__(self: Any) -> tuple[type, tuple[Any, ...]]:
+        return type(self), tuple(getattr(self, field.name) for field in fields(self))
+
+
 @dataclass(frozen=True)
-class AutoLayout:
+class AutoLayout(_Public):
     """A placeholder, which dpx replaces with the layout that the tensor's uses call for."""
 
 
-class Distributed:
+class Distributed(_Public):
     """A layout that spreads a tensor over the registers of a work-group."""
 
     _rank: int
@@ -199,7 +209,7 @@ def _is_linear(layout: Distributed) -> bool:
 
 
 @dataclass(frozen=True)
-class SwizzledSharedLayout:
+class SwizzledSharedLayout(_Public):
     """Shared memory in which each row's runs of `vec` columns are permuted by an XOR.
 
     Row r keeps column c at `((c // vec) ^ (r // per_phase % max_phase)) * vec + c % vec`.
@@ -218,7 +228,7 @@ class SwizzledSharedLayout:
 
 
 @dataclass(frozen=True)
-class PaddedSharedLayout:
+class PaddedSharedLayout(_Public):
     """Shared memory that keeps offset i at `i + sum(i // interval * pad)`.
 
     `order` lists the axes, fastest first; by default the last is the fastest.
