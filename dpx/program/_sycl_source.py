@@ -107,7 +107,7 @@ def _header_files(headers: Sequence[tuple[str, str]] | None) -> dict[str, str]:
         path = PurePath(header[0])
         if path.is_absolute() or ".." in path.parts or not path.parts:
             raise ValueError(f"a header's name must be a relative path without '..', got {path}")
-        files[header[0]] = clean_source(header[1])
+        files[header[0]] = header[1]
     return files
 
 

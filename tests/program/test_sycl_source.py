@@ -26,7 +26,7 @@ template <class T> KERNEL void add(T *x, T k) { x[id()] += k + EXTRA; }
 }
 """
 ARGUMENTS = {
-    "headers": [("parts/prelude.hpp", PRELUDE)],
+    "headers": [("parts/prelude.hpp", PRELUDE), ("empty.hpp", "")],
     "registered_names": ["algo::add<std::int64_t>", "algo::add<float>"],
     "copts": ["-DEXTRA=100"],
 }
@@ -66,13 +66,14 @@ def test_a_missing_kernel_lists_the_others(program):
         program.get_sycl_kernel("algo::add<int>")
 
 
-def test_only_an_unchanged_build_comes_from_the_cache(queue, program, monkeypatch, tmp_path):
+def test_only_an_unchanged_build_comes_from_the_cache(queue, program, monkeypatch):
     def compile_again(*args, **kwargs):
         raise InterruptedError
 
     monkeypatch.setattr(subprocess, "run", compile_again)
     assert create_program_from_sycl_source(queue, SOURCE, **ARGUMENTS).has_sycl_kernel("wave")
-    for change in [{"copts": "-DEXTRA=1"}, {"headers": [("parts/prelude.hpp", PRELUDE + "\n")]}]:
+    edited = [(name, text + "\n") for name, text in ARGUMENTS["headers"]]
+    for change in [{"copts": "-DEXTRA=1"}, {"headers": edited}]:
         with pytest.raises(InterruptedError):
             create_program_from_sycl_source(queue, SOURCE, **ARGUMENTS | change)
 
@@ -95,7 +96,10 @@ def test_a_header_on_disk_is_read_anew(queue, tmp_path):
 
 @pytest.mark.parametrize(
     ("source", "message"),
-    [("\nint f() { return nonsense; }", r"(?s)source\.cpp:2:.*return nonsense"), ("", "no kernel")],
+    [
+        ("\nint f() { return nonsense; }", r"(?s)source\.cpp:2:.*return nonsense"),
+        ("int x;", "no kernel"),
+    ],
 )
 def test_build_errors(queue, source, message):
     with pytest.raises(SyclProgramCompilationError, match=message):
@@ -114,10 +118,10 @@ def test_build_errors(queue, source, message):
 )
 def test_bad_arguments(queue, arguments, error):
     with pytest.raises(error, match="must be"):
-        create_program_from_sycl_source(queue, "", **arguments)
+        create_program_from_sycl_source(queue, "int x;", **arguments)
 
 
 def test_without_the_toolchain(queue, monkeypatch, tmp_path):
     monkeypatch.setenv("DPX_TOOLCHAIN", str(tmp_path))
     with pytest.raises(dpx.SyclError, match="python -m dpx toolchain"):
-        create_program_from_sycl_source(queue, "")
+        create_program_from_sycl_source(queue, "int x;")
