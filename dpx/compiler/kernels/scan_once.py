@@ -5,8 +5,9 @@ board is a tree: the last of each 32 tiles posts their total one level up, and s
 a tile is the sum of at most 31 entries from each level, always the same ones, so that floats come
 out the same in every run.
 
-Tiles are drawn in order, so a work-group waits only for ones that are already running. NVIDIA
-promises that those go on; OpenCL does not, and other targets use the two passes of scan.py.
+Nothing depends on work-groups running side by side. One that has waited too long for an entry
+raises a flag and goes on. The kernel is then launched again with a single work-group, which leaves
+at once if the flag is down, and otherwise redoes every tile in turn, with the same arithmetic.
 """
 
 import functools
@@ -24,7 +25,9 @@ _LEVELS = 4
 _GROUP = 256
 _RUNS = {4: 41, 8: 23}  # elements for each item, by their size; odd, to miss each other's banks
 _MOST_UNROLLED = 12  # terms in the recipe of an element
+_PATIENCE = 2**20  # looks at an entry after the first; some tenths of a second
 _POSTED = 1 << 32  # each word of an entry has this flag and 32 bits of the total
+_DRAWN, _GAVE_UP, _ENTRIES = range(3)  # the board's first words
 
 
 def suits(state: Sequence[Value], axis: int, reduction: Reduction, target: Target) -> bool:
@@ -48,12 +51,14 @@ def _tiles(x: Value) -> int:
 def scan_once(
     context: Context, reduction: Reduction, x: Value, axis: int, destinations: Sequence[Value]
 ) -> None:
-    """Store the running totals of `x`. A second destination gets the identity, once."""
+    """Store the running totals of `x` to new memory. A second destination gets the identity."""
     tiles = _tiles(x)
-    words = (1 + (2 * tiles + _LEVELS) * x.dtype.itemsize // 4,)  # the first counts the tiles drawn
+    words = (_ENTRIES + (2 * tiles + _LEVELS) * x.dtype.itemsize // 4,)
     board = context.copy(Value.scalar(0, ir.uint64).broadcast_to(words))
     nest = Nest(x.shape, [[axis]], [x], destinations, target=context.target)
-    context.launch(_kernel(nest.pattern, reduction), [*nest.arguments, board], (tiles,))
+    for redo, groups, patience in (False, tiles, _PATIENCE), (True, 1, 0):
+        kernel = _kernel(nest.pattern, reduction, redo)
+        context.launch(kernel, [*nest.arguments, board, tiles, patience], (groups,))
 
 
 class _Board:
@@ -61,13 +66,13 @@ class _Board:
 
     def __init__(self, dtype: ir.DType) -> None:
         self.words = ir.pointer("board", ir.uint64, writable=True)
+        self.tiles, self.patience = ir.scalar("tiles", ir.int32), ir.scalar("patience", ir.int32)
         self.dtype, self.width = dtype, dtype.itemsize // 4
 
     def _entry(self, level: ir.Expr, number: ir.Expr) -> ir.Expr:
         """Halving the room at each level wastes some, and keeps the sum short."""
-        tiles = ir.num_groups(0, ir.int32)
-        start = 2 * (tiles - (tiles >> level)) + level
-        return ir.let("entry", self.words + (1 + (start + number) * self.width))
+        start = 2 * (self.tiles - (self.tiles >> level)) + level
+        return ir.let("entry", self.words + (_ENTRIES + (start + number) * self.width))
 
     def post(self, level: int, number: ir.Expr, total: ir.Expr) -> None:
         entry = self._entry(ir.as_expr(level), number)
@@ -76,9 +81,13 @@ class _Board:
             ir.atomic("exchange", entry + k, bits >> 32 * k & _POSTED - 1 | _POSTED)
 
     def wait_for(self, level: ir.Expr, number: ir.Expr) -> ir.Expr:
-        entry = self._entry(level, number)
+        entry, looks = self._entry(level, number), ir.var("looks", 0)
         words = [ir.var("word", ir.const(0, ir.uint64)) for _ in range(self.width)]
         with ir.while_(words[0] & words[-1] & _POSTED == 0):
+            with ir.if_(looks > self.patience):
+                ir.atomic("exchange", self.words + _GAVE_UP, 1)
+                ir.break_()
+            looks.set(looks + 1)
             for k, word in enumerate(words):
                 word.set(ir.atomic("load", entry + k))
         bits = words[1] << 32 | words[0] & _POSTED - 1 if self.width > 1 else words[0]
@@ -86,82 +95,93 @@ class _Board:
 
 
 @functools.lru_cache(maxsize=512)
-def _kernel(pattern: Pattern, join: Reduction) -> ir.Kernel:
-    dtype = pattern.terms[pattern.values[0]].dtype
-    run, teams = _RUNS[dtype.itemsize], _GROUP // _LANES
-    with ir.kernel(f"scan_once_{join.name}", (_GROUP,), _LANES) as kernel:
-        operands, board = Operands(pattern), _Board(dtype)
-        tile, drawn = (
-            ir.local_array("tile", dtype, _GROUP * run),
-            ir.local_array("drawn", ir.int32, 1),
-        )
-        sums, levels = (
-            ir.local_array("sums", dtype, teams),
-            ir.local_array("levels", dtype, _LEVELS),
-        )
-        identity = ir.as_expr(join.neutral([dtype])[0])
-        item = ir.let("item", ir.local_id())
-        lane, team = ir.let("lane", item % _LANES), ir.let("team", item // _LANES)
-        with ir.if_(item == 0):
-            drawn[0] = ir.cast(ir.atomic("add", board.words, 1), ir.int32)
-        ir.barrier()
-        number = ir.let("number", drawn[0])
-        first = ir.let("first", ir.cast(number, pattern.index_type) * (_GROUP * run) + item)
-        (count,) = operands.extents
-
-        ir.comment("Past the end, the last element repeats; nothing that follows it is used.")
-        with ir.for_("k", 0, run, unroll=len(pattern.terms) <= _MOST_UNROLLED) as k:
-            point = operands.at(ir.minimum(first + k * _GROUP, count - 1))
-            tile[item + k * _GROUP] = point.value(0)
-        ir.barrier()
-
-        ir.comment("The totals of each item's run, of each sub-group, and of the tile.")
-        own = ir.let("own", tile + item * run)
-        running = ir.var("running", own[0])
-        with ir.for_("k", 1, run, unroll=True) as k:
-            running.set(join(running, own[k]))
-        for bit in range(_BITS):
-            other = ir.shuffle(running, lane - (1 << bit) & _LANES - 1)
-            running.set(ir.select(lane >= 1 << bit, join(other, running), running))
-        with ir.if_(lane == _LANES - 1):
-            sums[team] = running
-        running.set(ir.select(lane > 0, ir.shuffle(running, lane - 1 & _LANES - 1), identity))
-        ir.barrier()
-        total = ir.var("total", identity)
-        with ir.for_("k", 0, teams, unroll=True) as k:
-            running.set(ir.select(k == team, join(total, running), running))
-            total.set(join(total, sums[k]))
-        with ir.if_(item == 0):
-            board.post(0, number, total)
-
-        ir.comment("A sub-group for each level sums the entries before this tile's.")
-        with ir.if_(team < _LEVELS):
-            place = ir.let("place", number >> _BITS * team)
-            part = ir.var("part", identity)
-            with ir.if_(lane < place % _LANES):
-                part.set(board.wait_for(team, place - place % _LANES + lane))
-            for bit in range(_BITS):
-                part.set(join(part, ir.shuffle(part, lane ^ 1 << bit)))
-            with ir.if_(lane == 0):
-                levels[team] = part
-            # This one must not wait for the higher levels, or the tiles would form one chain.
-            with ir.if_((item == 0) & (number % _LANES == _LANES - 1)):
-                board.post(1, number >> _BITS, join(part, total))
-        ir.barrier()
-        before = ir.let("before", levels[0])
-        for level in range(1, _LEVELS):
-            if level > 1:
-                with ir.if_((item == 0) & ((number + 1) % _LANES**level == 0)):
-                    board.post(level, number >> _BITS * level, join(before, total))
-            before = join(levels[level], before)
-
-        with ir.for_("k", 0, run, unroll=True) as k:
-            running.set(join(running, own[k]))
-            own[k] = join(before, running)
-        ir.barrier()
-        with ir.for_("k", 0, run, unroll=True) as k, ir.if_(first + k * _GROUP < count):
-            operands.at(first + k * _GROUP).store(0, tile[item + k * _GROUP])
-        if len(pattern.destinations) > 1:
-            with ir.if_(first == 0):
-                operands.at(0).store(1, identity)
+def _kernel(pattern: Pattern, join: Reduction, redo: bool) -> ir.Kernel:
+    name = f"scan_{'again' if redo else 'once'}_{join.name}"
+    with ir.kernel(name, (_GROUP,), _LANES) as kernel:
+        operands, board = Operands(pattern), _Board(pattern.terms[pattern.values[0]].dtype)
+        if redo:
+            turns = ir.let("turns", ir.select(board.words[_GAVE_UP] != 0, board.tiles, 0))
+            with ir.for_("number", 0, turns) as number:
+                _scan_tile(operands, board, join, number, unroll=False)
+                ir.barrier(global_memory=True)
+        else:
+            drawn = ir.local_array("drawn", ir.int32, 1)
+            with ir.if_(ir.local_id() == 0):
+                drawn[0] = ir.cast(ir.atomic("add", board.words + _DRAWN, 1), ir.int32)
+            ir.barrier()
+            _scan_tile(operands, board, join, ir.let("number", drawn[0]), unroll=True)
     return kernel
+
+
+def _scan_tile(
+    operands: Operands, board: _Board, join: Reduction, number: ir.Expr, unroll: bool
+) -> None:
+    pattern, dtype, (count,) = operands.pattern, board.dtype, operands.extents
+    run, teams = _RUNS[dtype.itemsize], _GROUP // _LANES
+    tile, sums = ir.local_array("tile", dtype, _GROUP * run), ir.local_array("sums", dtype, teams)
+    identity, item = ir.as_expr(join.neutral([dtype])[0]), ir.let("item", ir.local_id())
+    lane, team = ir.let("lane", item % _LANES), ir.let("team", item // _LANES)
+    first = ir.let("first", ir.cast(number, pattern.index_type) * (_GROUP * run) + item)
+
+    ir.comment("Past the end, the last element repeats; nothing that follows it is used.")
+    with ir.for_("k", 0, run, unroll=unroll and len(pattern.terms) <= _MOST_UNROLLED) as k:
+        tile[item + k * _GROUP] = operands.at(ir.minimum(first + k * _GROUP, count - 1)).value(0)
+    ir.barrier()
+
+    ir.comment("The totals of each item's run, of each sub-group, and of the tile.")
+    own = ir.let("own", tile + item * run)
+    running = ir.var("running", own[0])
+    with ir.for_("k", 1, run, unroll=unroll) as k:
+        running.set(join(running, own[k]))
+    for bit in range(_BITS):
+        other = ir.shuffle(running, lane - (1 << bit) & _LANES - 1)
+        running.set(ir.select(lane >= 1 << bit, join(other, running), running))
+    with ir.if_(lane == _LANES - 1):
+        sums[team] = running
+    running.set(ir.select(lane > 0, ir.shuffle(running, lane - 1 & _LANES - 1), identity))
+    ir.barrier()
+    total = ir.var("total", identity)
+    with ir.for_("k", 0, teams, unroll=unroll) as k:
+        running.set(ir.select(k == team, join(total, running), running))
+        total.set(join(total, sums[k]))
+
+    before = _look_back(board, join, number, total, identity)
+    with ir.for_("k", 0, run, unroll=unroll) as k:
+        running.set(join(running, own[k]))
+        own[k] = join(before, running)
+    ir.barrier()
+    with ir.for_("k", 0, run, unroll=unroll) as k, ir.if_(first + k * _GROUP < count):
+        operands.at(first + k * _GROUP).store(0, tile[item + k * _GROUP])
+    if len(pattern.destinations) > 1:
+        with ir.if_(first == 0):
+            operands.at(0).store(1, identity)
+
+
+def _look_back(
+    board: _Board, join: Reduction, number: ir.Expr, total: ir.Expr, identity: ir.Expr
+) -> ir.Expr:
+    """Post a tile's total, and return that of the tiles before it."""
+    levels, item = ir.local_array("levels", board.dtype, _LEVELS), ir.local_id()
+    with ir.if_(item == 0):
+        board.post(0, number, total)
+    ir.comment("A sub-group for each level sums the entries before this tile's.")
+    with ir.if_(item < _LEVELS * _LANES):
+        lane, level = ir.let("lane", item % _LANES), ir.let("level", item // _LANES)
+        place, part = ir.let("place", number >> _BITS * level), ir.var("part", identity)
+        with ir.if_(lane < place % _LANES):
+            part.set(board.wait_for(level, place - place % _LANES + lane))
+        for bit in range(_BITS):
+            part.set(join(part, ir.shuffle(part, lane ^ 1 << bit)))
+        with ir.if_(lane == 0):
+            levels[level] = part
+        # This one must not wait for the higher levels, or the tiles would form one chain.
+        with ir.if_((item == 0) & (number % _LANES == _LANES - 1)):
+            board.post(1, number >> _BITS, join(part, total))
+    ir.barrier()
+    before = ir.let("before", levels[0])
+    for k in range(1, _LEVELS):
+        if k > 1:
+            with ir.if_((item == 0) & ((number + 1) % _LANES**k == 0)):
+                board.post(k, number >> _BITS * k, join(before, total))
+        before = join(levels[k], before)
+    return before

@@ -69,7 +69,8 @@ def add_atomically(context: Context, destination: Value, value: Value) -> None:
     nest = _nest(context, destination, value, range(len(value.shape)), None)
     size = min(_GPU_GROUP, context.target.max_group_size)
     kernel, each = _atomic_kernel(nest.pattern), size
-    if context.target.shape == "gpu" and value.size >= 16 * _SLOTS:
+    # Some of Intel's GPUs only emulate 64-bit atomics on local memory.
+    if context.target.name == "cuda" and value.size >= 16 * _SLOTS:
         kernel, each = _tallying_kernel(nest.pattern, size), 8 * _SLOTS
     context.launch(kernel, nest.arguments, (-(-value.size // each),), (size,))
 
