@@ -219,10 +219,12 @@ cdef class Traced:
 
     cdef object invoke(self, tuple args, dict kwargs, operand, static):
         """Call the function on tracers, which `operand` supplies in the order of `add`."""
-        return self.__wrapped__(
-            *[convert(x, self.role_at(i), operand, static) for i, x in enumerate(args)],
-            **{k: convert(x, self.roles.get(k, STATIC), operand, static) for k, x in kwargs.items()},
-        )
+        given = [convert(x, self.role_at(i), operand, static) for i, x in enumerate(args)]
+        named = {
+            name: convert(x, self.roles.get(name, STATIC), operand, static)
+            for name, x in kwargs.items()
+        }
+        return self.__wrapped__(*given, **named)
 
     cdef Replay build(self, Call call, tuple args, dict kwargs):
         target, shared = target_for(call.queue.sycl_device), None
