@@ -86,7 +86,8 @@ sanitize: toolchain ## run the tests of the native code under AddressSanitizer a
 	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:quarantine_size_mb=16 \
 	OCL_ICD_VENDORS=$(SANITIZED)/no-drivers ONEAPI_DEVICE_SELECTOR=opencl:cpu \
 	PYTHONMALLOC=malloc PYTHONPATH=$(SANITIZED) \
-	$(PY) -P -m pytest --capture=sys $(SANITIZE_TESTS) $(ARGS)
+	$(PY) -P -m pytest --capture=sys --ignore=tests/program/test_level_zero_route.py \
+		$(SANITIZE_TESTS) $(ARGS)
 
 bench: toolchain ## measure dpx against its peers
 	$(PY) -m benchmarks $(ARGS)

@@ -100,7 +100,8 @@ class Worker:
         return x.device + block[0, 2:], x.host + 2
 
     def new_queue(self, x, y, k):
-        queue = dpx.SyclQueue(property="in_order" if k % 2 else "default")
+        """Out of order, since Intel's CPU runtime never frees an in-order queue that has run."""
+        queue = dpx.SyclQueue()
         return (x.device.to_device(queue) + y.device).to_device(self.queue()), x.host + y.host
 
     def copy_from_dropped_buffer(self, x, y, k):
@@ -128,7 +129,7 @@ class Worker:
         if k % 8 == 0:
             release_pool()
         elif k % 2:
-            self.extension.wait_holding_gil(self.queue())
+            self.extension.wait_holding_gil(self.queues[0])
         else:
             self.queue().wait()
         return result
@@ -211,7 +212,7 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--builds", type=Path, help="a folder that keeps the extension's build")
     parser.add_argument("--patience", type=float, default=1200, help="seconds for a round")
-    parser.add_argument("--growth", type=float, default=16, help="MiB allowed in the second half")
+    parser.add_argument("--growth", type=float, default=6, help="MiB allowed in the second half")
     options = parser.parse_args()
 
     workshop = runpy.run_path(Path(__file__).parent / "extensions" / "conftest.py")["Workshop"]

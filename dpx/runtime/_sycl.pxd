@@ -181,8 +181,11 @@ cdef extern from "native/order.hpp" namespace "dpx_runtime":
     void take_finished_owners(vector[PyObject *] &) except +translate
 
 cdef extern from "native/wait.hpp" namespace "dpx_runtime" nogil:
+    void wait_to_the_end(const event &, const QueueState *) except +translate
+
     cppclass Wait:
         Wait(const event &, bool) except +translate
+        Wait(const event &, const QueueState *) except +translate
         Wait(QueueState *) except +translate
         bool step() except +translate
 

@@ -18,7 +18,7 @@ cdef int after_submit(sycl.QueueState *state, sycl.event *event) except -1:
     cdef sycl.Wait *wait = NULL
     if is_milestone(state, state.submitted):
         if state.milestone.has_value():
-            wait = new sycl.Wait(state.milestone.value(), state.place.is_cpu)
+            wait = new sycl.Wait(state.milestone.value(), state)
         state.milestone = event[0]
         if wait != NULL:
             finish(wait)
@@ -170,9 +170,10 @@ cdef int copy_and_wait(
         return 0
     event = copy_bytes(queue, dest, written, source, read, nbytes, None)
     handle = <sycl.event *>event.handle
-    with _DriverCall():
-        with nogil:
-            handle.wait_and_throw()
+    cdef sycl.QueueState *state = state_of(queue)
+    with nogil:
+        sycl.wait_to_the_end(handle[0], state)
+    state.queue.throw_asynchronous()
     return after_wait()
 
 

@@ -39,7 +39,7 @@ cdef int after_wait() except -1:
 cdef int wait_for_use(sycl.Use &use) except -1:
     cdef sycl.QueueState *state = use.queue.get()
     if not use.finished():
-        finish(new sycl.Wait(use.get_event()[0], state.place.is_cpu))
+        finish(new sycl.Wait(use.get_event()[0], state))
         if state.in_order:
             state.finished_up_to(use.number)
     state.queue.throw_asynchronous()

@@ -125,10 +125,12 @@ def test_an_asynchronous_error_is_raised_by_the_next_wait_only(run_with_kernels,
     script = """
         import ctypes, sys
         import pytest
+        from concurrent.futures import ThreadPoolExecutor
         for q in queue, dpx.SyclQueue():
-            ctypes.CDLL(sys.argv[1]).fail_later(ctypes.c_void_p(q.addressof_ref()))
-            with pytest.raises(dpx.SyclAsynchronousError, match="the disk is on fire"):
-                q.wait()
+            for wait in q.wait, lambda: ThreadPoolExecutor().submit(q.wait).result():
+                ctypes.CDLL(sys.argv[1]).fail_later(ctypes.c_void_p(q.addressof_ref()))
+                with pytest.raises(dpx.SyclAsynchronousError, match="the disk is on fire"):
+                    wait()
             q.wait()
             memory = dpx.memory.MemoryUSMDevice(4, queue=q)
             q.submit(slow_fill, [memory, 3], [1])
@@ -186,4 +188,27 @@ def test_discarded_objects_do_not_pile_up(run_with_kernels):
         before = churn(20_000)
         assert churn(100_000) - before < 20e6
         """
+    )
+
+
+def test_many_threads_wait_for_out_of_order_queues_at_once(run_with_kernels):
+    """Left to wait in Intel's CPU driver side by side, they deadlock in some runs."""
+    run_with_kernels(
+        """
+        from concurrent.futures import ThreadPoolExecutor
+        def work(kind):
+            q = dpx.SyclQueue(property=kind)
+            ones, *totals = (dpx.memory.MemoryUSMDevice(4096) for _ in range(5))
+            ones.copy_from_host(np.ones(1024, "i4"))
+            for total in totals:
+                total.memset(0)
+            for _ in range(1000):
+                for total in totals:
+                    q.submit_async(add_to, [total, ones, 20], [1024])
+                q.wait()
+            return {n for total in totals for n in total.copy_to_host().view("i4")}
+        with ThreadPoolExecutor(8) as threads:
+            assert list(threads.map(work, ["in_order"] * 2 + ["default"] * 6)) == [{1000}] * 8
+        """,
+        timeout=300,
     )

@@ -90,11 +90,55 @@ class Waiter {
     bool dismissed_ = false;
 };
 
+inline bool in_main_thread() {
+    static thread_local const bool is_main = syscall(SYS_gettid) == getpid();
+    return is_main;
+}
+
+// What is waited for: an event, or else all of a queue.
+//
+// The CPU driver has room for one waiting thread. It makes the wait of a second into a task, and
+// if that is for an out-of-order queue, the queue's own executor may pick it up and wait for itself
+// for ever. So one thread at a time waits in that driver, and the others poll. Extensions take no
+// turns, so threads that may run beside theirs always poll an out-of-order queue.
+struct Goal {
+    Goal(const sycl::event &awaited, bool maybe_cpu) : event(awaited), on_cpu(maybe_cpu) {}
+    Goal(const sycl::event &awaited, const QueueState *on) : Goal(on) {
+        event = awaited;
+        queue.reset();
+    }
+    explicit Goal(const QueueState *whole)
+        : queue(whole->queue), on_cpu(whole->place->is_cpu),
+          polls_only(!whole->in_order && !in_main_thread()) {}
+
+    void reach() {
+        static std::mutex turn;
+        std::unique_lock lock(turn, std::defer_lock);
+        for (int tries = 0; on_cpu && (polls_only || !lock.try_lock()); ++tries) {
+            if (!event) event = queue->ext_oneapi_submit_barrier();
+            if (is_complete(*event)) return;
+            std::this_thread::sleep_for(std::chrono::microseconds(std::min(5 * tries, 1000)));
+        }
+        queue ? queue->wait() : event->wait();
+    }
+
+    std::optional<sycl::event> event;
+    std::optional<sycl::queue> queue;
+    bool on_cpu;
+    bool polls_only = false;
+};
+
+// For a wait that nothing may cut short.
+inline void wait_to_the_end(const sycl::event &event, const QueueState *on) {
+    InFlight counted;
+    Goal(event, on).reach();
+}
+
 class Wait {
   public:
-    Wait(const sycl::event &event, bool on_cpu) : event_(event), on_cpu_(on_cpu) {}
-    explicit Wait(QueueState *queue)
-        : queue_(queue->shared_from_this()), on_cpu_(queue->place->is_cpu) {}
+    Wait(const sycl::event &event, bool maybe_cpu) : goal_(event, maybe_cpu) {}
+    Wait(const sycl::event &event, const QueueState *on) : goal_(event, on) {}
+    explicit Wait(QueueState *queue) : goal_(queue), queue_(queue) {}
 
     ~Wait() {
         if (waiter_) Waiter::dismiss(std::move(waiter_));
@@ -105,35 +149,26 @@ class Wait {
         InFlight counted;
         if (!waiter_) {
             if (!in_main_thread() || poll()) {
-                queue_ ? queue_->queue.wait() : event_->wait();
+                goal_.reach();
                 return true;
             }
-            if (queue_)
-                waiter_ = Waiter::start([queue = queue_->queue]() mutable { queue.wait(); });
-            else
-                waiter_ = Waiter::start([event = *event_]() mutable { event.wait(); });
+            waiter_ = Waiter::start([goal = goal_]() mutable { goal.reach(); });
         }
         return waiter_->join_for(std::chrono::milliseconds(50));
     }
 
   private:
-    static bool in_main_thread() {
-        static thread_local const bool is_main = syscall(SYS_gettid) == getpid();
-        return is_main;
-    }
-
     bool poll() const {
         using clock = std::chrono::steady_clock;
-        const auto deadline = clock::now() + std::chrono::microseconds(on_cpu_ ? 25 : 5000);
+        const auto deadline = clock::now() + std::chrono::microseconds(goal_.on_cpu ? 25 : 5000);
         do {
-            if (queue_ ? queue_->is_empty() : is_complete(*event_)) return true;
+            if (queue_ ? queue_->is_empty() : is_complete(*goal_.event)) return true;
         } while (clock::now() < deadline);
         return false;
     }
 
-    std::optional<sycl::event> event_;
-    std::shared_ptr<QueueState> queue_;
-    bool on_cpu_;
+    Goal goal_;
+    const QueueState *queue_ = nullptr; // the caller holds a wrapper of it
     std::shared_ptr<Waiter> waiter_;
 };
 
