@@ -83,7 +83,7 @@ class _Transfer:
                 f"the values and the mask must broadcast to the offsets' shape, {given.shape}, "
                 f"and they need {self.offsets.shape}"
             )
-        self.pattern = (self.parameter, id(given))
+        self.pattern = (self.parameter, id(given)) if given._is_distinct else None
 
     def record(self, step: Callable[[Group], None]) -> None:
         current().record(step, self.array, self.offsets, self.values, self.mask)

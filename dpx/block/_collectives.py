@@ -158,7 +158,7 @@ def associative_scan(
     """
     xs = _operands("associative_scan", x)
     shape, rank = xs[0].shape, len(xs[0].shape)
-    if not -rank <= integer("axis", axis) < rank:
+    if not -rank <= (axis := integer("axis", axis)) < rank:
         raise ValueError(f"axis must be from {-rank} to {rank - 1} for shape {shape}, not {axis}")
     combine = _Combiner(fn, xs)
     results = [derive(item, shape, lambda a: a, lambda b: b) for item in xs]
@@ -202,7 +202,8 @@ def histogram(
     values, counted = broadcast(x, as_mask(mask))
     if values.shape != x.shape:
         raise ValueError(f"a mask of shape {values.shape} does not broadcast to {x.shape}")
-    result = Tensor(ir.int32, powers_of_two("the bins", [bins]), layout)
+    (bins,) = powers_of_two("the bins", [bins])
+    result = Tensor(ir.int32, (bins,), layout)
 
     def compute(group: Group, numbers: Held, masks: Held) -> Held:
         group.barriers.refuse_in_partition("a histogram")
@@ -217,7 +218,7 @@ def histogram(
             announce("atomic")
             with when(group.is_first_copy(numbers.threads)):
                 for key, number in numbers.registers.items():
-                    with ir.if_(masks.registers[key] & (ir.cast(number, ir.uint64) < int(bins))):
+                    with ir.if_(masks.registers[key] & (ir.cast(number, ir.uint64) < bins)):
                         ir.atomic("add", counts + number, 1)
             announce("read")
             return Held(threads, {key: ir.let("count", counts[first + key]) for key in keys})

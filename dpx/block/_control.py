@@ -105,7 +105,7 @@ def loop(start: Any, stop: Any, body: Any, init: Any, step: Any, unroll: int) ->
         if by.kind != "const":  # count upwards whatever the step's sign, and not at all for 0
             sign = ir.let("sign", ir.select(by > 0, 1, ir.select(by < 0, -1, 0)))
             low, high, by = low * sign, ir.let("stop", high * sign), ir.let("by", by * sign)
-        with ir.for_("k", low, high, by, unroll) as k, group.barriers.loop():
+        with ir.for_("k", low, high, by, unroll) as k, group.barriers.loop(), group.releasing():
             index._held = group.scalar(k if sign is None else k * sign)
             hold(carried)
             scope.emit(group)
@@ -210,7 +210,7 @@ def warp_specialize(
             keys = keys_of(bit for bit in index_bits(x.shape) if bit not in x._threads(group))
             variables.append({key: ir.var("result", ir.const(0, x.dtype)) for key in keys})
         item, bits, extra, start = group.item, group.bits, group.extra, 0
-        with group.barriers.fork():
+        with group.barriers.fork(), group.releasing():
             for scope in scopes:
                 count = (scope.partition.warps or 1) * (trace.warp_size or 1)
                 group.barriers.next_partition()

@@ -182,6 +182,13 @@ class Group:
         """End an allocation."""
         del self._taken[start]
 
+    @contextmanager
+    def releasing(self) -> Iterator[None]:
+        """End the allocations that are made meanwhile."""
+        before = dict(self._taken)
+        yield
+        self._taken = before
+
     def pointer(self, start: int, dtype: DType) -> Expr:
         """Return a pointer to a byte of local memory."""
         assert self._memory is not None

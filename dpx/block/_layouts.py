@@ -222,8 +222,10 @@ class SwizzledSharedLayout(_Public):
     order: Sequence[int]
 
     def __post_init__(self) -> None:
-        powers_of_two("vec, per_phase and max_phase", (self.vec, self.per_phase, self.max_phase))
+        given = self.vec, self.per_phase, self.max_phase
+        vec, per_phase, max_phase = powers_of_two("vec, per_phase and max_phase", given)
         order = integers("order", self.order)
+        _freeze(self, vec=vec, per_phase=per_phase, max_phase=max_phase)
         _freeze(self, order=permutation(order, max(len(order), 1)))
 
 

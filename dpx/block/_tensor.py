@@ -41,6 +41,8 @@ class Tensor(Value):
 
     # Whether it stands for a Python number, and so adapts to a floating-point operand.
     _is_weak = False
+    # Whether its elements are known to differ, as those of `scalar + arange(...)` do.
+    _is_distinct = False
     # The formula and the operands that made it, if it is elementwise.
     _formula: tuple[Any, Sequence["Tensor"]] = (None, ())
 
@@ -109,6 +111,8 @@ def as_tensor(x: Any, dtype: ir.DType | None = None) -> Tensor:
     if not isinstance(x, SCALAR_TYPES):
         raise TypeError(f"expected a tensor or a number, not {x!r}; an array is read with load")
     own, is_weak = scalar_type(type(x))
+    if isinstance(x, int) and x >= 2**63:
+        own = ir.uint64
     result = Tensor(own if dtype is None else dtype, (), None)
     result._is_weak = is_weak and dtype is None
     value = ir.const(np.array(x, result.dtype), result.dtype)
@@ -118,10 +122,9 @@ def as_tensor(x: Any, dtype: ir.DType | None = None) -> Tensor:
 
 def scalar_type(number: type) -> tuple[ir.DType, bool]:
     """Return the dtype that holds a type of number, and whether it is one of Python's."""
-    kind = ops.operand_type(number)
-    return strong(kind) if current().target.fp64 else without_fp64(
-        strong(kind)
-    ), kind is not strong(kind)
+    trace, kind = current(), ops.operand_type(number)
+    dtype = strong(kind) if trace.target.fp64 else without_fp64(strong(kind))
+    return trace.dtype(dtype), isinstance(kind, type)
 
 
 def distributed(name: str, x: Any) -> Tensor:
@@ -148,6 +151,7 @@ def arange(start: int, end: int, layout: Layout | None = None) -> Tensor:
     if start < -(2**31) or end > 2**31:
         raise ValueError(f"arange gives int32, which cannot hold {start} to {end}")
     result = Tensor(ir.int32, shape, AUTO if layout is None else layout)
+    result._is_distinct = True
 
     def compute(group: Group) -> Held:
         threads, bits = result._threads(group), axis_bits(shape, 0)
@@ -181,6 +185,7 @@ def _stretch(x: Tensor, shape: Shape, layout: Layout | None) -> Tensor:
     if (x.shape, x.layout) == (shape, layout if shape else None):
         return x
     result = Tensor(x.dtype, shape, layout)
+    result._is_distinct = x._is_distinct and x.shape == shape
     current().link(x, result)
 
     def compute(group: Group, held: Held) -> Held:
@@ -227,7 +232,7 @@ def broadcast(*operands: Operand) -> tuple[Tensor, ...]:
 def expand_dims(x: Tensor, axis: int) -> Tensor:
     """Insert an axis of extent 1. `x` has a SliceLayout of that axis, and gets its parent."""
     rank = len(distributed("expand_dims", x).shape) + 1
-    if not -rank <= integer("axis", axis) < rank:
+    if not -rank <= (axis := integer("axis", axis)) < rank:
         raise ValueError(f"axis {axis} is out of range for a result of rank {rank}")
     axis %= rank
     if x._placed and not parent_of(x._placed, axis):
@@ -259,7 +264,7 @@ def elementwise(name: ops.Op | str, *operands: Operand) -> Tensor:
     types: list[ops.OperandType] = []
     for given, x in zip(operands, xs, strict=True):
         adapts = x._is_weak and (given is not x or x.dtype.kind != "i" or is_roomy)
-        types.append({"i": int, "f": float, "c": complex}[x.dtype.kind] if adapts else x.dtype)
+        types.append({"f": float, "c": complex}.get(x.dtype.kind, int) if adapts else x.dtype)
     inputs, output = ops.resolve(op, types, current().target.fp64)
     if op.name == "pow" and output.kind == "i" and xs[1] is not operands[1]:
         if np.any(np.less(operands[1], 0)):  # type: ignore[arg-type]
@@ -278,6 +283,8 @@ def _map(
     result = Tensor(dtype, xs[0].shape, xs[0].layout)
     current().link(xs[0], result)
     is_sum = sign and all(t in (ir.int32, ir.int64) for t in (dtype, xs[0].dtype))
+    varying = [x._is_distinct for x in operands if x.shape]
+    result._is_distinct = bool(is_sum) and varying == [True]
 
     def compute(group: Group, *held: Held) -> Held:
         registers, known = {}, {}

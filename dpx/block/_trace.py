@@ -3,12 +3,12 @@
 The IR has to wait, since a later line may decide an earlier tensor's AutoLayout.
 """
 
-import os
 import threading
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from types import FrameType
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from dpx.block._group import Group, Held
@@ -16,7 +16,7 @@ from dpx.block._layouts import AutoLayout, Distributed, Layout, Shape, Threads, 
 from dpx.compiler import ir
 from dpx.compiler.target import Target
 from dpx.tensor._dtypes import as_dtype
-from dpx.tensor._trace import _LIBRARIES, user_line
+from dpx.tensor._trace import user_line
 
 Inference: TypeAlias = Callable[[Distributed], Distributed | None]
 
@@ -200,6 +200,11 @@ class Trace:
                         f"side and {b._placed} from the other; use convert_layout, or make the "
                         "tensor once for each use"
                     )
+            elif a._placed or b._placed:
+                raise ValueError(
+                    f"{line}: an AutoLayout here becomes {a._placed or b._placed}, and this "
+                    "operation needs a SliceLayout of its axis; use convert_layout"
+                )
         for line, tensor in self._tensors:
             if not tensor._placed:
                 raise ValueError(
@@ -244,11 +249,13 @@ def located(line: str | None = None) -> Iterator[None]:
     try:
         yield
     except _CHECKS as error:
-        frames = [(f.f_code.co_filename, n) for f, n in traceback.walk_tb(error.__traceback__)]
-        ours = (*_LIBRARIES, os.path.dirname(os.__file__) + os.sep + "contextlib", "<string>")
-        users = [f"{file}:{number}" for file, number in frames if not file.startswith(ours)]
-        is_ours = frames[-1][0].startswith(ours)
-        if is_ours and (line or users) and not hasattr(error, "_line"):
+        frames = [*traceback.walk_tb(error.__traceback__)]
+        users = [f"{f.f_code.co_filename}:{number}" for f, number in frames if not _is_ours(f)]
+        if _is_ours(frames[-1][0]) and (line or users) and not hasattr(error, "_line"):
             error._line = line or users[-1]  # type: ignore[union-attr]
             error.args = (f"{line or users[-1]}: {error}",)
         raise
+
+
+def _is_ours(frame: FrameType) -> bool:
+    return frame.f_globals.get("__name__", "").partition(".")[0] in ("dpx", "numpy", "contextlib")

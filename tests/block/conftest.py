@@ -21,12 +21,12 @@ def shape_target(monkeypatch):
 
 
 @pytest.fixture
-def source_of():
-    """A function that returns the text of the kernel that a launch would run."""
+def launch_of():
+    """A function that traces a kernel for some arguments, and returns its Launch unbuilt."""
 
-    def source(kernel, *args, target=None):
+    def launch(kernel, *args, target=None):
         call = _kernel._Call(kernel, args, {})
         target = target or _kernel.target_for(call.queue.sycl_device)
-        return _kernel._Compiled(kernel, call, target).plan((1,)).kernels[0].source
+        return _kernel._Compiled(kernel, call, target).plan((1,)).kernels[0]
 
-    return source
+    return launch

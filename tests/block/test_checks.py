@@ -89,7 +89,7 @@ VALUE_ERRORS = [
     ("nothing decides", lambda x: b.store(x, b.arange(0, 4), 1)),
     ("conflicting layouts", lambda x: ((r := b.arange(0, 64)) + row(), r + row(WIDE))),
     ("conflicting layouts", lambda x: (r := b.arange(0, 8))[:, None] + r[None, :] + tile()),
-    ("conflicting layouts", lambda x: b.reduce(b.full([8, 8], 1, "i4"), 0, add) + row(n=8) + 0),
+    ("needs a SliceLayout", lambda x: b.reduce(b.full([8, 8], 1, "i4"), 0, add) + row(n=8)),
     ("shape and dtype", lambda x: b.allocate_shared("f4", [64], PLAIN, row())),
     ("shape and dtype", lambda x: b.shared_store(shared([32]), row())),
     ("swizzled or padded", lambda x: b.allocate_shared("f4", [64], ONE)),
@@ -148,7 +148,7 @@ VALUE_ERRORS = [
     ("cannot hold", lambda x: fork(lambda: b.histogram(row(), 8, layout=ONE))),
     ("cannot hold", lambda x: fork(lambda: b.shared_load(b.allocate_shared("i4", [64], PLAIN, row()), WIDE))),  # noqa: E501
     ("not independent", lambda x: [m := shared([64]), fork(lambda: b.shared_load(m, ONE), (fill, [m]))]),  # noqa: E501
-    ("not independent", lambda x: fork(lambda: b.load(x, 0), (b.store, (x, 0, 1)))),
+    ("not independent", lambda x: fork(lambda: b.load(x, 0), (lambda y: b.store(y, 0, 1), [x]))),
 ]
 TYPE_ERRORS = [
     ("not trivial", lambda x: b.convert_layout(row(), WIDE, assert_trivial=True)),

@@ -48,13 +48,13 @@ def test_new_sizes_and_values_are_not_traced_again(any_queue):
     assert traces == [32, 64]
 
 
-def test_names_never_become_kernel_text(source_of):
+def test_names_never_become_kernel_text(launch_of):
     def größe(barrier, zebra):
         block.store(barrier, 0, zebra)
 
     größe.__name__ = "x) { quagga"
     block.kernel(größe)[1](out := dpt.zeros(1, dtype="i4"), 7)
-    source = source_of(block.kernel(größe), out, 7)
+    source = launch_of(block.kernel(größe), out, 7).source
     assert int(out[0]) == 7 and not any(word in source for word in ("barrier", "zebra", "quagga"))
 
 
@@ -94,7 +94,7 @@ def test_bad_launches():
     assert dpt.asnumpy(x).tolist() == [1] * 4
 
 
-def test_a_device_without_fp64(source_of):
+def test_a_device_without_fp64(launch_of):
     x, target = dpt.ones(4, dtype="f4"), TARGETS["intel-gpu-no-fp64"]
 
     @block.kernel
@@ -102,9 +102,9 @@ def test_a_device_without_fp64(source_of):
         i = block.arange(0, 4, ROW)
         block.store(x, i, (i / n * a + a / n).astype(dtype))
 
-    assert "double" not in source_of(scale, x, 2.0, 3, "f4", target=target)
+    assert "double" not in launch_of(scale, x, 2.0, 3, "f4", target=target).source
     with pytest.raises(ValueError, match="no float64"):
-        source_of(scale, x, 2.0, 3, "f8", target=target)
+        launch_of(scale, x, 2.0, 3, "f8", target=target)
 
 
 def test_grids_have_three_axes():
@@ -150,10 +150,10 @@ def test_run_time_ints_are_never_cut_to_32_bits():
     @block.kernel
     def kernel(out, n):
         i = block.arange(0, 4, ROW)
-        block.store(out, i, i * n + block.program_id(0))
+        block.store(out, i, (i * n + block.program_id(0)).astype("u8") + 2**63)
 
-    kernel[1](out := dpt.empty(4, dtype="i8"), 2**40)
-    assert dpt.asnumpy(out).tolist() == [k * 2**40 for k in range(4)]
+    kernel[1](out := dpt.empty(4, dtype="u8"), 2**40)
+    assert dpt.asnumpy(out).tolist() == [k * 2**40 + 2**63 for k in range(4)]
 
 
 def test_loops_follow_range_and_carry_their_values_together():

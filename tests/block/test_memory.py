@@ -29,7 +29,7 @@ def iota(rows, columns):
     return i * columns + block.arange(0, columns, block.SliceLayout(0, TILE))[None, :]
 
 
-def test_a_blocked_layout_equals_its_bases(source_of):
+def test_a_blocked_layout_equals_its_bases(launch_of):
     """Element (5, 13) is register 5 of lane 5 in warp 1, and a larger tensor adds registers."""
     blocked = block.BlockedLayout([2, 4], [16, 2], [2, 2], [1, 0])
     registers, warps = [[0, 1], [0, 2], [1, 0]], [[0, 8], [32, 0]]
@@ -41,13 +41,13 @@ def test_a_blocked_layout_equals_its_bases(source_of):
         x = block.full(linear.shape, 0, "i4", blocked)
         block.convert_layout(x, linear, assert_trivial=True)
 
-    source_of(convert, block.DistributedLinearLayout(registers, lanes, warps, [], [64, 16]))
+    launch_of(convert, block.DistributedLinearLayout(registers, lanes, warps, [], [64, 16]))
     repeats = [[0, 16], [0, 32], [0, 64], [64, 0]]
     larger = block.DistributedLinearLayout(registers + repeats, lanes, warps, [], [128, 128])
-    source_of(convert, larger)
+    launch_of(convert, larger)
     swapped = block.DistributedLinearLayout(registers, lanes, warps[::-1], [], [64, 16])
     with pytest.raises(TypeError, match="not trivial"):
-        source_of(convert, swapped)
+        launch_of(convert, swapped)
 
 
 @pytest.mark.parametrize(("vec", "per_phase", "max_phase"), [(1, 1, 4), (2, 2, 4)])
@@ -145,7 +145,15 @@ def test_barriers_in_global_memory_see_through_aliases():
     np.testing.assert_array_equal(dpt.asnumpy(x), np.roll(np.arange(64), -57))
 
 
-def test_no_needless_barriers(source_of):
+def test_all_loads_of_repeated_offsets_come_before_the_stores():
+    def kernel(out):
+        i = block.arange(0, 64, ROW) % 4
+        block.store(out, i, block.load(out, i) + 1)
+
+    assert result(kernel, 4).tolist() == [1] * 4
+
+
+def test_no_needless_barriers(launch_of):
     @block.kernel
     def kernel(x):
         i = block.arange(0, 64, ROW)
@@ -157,12 +165,12 @@ def test_no_needless_barriers(source_of):
             block.shared_load(block.memdesc_index(buffers, k), PAIRS)
         block.reduce(block.arange(0, 32, ROW), 0, operator.add)
 
-    source = source_of(kernel, dpt.zeros(64, dtype="i4"), target=TARGETS["cuda"])
+    source = launch_of(kernel, dpt.zeros(64, dtype="i4"), target=TARGETS["cuda"]).source
     assert source.count("__syncthreads") == 1 and source.count("__shfl_sync") == 5
 
 
 @pytest.mark.parametrize("dtype", ["i1", "f2", "f4", "i8", "?", "c8"])
-def test_vector_accesses_give_way_at_edges(dtype, shape_target, source_of):
+def test_vector_accesses_give_way_at_edges(dtype, shape_target, launch_of):
     shape_target(shape="gpu", vector_bytes=16)
     runs = block.BlockedLayout([4], [8], [2], [0])
 
@@ -180,7 +188,7 @@ def test_vector_accesses_give_way_at_edges(dtype, shape_target, source_of):
         expected = np.ones_like(host)
         expected[start : start + n + 1] = [*host[start : start + n], 0]
         np.testing.assert_array_equal(dpt.asnumpy(out), expected)
-    source = source_of(copy, x, out, 0, 0, target=TARGETS["intel-gpu"])
+    source = launch_of(copy, x, out, 0, 0, target=TARGETS["intel-gpu"]).source
     assert ("vload" in source and "vstore" in source) == (dtype not in ("?", "c8"))
 
 
