@@ -4,6 +4,8 @@ from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from dpx.compiler.graph import Equation, Graph, Host, Var
 
 
@@ -60,6 +62,7 @@ def _identity(value: Any) -> Hashable:
         value = value.value
     if isinstance(value, list | tuple):
         return tuple(map(_identity, value))
-    if isinstance(value, float | complex) or hasattr(value, "imag"):
-        return type(value), repr(value) if isinstance(value, Hashable) else id(value)
-    return (type(value), value) if isinstance(value, Hashable) else id(value)
+    if not isinstance(value, Hashable):
+        return id(value)
+    key: Any = repr(value) if isinstance(value, float | complex | np.inexact) else value
+    return id(type(value)), key
