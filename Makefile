@@ -80,8 +80,8 @@ sanitize: toolchain ## run the tests of the native code under AddressSanitizer a
 		-DDPX_SYCL_ROOT=$(or $(DPX_SYCL_ROOT),$(abspath $(VENV))) -DCMAKE_CXX_FLAGS='$(SANITIZE_FLAGS)'
 	cmake --build $(SANITIZED)/cmake -j $(JOBS)
 	rm -rf $(SANITIZED)/dpx && mkdir -p $(SANITIZED)/no-drivers
-	tar -c --exclude='*.so' --exclude=__pycache__ dpx | tar -x -C $(SANITIZED)
 	cmake --install $(SANITIZED)/cmake --prefix $(SANITIZED) > /dev/null
+	tar -c --exclude='*.so' --exclude=__pycache__ dpx | tar -x -C $(SANITIZED)
 	LD_PRELOAD="$$(g++ -print-file-name=libasan.so) $$(g++ -print-file-name=libstdc++.so)" \
 	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:quarantine_size_mb=16 \
 	OCL_ICD_VENDORS=$(SANITIZED)/no-drivers ONEAPI_DEVICE_SELECTOR=opencl:cpu \

@@ -71,6 +71,12 @@ def test_more_arrays_than_a_kernel_takes_are_shared_among_kernels():
     assert int(dpx.jit(sum)(arrays)[0]) == sum(range(300))
 
 
+def test_one_operation_with_more_operands_than_a_kernel_takes():
+    total = dpt.elementwise("total", "i" * 300 + "->i", lambda *terms: sum(terms[1:], terms[0]))
+    with pytest.raises(ValueError, match="at most 256 arguments"):
+        total(*(dpt.empty(4, dtype="i4") for _ in range(300)))
+
+
 def test_arguments_that_nest_without_end(run_script):
     run_script(
         """
