@@ -149,10 +149,10 @@ class _Transfer:
                     access(*places[run[0]], run)
         with ir.else_():
             for run in runs:
-                base, offset = places[run[0]]
+                base, start = places[run[0]]
                 for k, key in enumerate(run):
                     with when(masks[key]):
-                        access(base, offset + k, [key])
+                        access(base, start + k, [key])
 
 
 def load(array: Array, offsets: Operand, mask: Operand | None = None, other: Operand = 0) -> Tensor:

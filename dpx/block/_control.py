@@ -156,7 +156,7 @@ def _passed(argument: Any) -> Any:
         )
     own = copy.copy(argument)
     own._scope = worker
-    if isinstance(own, Tensor):
+    if isinstance(own, Tensor) and isinstance(argument, Tensor):
         define([own], lambda group: group.scalar(argument._held.registers[0]))
     return own
 

@@ -83,7 +83,7 @@ class _Call:
         self.queue = self._queue()
         shared = aliases(self.arrays, tuple(range(len(self.arrays))))
         # For each array, the first of those that it overlaps.
-        self.memories = shared and tuple(x[0] if x else k for k, x in enumerate(shared))
+        self.memories = tuple(x[0] if x else k for k, x in enumerate(shared or ()))
         self.key = (*key, self.memories)
 
     def _queue(self) -> SyclQueue:

@@ -82,7 +82,8 @@ class Tensor(Value):
         op = getattr(getattr(_elementwise, ufunc.__name__, None), "_op", None)
         if op is None or method != "__call__" or options:
             raise TypeError(f"a kernel has only plain elementwise calls, not this {ufunc.__name__}")
-        return elementwise(op, *(x[()] if isinstance(x, np.ndarray) else x for x in xs))
+        operands: list[Any] = [x[()] if isinstance(x, np.ndarray) else x for x in xs]
+        return elementwise(op, *operands)
 
     def __getitem__(self, key: Any) -> "Tensor":
         keys = key if isinstance(key, tuple) else (key,)
