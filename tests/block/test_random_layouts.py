@@ -201,7 +201,9 @@ def test_rounding_is_the_same_for_every_sub_group_size(queue, shape_target):
         block.store(out, 256, block.reduce(values, 0, operator.add))
 
     results = []
-    for size in [1, *queue.sycl_device.sub_group_sizes[:4]]:  # 1 uses local memory alone
+    # 1 uses local memory alone. No Target asks for 4, at which Intel's CPU compiler (2025.3) reads
+    # two 32-bit indices of a gather as one of 64 bits, and the kernel faults.
+    for size in [1, *(n for n in queue.sycl_device.sub_group_sizes if 8 <= n <= 32)]:
         shape_target(sub_group_size=size)
         sums[1](dpt.asarray(x), out := dpt.empty(257, dtype="f4"))
         results.append(dpt.asnumpy(out))
