@@ -53,7 +53,7 @@ typecheck: install
 	$(BIN)/mypy
 
 pytest: toolchain
-	$(PY) -m pytest -n $(JOBS) $(ARGS)
+	$(PY) -m pytest -n $(JOBS) --dist worksteal $(ARGS)
 
 test-device: toolchain ## run the tests on one device, as in DEVICE=gpu or DEVICE=level_zero:0
 	$(if $(DEVICE),,$(error Name a device, as in: make test-device DEVICE=level_zero:gpu))

@@ -181,6 +181,8 @@ cdef api void *dpx_impl_get_ref(PyObject *pointer, int cls) except NULL:
     core.check_fork()
     if cls == DPX_CLASS_QUEUE and isinstance(obj, SyclQueue):
         handle = (<SyclQueue>obj).handle
+        if handle:
+            (<SyclQueue>obj).shared[0] = True
     elif cls == DPX_CLASS_DEVICE and isinstance(obj, SyclDevice):
         handle = (<SyclDevice>obj).handle
     elif cls == DPX_CLASS_CONTEXT and isinstance(obj, SyclContext):

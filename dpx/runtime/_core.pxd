@@ -64,6 +64,7 @@ cdef public api class SyclQueue [object PySyclQueueObject, type PySyclQueueType]
     cdef void *state  # shared by all wrappers of one sycl::queue: compare it to compare queues
     cdef void *place  # the same pointer for all queues of one (context, device); never reused
     cdef void *context_id  # the same pointer for all queues of one context; never reused
+    cdef int *shared  # set it on handing out `handle`: others may then submit to the queue
     cdef bint in_order
     cdef bint system_allocations  # kernels reach plain host memory
     cdef readonly SyclContext sycl_context
@@ -77,6 +78,7 @@ cdef public api class SyclKernel [object PySyclKernelObject, type PySyclKernelTy
     cdef readonly str name
     cdef readonly SyclContext sycl_context
     cdef readonly SyclDevice sycl_device
+    cdef bint _has_no_loop  # so a launch's size bounds its time; false unless someone knows
     cdef public object _parameters  # what SyclQueue.submit checks against; None when unknown
     cdef object __weakref__
 

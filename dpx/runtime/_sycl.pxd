@@ -157,7 +157,9 @@ cdef extern from "native/order.hpp" namespace "dpx_runtime":
         uint64_t submitted
         optional[event] milestone
         deque[pair[Use, Owner]] kept
+        int shared
         bool is_empty()
+        void note_brief(uint64_t)
         void finished_up_to(uint64_t)
 
     cppclass Usage:

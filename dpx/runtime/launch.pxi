@@ -47,6 +47,11 @@ cdef sycl.event *submit_kernel(
     call.event = NULL
     kernel.enqueue(queue, spec, &call)
     state.submitted += 1
+    if kernel._has_no_loop and depends.empty():
+        state.note_brief(
+            spec.groups[0] * spec.groups[1] * spec.groups[2]
+            * spec.group_size[0] * spec.group_size[1] * spec.group_size[2]
+        )
     for i in range(spec.nreads):
         (<sycl.Usage *>spec.reads[i]).record_launch(False, state, <sycl.event *>call.event)
     for i in range(spec.nwrites):

@@ -25,6 +25,7 @@ cdef int attach_queue(SyclQueue queue, const sycl.queue *source) except -1:
     state.wrappers += 1
     queue.state = state
     queue.handle = &state.queue
+    queue.shared = &state.shared
     queue.place = place
     queue.context_id = place.context_id
     queue.in_order = state.in_order
@@ -56,6 +57,7 @@ cdef int create_queue(SyclQueue queue, SyclContext context, SyclDevice device, i
 cdef SyclQueue queue_from_handle(const void *handle):
     cdef SyclQueue queue = SyclQueue.__new__(SyclQueue, BLANK)
     attach_queue(queue, <const sycl.queue *>handle)
+    queue.shared[0] = True
     return queue
 
 
@@ -124,10 +126,12 @@ cdef class SyclQueue:
 
     def _get_capsule(self):
         """A capsule named "SyclQueueRef", which `dpctl.SyclQueue` accepts."""
+        self.shared[0] = True
         return make_capsule(<sycl.queue *>self.handle)
 
     def addressof_ref(self):
         """The address of the `sycl::queue`, valid while this object lives."""
+        self.shared[0] = True
         return <size_t>self.handle
 
     def get_sycl_context(self):
@@ -201,6 +205,7 @@ cdef class SyclQueue:
         cdef vector[sycl.event] events
         check_fork()
         add_events(events, dependent_events)
+        self.shared[0] |= not events.empty()
         return adopt_event(sycl.enqueue_barrier((<sycl.queue *>self.handle)[0], events))
 
     def _submit_keep_args_alive(self, args, dEvents):

@@ -80,9 +80,10 @@ cdef class Replay:
             if planned.kernel not in kernels:
                 device = queue.sycl_device
                 options = build_options(planned.target, device)
-                kernels[planned.kernel] = build_kernel(
-                    queue.sycl_context, device, planned.source, planned.name, options
-                )
+                text = planned.source
+                kernel = build_kernel(queue.sycl_context, device, text, planned.name, options)
+                (<SyclKernel?>kernel)._has_no_loop = "for (" not in text and "while (" not in text
+                kernels[planned.kernel] = kernel
             self.actions.append(kernels[planned.kernel])
             for parameter, value in zip(planned.kernel.parameters, planned.arguments):
                 dtype = parameter.dtype

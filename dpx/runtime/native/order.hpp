@@ -74,6 +74,10 @@ struct QueueState : std::enable_shared_from_this<QueueState> {
     uint64_t marked = 0;
     std::optional<sycl::event> milestone;
     std::deque<std::pair<Use, PyObject *>> kept;
+    int shared = false;                     // it may hold work that dpx did not submit
+    uint64_t brief_after = 0, brief_to = 0; // the latest run of brief launches
+    uint64_t brief_items = 0;
+    static constexpr uint64_t LAUNCH_ITEMS = 1024, BRIEF_ITEMS = 1 << 22;
 
     bool is_empty() const noexcept {
         try {
@@ -81,6 +85,22 @@ struct QueueState : std::enable_shared_from_this<QueueState> {
         } catch (...) {
             return false;
         }
+    }
+
+    // Called for a launch that is known to end soon: `items` work-items, and no loop.
+    void note_brief(uint64_t items) {
+        if (brief_to + 1 != submitted || finished == brief_to) {
+            brief_after = submitted - 1;
+            brief_items = 0;
+        }
+        brief_to = submitted;
+        brief_items += items + LAUNCH_ITEMS;
+    }
+
+    // Whether all that may be pending ends within milliseconds.
+    bool is_brief() const {
+        return !shared && brief_to == submitted && brief_after <= finished &&
+               brief_items <= BRIEF_ITEMS;
     }
 
     void finished_up_to(uint64_t number) { finished = std::max(finished, number); }

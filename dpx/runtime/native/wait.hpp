@@ -2,7 +2,8 @@
 //
 // SYCL's waits cannot be interrupted, and polling is no substitute: on the CPU device the waiting
 // thread runs its share of the kernel, so polling loses a core. The main thread therefore polls
-// for a moment only, then has a helper thread do the real wait and sleeps in slices.
+// for a moment only, then has a helper thread do the real wait and sleeps in slices. That costs
+// more than a small kernel, so work that is known to be brief is waited for directly.
 #pragma once
 
 #include <sys/syscall.h>
@@ -137,8 +138,9 @@ inline void wait_to_the_end(const sycl::event &event, const QueueState *on) {
 class Wait {
   public:
     Wait(const sycl::event &event, bool maybe_cpu) : goal_(event, maybe_cpu) {}
-    Wait(const sycl::event &event, const QueueState *on) : goal_(event, on) {}
-    explicit Wait(QueueState *queue) : goal_(queue), queue_(queue) {}
+    Wait(const sycl::event &event, const QueueState *on)
+        : goal_(event, on), brief_(on->is_brief()) {}
+    explicit Wait(QueueState *queue) : goal_(queue), queue_(queue), brief_(queue->is_brief()) {}
 
     ~Wait() {
         if (waiter_) Waiter::dismiss(std::move(waiter_));
@@ -148,7 +150,7 @@ class Wait {
     bool step() {
         InFlight counted;
         if (!waiter_) {
-            if (!in_main_thread() || poll()) {
+            if (brief_ || !in_main_thread() || poll()) {
                 goal_.reach();
                 return true;
             }
@@ -169,6 +171,7 @@ class Wait {
 
     Goal goal_;
     const QueueState *queue_ = nullptr; // the caller holds a wrapper of it
+    bool brief_ = false;
     std::shared_ptr<Waiter> waiter_;
 };
 
