@@ -19,22 +19,23 @@ def softmax_rows(x, out, columns, width: block.constexpr, layout):
 
 
 @functools.cache
-def layout_for(width):
-    """Runs of 4 floats load as one vector; a longer row gets more warps."""
-    return block.BlockedLayout([4], [32], [min(max(width // 512, 1), 8)], [0])
+def layout_for(width, aligned):
+    """Runs of 4 floats load as one vector if rows are aligned; a longer row gets more warps."""
+    return block.BlockedLayout([4 if aligned else 1], [32], [min(max(width // 512, 1), 8)], [0])
 
 
 def softmax(x):
     """Return the softmax of each row of a C-contiguous matrix."""
     rows, columns = x.shape
     width, out = 1 << (columns - 1).bit_length(), dpt.empty_like(x)
-    softmax_rows[rows](x, out, columns, width, layout_for(width))
+    softmax_rows[rows](x, out, columns, width, layout_for(width, columns % 4 == 0))
     return out
 
 
 if __name__ == "__main__":
-    x = np.random.default_rng(0).standard_normal((37, 781), dtype=np.float32)
-    powers = np.exp(x - x.max(axis=1, keepdims=True))
-    result = dpt.asnumpy(softmax(dpt.asarray(x)))
-    np.testing.assert_allclose(result, powers / powers.sum(axis=1, keepdims=True), rtol=1e-5)
-    print(f"the softmax of {len(x)} rows matches NumPy")
+    for shape in (37, 781), (5, 300):
+        x = np.random.default_rng(0).standard_normal(shape, dtype=np.float32)
+        powers = np.exp(x - x.max(axis=1, keepdims=True))
+        result = dpt.asnumpy(softmax(dpt.asarray(x)))
+        np.testing.assert_allclose(result, powers / powers.sum(axis=1, keepdims=True), rtol=1e-5)
+        print(f"the softmax of {shape} matches NumPy")

@@ -46,7 +46,7 @@ def test_kernels_compile(name, request, launch_of):
     x, y, z, halves, data, totals = (dpt.empty(4, dtype=code) for code in "fffeBl")
     calls = [
         (example("softmax", "softmax_rows"), x, y, 1, 512, ROW),
-        (example("transpose", "transpose_tiles"), x, y, 1, 1),
+        (example("transpose", "transpose_tiles"), x, y, 1, 1, *example("transpose", "ALIGNED")),
         (example("histogram", "count"), data, totals, 1),
         (example("matmul", "multiply_tiles"), x, y, z, 1, 1, 1, 0),
         (block.kernel(everything), x, halves, 0.5),
