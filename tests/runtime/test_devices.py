@@ -212,10 +212,11 @@ def test_an_unbuilt_source_tree_gives_way_to_the_installed_package(run_script, t
         (tmp_path / "dpx" / name).write_text((installed / name).read_text())
     script = """
         import sys
-        sys.path.insert(0, sys.argv[1])
+        sys.path[:] = [sys.argv[1], *sys.path, sys.argv[2]]
         import dpx
         assert dpx.__spec__.origin.startswith(sys.argv[1])
         assert "dpx.tensor" not in sys.modules and "numpy" not in sys.modules
         print(dpx.get_include())
     """
-    assert run_script(script, tmp_path).stdout.strip() == str(installed / "include")
+    printed = run_script(script, tmp_path, installed.parent).stdout
+    assert printed.strip() == str(installed / "include")
