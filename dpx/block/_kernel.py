@@ -10,7 +10,7 @@ import numpy as np
 
 from dpx.block import _arrays
 from dpx.block._group import Group
-from dpx.block._layouts import powers_of_two
+from dpx.block._layouts import _Public, powers_of_two
 from dpx.block._tensor import Tensor, scalar_type
 from dpx.block._trace import Trace, is_tracing
 from dpx.compiler import ir
@@ -30,8 +30,10 @@ from dpx.tensor._trace import SCALAR_TYPES, Tracer
 constexpr: TypeAlias = Annotated[Any, "constexpr"]
 
 
-def _constant_key(name: str, value: Any) -> Hashable:
+def _constant_key(name: str, value: Any) -> tuple[Any, ...]:
     """Keep apart the constants that only compare equal, such as 1 and True, or 0.0 and -0.0."""
+    if isinstance(value, (int, _Public)):
+        return type(value), value
     if isinstance(value, tuple | list):
         return type(value), *(_constant_key(name, item) for item in value)
     if isinstance(value, Tracer):
@@ -64,12 +66,16 @@ class _Call:
     """The arguments of one launch, split into what a kernel depends on and what it runs with."""
 
     def __init__(self, kernel: "Kernel", args: Sequence[Any], kwargs: dict[str, Any]) -> None:
-        self.bound = kernel._signature.bind(*args, **kwargs)
-        self.bound.apply_defaults()
+        if not kwargs and len(args) == len(kernel._names):  # `bind` takes microseconds
+            self.arguments = dict(zip(kernel._names, args, strict=True))
+        else:
+            bound = kernel._signature.bind(*args, **kwargs)
+            bound.apply_defaults()
+            self.arguments = bound.arguments
         self.arrays: list[Array] = []
         self.scalars: list[Any] = []
         key: list[Hashable] = []
-        for name, value in self.bound.arguments.items():
+        for name, value in self.arguments.items():
             if name in kernel._constants:
                 key.append(_constant_key(name, value))
             elif isinstance(value, Array):
@@ -83,7 +89,7 @@ class _Call:
         self.queue = self._queue()
         shared = aliases(self.arrays, tuple(range(len(self.arrays))))
         # For each array, the first of those that it overlaps.
-        self.memories = tuple(x[0] if x else k for k, x in enumerate(shared or ()))
+        self.memories = tuple([x[0] if x else k for k, x in enumerate(shared)]) if shared else ()
         self.key = (*key, self.memories)
 
     def _queue(self) -> SyclQueue:
@@ -103,7 +109,9 @@ class _Compiled:
     """A kernel's IR for one target and one set of types and constants."""
 
     def __init__(self, kernel: "Kernel", call: _Call, target: Target) -> None:
-        trace, bound = Trace(target, kernel._num_warps), call.bound
+        trace = Trace(target, kernel._num_warps)
+        bound = kernel._signature.bind_partial()
+        bound.arguments.update(call.arguments)
         arrays: list[_arrays.Array] = []
         scalars: list[Tensor] = []
         with trace.active():
@@ -170,10 +178,10 @@ class Kernel:
             for name, p in self._signature.parameters.items()
             if p.annotation is constexpr or str(p.annotation).split(".")[-1] == "constexpr"
         }
-        if any(
-            p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD) for p in self._signature.parameters.values()
-        ):
+        kinds = {p.kind for p in self._signature.parameters.values()}
+        if kinds & {inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD}:
             raise TypeError("a kernel names each of its parameters, with no *args or **kwargs")
+        self._names = tuple(self._signature.parameters)
         self._num_warps = None if num_warps is None else powers_of_two("num_warps", [num_warps])[0]
         self._debug = bool(debug)
         self._compiled, self._replays = PlanCache(256), PlanCache(1024)
@@ -197,10 +205,10 @@ class Kernel:
     def _launch(self, grid: tuple[int, ...], /, *args: Any, **kwargs: Any) -> None:
         call = _Call(self, args, kwargs)
         queue, arrays, scalars = call.queue, call.arrays, call.scalars
-        target = target_for(queue.sycl_device)
+        target = target_for(device := queue.sycl_device)
         if (compiled := self._compiled.get((call.key, target))) is None:
             self._compiled.put((call.key, target), compiled := _Compiled(self, call, target))
-        key = (compiled, grid, queue.sycl_context, queue.sycl_device)
+        key = (compiled, grid, queue.sycl_context, device)
         if (replay := self._replays.get(key)) is None:
             self._replays.put(key, replay := Replay(compiled.plan(grid), queue))
         if not self._debug:
