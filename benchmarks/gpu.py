@@ -65,7 +65,7 @@ def cases(size: int) -> Iterator[Case]:
         "cupy.fuse": cupy.fuse(kernel_name="chain")(lambda a, b: chain(cupy, a, b)),
         "torch.compile": torch.compile(lambda a, b: chain(torch, a, b)),
     }
-    yield Case("chain", "sin(a)*exp(-b*b) + 2*a*b, float64", [a, b], chain, fused, 1e-14)
+    yield Case("chain", "`sin(a)*exp(-b*b) + 2*a*b`, float64", [a, b], chain, fused, 1e-14)
     matrix, single = a[: side * side].reshape(side, side), a.astype("f4")
     yield Case("sum", "sum, float64", [a], lambda xp, a: xp.sum(a), {}, 1e-12)
     yield Case("sum32", "sum, float32", [single], lambda xp, a: xp.sum(a), {}, 1e-5)
