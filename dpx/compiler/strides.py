@@ -1,9 +1,14 @@
 """Arithmetic on shapes and strides. Strides count elements."""
 
 from collections.abc import Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 Shape: TypeAlias = tuple[int, ...]
+
+
+def cdiv(a: Any, b: Any) -> Any:
+    """Divide by a positive number, rounding up. Either may be an expression of the kernel IR."""
+    return (a + (b - 1)) // b
 
 
 def dense_strides(shape: Shape, order: Sequence[int] | None = None) -> Shape:

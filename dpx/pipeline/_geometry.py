@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from dpx.compiler.strides import cdiv
 from dpx.compiler.target import Target
 from dpx.pipeline._bounds import Boxes, Domain, Group, Interval, Numbers, loop_range
 from dpx.pipeline._expr import PipelineError
@@ -98,6 +99,6 @@ class Geometry:
             if node is self.lanes:  # whole registers, so that no two tiles share a point
                 size += -size % self.group_size[0]
             self.tile[node] = size
-            self.groups[axis], room = -(-extents[node] // size), max(room // size, 1)
+            self.groups[axis], room = cdiv(extents[node], size), max(room // size, 1)
             if self.lanes is None:
                 self.group_size[axis] = size

@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Sequence
 from typing import Any, Self, TypeAlias
 
+from dpx.compiler.strides import cdiv
 from dpx.pipeline._definition import (
     Definition,
     Function,
@@ -68,7 +69,7 @@ class Schedulable:
             )
         if tail is TailStrategy.RoundUp and loop.is_reduction:
             raise PipelineError(f"{stage} cannot split the reduction loop {loop.var} with RoundUp")
-        count = loop.constant and (0, -(-loop.constant[1] // factor))
+        count = loop.constant and (0, cdiv(loop.constant[1], factor))
         new = [
             loop._replace(name=f"{loop.name}.{var}", var=var, constant=constant)
             for var, constant in zip(names, ((0, factor), count), strict=True)

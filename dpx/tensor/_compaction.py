@@ -4,7 +4,7 @@ from typing import Any
 
 from dpx.compiler import ir
 from dpx.compiler.kernels.compact import block_size
-from dpx.compiler.strides import Shape, dense_strides
+from dpx.compiler.strides import Shape, cdiv, dense_strides
 from dpx.tensor._array import Layout
 from dpx.tensor._conversion import as_array, asarray, asnumpy
 from dpx.tensor._dispatch import traced
@@ -27,7 +27,7 @@ def known(x: Any) -> Any:
 @traced("mask")
 def _ends(mask: Tracer) -> Tracer:
     """Return how many hits there are up to the end of each block."""
-    layout = Layout(ir.int64, (max(-(-mask.size // block_size(current().target)), 1),))
+    layout = Layout(ir.int64, (max(cdiv(mask.size, block_size(current().target)), 1),))
     if not mask.size:
         return index((1,), (0,))
     return cumulative_sum(bind("count_hits", [cast(mask, ir.bool_)], [layout])[0])

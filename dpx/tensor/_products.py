@@ -6,7 +6,7 @@ from typing import Any
 from dpx.compiler import ir
 from dpx.compiler.kernels.matmul.schedule import Grid, Order, Sharing
 from dpx.compiler.kernels.matmul.tiled import Schedule, generator
-from dpx.compiler.strides import Shape, broadcast_shapes, merge_axes
+from dpx.compiler.strides import Shape, broadcast_shapes, cdiv, merge_axes
 from dpx.swizzle import (
     GemmCoord,
     IdentitySwizzle1,
@@ -15,7 +15,7 @@ from dpx.swizzle import (
     Swizzle,
     ThreadblockSwizzleStreamK,
 )
-from dpx.swizzle._shapes import cdiv, whole
+from dpx.swizzle._shapes import whole
 from dpx.swizzle._stream_k import block_at, first_iteration
 from dpx.tensor import _reductions
 from dpx.tensor._array import Layout

@@ -12,6 +12,7 @@ from typing import Any
 from dpx.compiler import ir
 from dpx.compiler.lowering import Context
 from dpx.compiler.nest import Nest, Operands, Pattern
+from dpx.compiler.strides import cdiv
 from dpx.compiler.target import Target
 from dpx.compiler.values import Region, Value
 
@@ -40,7 +41,7 @@ def _launch(context: Context, generate: Any, values: list[Value], *regions: Regi
     nest = Nest(shape, [range(len(shape))], values, target=target)
     lanes, teams = (1, 1) if target.shape == "cpu" else (target.sub_group_size, _GPU_TEAMS)
     kernel = generate(nest.pattern, lanes, teams)
-    context.launch(kernel, [*nest.arguments, *regions], (-(-regions[0].size // teams),))
+    context.launch(kernel, [*nest.arguments, *regions], (cdiv(regions[0].size, teams),))
 
 
 def _kernel(name: str, lanes: int, teams: int) -> Any:

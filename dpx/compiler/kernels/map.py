@@ -2,13 +2,12 @@
 
 import functools
 import math
-from typing import Any
 
 from dpx.compiler import ir
 from dpx.compiler.fusion import conflicts, in_step
 from dpx.compiler.nest import Nest, Operands, Pattern, Point
 from dpx.compiler.steps import Access, Launch, Step
-from dpx.compiler.strides import Shape, axis_order, merge_axes
+from dpx.compiler.strides import Shape, axis_order, cdiv, merge_axes
 from dpx.compiler.target import Target
 from dpx.compiler.values import Buffer, Node, Region, Value, rewrite, walk
 
@@ -126,10 +125,6 @@ class Map(Step):
         return None
 
 
-def _cdiv(a: Any, b: int) -> Any:
-    return (a + (b - 1)) // b
-
-
 def _name(pattern: Pattern) -> str:
     """Name a kernel after its last few operations; only dpx's own have a `label`."""
     labels = [getattr(term.formula, "label", None) for term in pattern.terms]
@@ -145,9 +140,9 @@ def _store_all(point: Point, pattern: Pattern) -> None:
 def _launch_cpu(nest: Nest, target: Target) -> Launch:
     rows, columns = nest.extents
     most = min(_CPU_GROUP, target.max_group_size)
-    width = min(most, columns if columns < 16 else 16 * _cdiv(columns, 16))
+    width = min(most, columns if columns < 16 else 16 * cdiv(columns, 16))
     height = min(rows, most // width)
-    groups = (_cdiv(columns, width), _cdiv(rows, height))
+    groups = (cdiv(columns, width), cdiv(rows, height))
     return Launch(_cpu_kernel(nest.pattern), target, nest.arguments, groups, (width, height))
 
 
@@ -181,7 +176,7 @@ def _launch_gpu(nest: Nest, target: Target) -> Launch:
     ):
         lanes = min(8, target.vector_bytes // max(x.dtype.itemsize for x in pointers))
     size = min(_GPU_GROUP, target.max_group_size)
-    groups = _cdiv(nest.extents[0], size * (lanes if lanes > 1 else _GPU_ITEMS))
+    groups = cdiv(nest.extents[0], size * (lanes if lanes > 1 else _GPU_ITEMS))
     kernel = _gpu_vector_kernel(pattern, size, lanes) if lanes > 1 else _gpu_kernel(pattern, size)
     return Launch(kernel, target, nest.arguments, (groups,))
 
@@ -237,9 +232,9 @@ def _launch_tiles(nest: Nest, target: Target) -> Launch:
     """Launch over square patches, so that a transposed input is read a cache line at a time."""
     batches, rows, columns = nest.extents
     if target.shape == "cpu":
-        groups = (_cdiv(columns, _CPU_TILE[0]), _cdiv(rows, _CPU_TILE[1]), batches)
+        groups = (cdiv(columns, _CPU_TILE[0]), cdiv(rows, _CPU_TILE[1]), batches)
         return Launch(_cpu_kernel(nest.pattern), target, nest.arguments, groups, _CPU_TILE)
-    tiles = _cdiv(columns, _GPU_TILE[0]) * _cdiv(rows, _GPU_TILE[0]) * batches
+    tiles = cdiv(columns, _GPU_TILE[0]) * cdiv(rows, _GPU_TILE[0]) * batches
     kernel = _gpu_tile_kernel(nest.pattern, target.local_memory)
     return Launch(kernel, target, nest.arguments, (tiles,))
 
@@ -258,7 +253,7 @@ def _gpu_tile_kernel(pattern: Pattern, room: int) -> ir.Kernel:
                 if (room := room - side * pitch * term.dtype.itemsize) >= 0:
                     staged[number] = ir.local_array("tile", term.dtype, side * pitch)
         group = ir.let("group", ir.group_id(0, pattern.index_type))
-        wide, high = ir.let("wide", _cdiv(columns, side)), ir.let("high", _cdiv(rows, side))
+        wide, high = ir.let("wide", cdiv(columns, side)), ir.let("high", cdiv(rows, side))
         left = ir.let("left", group % wide * side)
         top = ir.let("top", group // wide % high * side)
         batch = group // wide // high

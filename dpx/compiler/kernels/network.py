@@ -9,6 +9,7 @@ import functools
 from dpx.compiler import ir
 from dpx.compiler.lowering import Context
 from dpx.compiler.ordering import Element, Key, key
+from dpx.compiler.strides import cdiv
 from dpx.compiler.values import Region, Value
 
 MAX_LENGTH = 2048
@@ -23,12 +24,12 @@ def sort_rows(context: Context, x: Region, descending: bool) -> Region:
     lanes = min(16, 32 // unsigned.itemsize)
     share = lanes * max(_TASK // (lanes * length), 1)
     kernel = _network_kernel(unsigned, lanes)
-    context.launch(kernel, [keys, rows, length, share], (-(-rows // share),))
+    context.launch(kernel, [keys, rows, length, share], (cdiv(rows, share),))
     element = Element(x.dtype, descending)
     bits = context.copy(Value.apply(element, unsigned, x.shape, keys.value()))
     if x.dtype.kind == "f":
         arguments = [x, keys, bits, rows, length]
-        context.launch(_restore_kernel(x.dtype, descending), arguments, (-(-rows // 64),), (64,))
+        context.launch(_restore_kernel(x.dtype, descending), arguments, (cdiv(rows, 64),), (64,))
     return bits._replace(dtype=x.dtype)
 
 

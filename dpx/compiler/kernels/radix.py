@@ -11,6 +11,7 @@ from dpx.compiler import ir
 from dpx.compiler.kernels import radix_cpu, radix_gpu
 from dpx.compiler.lowering import Context
 from dpx.compiler.ordering import Key, key_types, precedes
+from dpx.compiler.strides import cdiv
 from dpx.compiler.values import Region, Value
 
 # Ranking compares every pair in a row. It wins up to a row length, and up to a total amount of
@@ -67,13 +68,13 @@ def _rank(context: Context, keys: list[Region], loads: list[Region]) -> list[Reg
     kernel = _rank_kernel(*(tuple(x.dtype for x in group) for group in (keys, loads)), is_cpu)
     arguments = [*keys, *loads, *moved, rows, length]
     if is_cpu:
-        width = length if length < 4 else min(-(-length // 16) * 16, 256)
+        width = length if length < 4 else min(cdiv(length, 16) * 16, 256)
         height = min(rows, 1024 // width)
-        groups = (-(-length // width), -(-rows // height))
+        groups = (cdiv(length, width), cdiv(rows, height))
         context.launch(kernel, arguments, groups, (width, height))
     else:
         size = min(256, context.target.max_group_size)
-        context.launch(kernel, arguments, (-(-rows * length // size),), (size,))
+        context.launch(kernel, arguments, (cdiv(rows * length, size),), (size,))
     return moved
 
 

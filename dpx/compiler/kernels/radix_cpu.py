@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from dpx.compiler import ir
 from dpx.compiler.lowering import Context
+from dpx.compiler.strides import cdiv
 from dpx.compiler.values import Region
 
 _DIGITS = 256
@@ -17,10 +18,10 @@ _TALLIES = 4  # equal neighbours would otherwise wait for each other's increment
 def distribute(context: Context, digits: Region, loads: list[Region], moved: list[Region]) -> None:
     """Move each row of the loads into the stable order of its digits."""
     rows, length = digits.shape
-    wanted = min(-(-2 * context.target.compute_units // rows), _MOST_BLOCKS, length // _LEAST_BLOCK)
-    blocks = max(wanted, -(-length // 2**31))
+    wanted = min(cdiv(2 * context.target.compute_units, rows), _MOST_BLOCKS, length // _LEAST_BLOCK)
+    blocks = max(wanted, cdiv(length, 2**31))
     counts = context.empty((rows, blocks, _DIGITS), ir.uint32)
-    common = [digits, length, -(-length // blocks)]
+    common = [digits, length, cdiv(length, blocks)]
     context.launch(_count_kernel(), [*common, counts], (blocks, rows))
     kernel = _move_kernel(tuple(load.dtype for load in loads))
     context.launch(kernel, [*common, counts, *loads, *moved], (blocks, rows))

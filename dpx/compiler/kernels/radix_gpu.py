@@ -9,6 +9,7 @@ import functools
 
 from dpx.compiler import ir
 from dpx.compiler.lowering import Context
+from dpx.compiler.strides import cdiv
 from dpx.compiler.values import Region
 
 _DIGITS = 256
@@ -19,9 +20,9 @@ _TILE = _DIGITS * _ITEMS
 def distribute(context: Context, digits: Region, loads: list[Region], moved: list[Region]) -> None:
     """Move each row of the loads into the stable order of its digits."""
     (rows, length), lanes = digits.shape, context.target.sub_group_size
-    wanted = max(-(-16 * context.target.compute_units // rows), -(-length // 2**30))
-    size = -(-length // (wanted * _TILE)) * _TILE
-    blocks = -(-length // size)
+    wanted = max(cdiv(16 * context.target.compute_units, rows), cdiv(length, 2**30))
+    size = cdiv(length, wanted * _TILE) * _TILE
+    blocks = cdiv(length, size)
     counts = context.empty((rows, _DIGITS, blocks), ir.int64)
     common = [digits, length, size, blocks, counts]
     context.launch(_count_kernel(), common, (rows * blocks,))

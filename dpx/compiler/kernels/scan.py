@@ -17,11 +17,11 @@ from dpx.compiler.kernels.teams import (
     Form,
     Schedule,
     Team,
-    cdiv,
     kernel_for,
 )
 from dpx.compiler.nest import Operands, Pattern
 from dpx.compiler.reductions import Reduction, State
+from dpx.compiler.strides import cdiv
 from dpx.compiler.target import Target
 
 

@@ -17,6 +17,7 @@ from dpx.compiler import ir
 from dpx.compiler.lowering import Context
 from dpx.compiler.nest import Nest, Operands, Pattern
 from dpx.compiler.reductions import Reduction
+from dpx.compiler.strides import cdiv
 from dpx.compiler.target import Target
 from dpx.compiler.values import Value
 
@@ -45,7 +46,7 @@ def suits(state: Sequence[Value], axis: int, reduction: Reduction, target: Targe
 
 
 def _tiles(x: Value) -> int:
-    return -(-x.size // (_GROUP * _RUNS[x.dtype.itemsize]))
+    return cdiv(x.size, _GROUP * _RUNS[x.dtype.itemsize])
 
 
 def scan_once(

@@ -11,6 +11,7 @@ from dpx.compiler import ir
 from dpx.compiler.kernels import radix
 from dpx.compiler.lowering import Context
 from dpx.compiler.nest import Nest, Operands, Pattern
+from dpx.compiler.strides import cdiv
 from dpx.compiler.values import Formula, Value
 
 _CPU_GROUP = 64
@@ -42,8 +43,8 @@ def in_order(
     """Run that loop itself, in parallel only over the other axes. It suits a CPU."""
     nest = _nest(context, destination, value, along, combine)
     width = nest.extents[1]
-    size = 1 if width == 1 else min(_CPU_GROUP, -(-width // 16) * 16)
-    context.launch(_loop_kernel(nest.pattern), nest.arguments, (-(-width // size),), (size,))
+    size = 1 if width == 1 else min(_CPU_GROUP, cdiv(width, 16) * 16)
+    context.launch(_loop_kernel(nest.pattern), nest.arguments, (cdiv(width, size),), (size,))
 
 
 @functools.lru_cache(maxsize=512)
@@ -72,7 +73,7 @@ def add_atomically(context: Context, destination: Value, value: Value) -> None:
     # Some of Intel's GPUs only emulate 64-bit atomics on local memory.
     if context.target.name == "cuda" and value.size >= 16 * _SLOTS:
         kernel, each = _tallying_kernel(nest.pattern, size), 8 * _SLOTS
-    context.launch(kernel, nest.arguments, (-(-value.size // each),), (size,))
+    context.launch(kernel, nest.arguments, (cdiv(value.size, each),), (size,))
 
 
 @functools.lru_cache(maxsize=512)
@@ -137,7 +138,7 @@ def by_sorting(
     nest = _nest(context, destination, value, along, combine)
     kernel = _runs_kernel(nest.pattern, ranked.dtype, order.dtype, combine is None)
     size = min(_GPU_GROUP, context.target.max_group_size)
-    context.launch(kernel, [*nest.arguments, ranked, order], (-(-value.size // size),), (size,))
+    context.launch(kernel, [*nest.arguments, ranked, order], (cdiv(value.size, size),), (size,))
 
 
 @functools.lru_cache(maxsize=512)

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from dpx.compiler import ir
 from dpx.compiler.nest import Operands, Point
 from dpx.compiler.steps import Launch
-from dpx.compiler.strides import Shape, axis_order, merge_axes
+from dpx.compiler.strides import Shape, axis_order, cdiv, merge_axes
 from dpx.compiler.target import Target
 from dpx.compiler.values import Value, walk
 
@@ -22,11 +22,6 @@ CPU_STREAMS = 16  # places in memory that a core reads from in turn at full spee
 _GPU_GROUP = 256
 _SHORT, _LONG = 64, 2048  # columns that go to less than a sub-group, and to a work-group
 GPU_RESIDENT = 1024  # work-items that keep one compute unit busy
-
-
-def cdiv(a: Any, b: Any) -> Any:
-    """Divide, rounding up."""
-    return (a + (b - 1)) // b
 
 
 class Form(NamedTuple):

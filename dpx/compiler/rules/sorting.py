@@ -6,7 +6,7 @@ from dpx.compiler import ir, ordering
 from dpx.compiler.kernels import compact, network, radix
 from dpx.compiler.lowering import Context, register_rule
 from dpx.compiler.nest import Nest, Operands, Pattern
-from dpx.compiler.strides import dense_strides
+from dpx.compiler.strides import cdiv, dense_strides
 from dpx.compiler.values import Region, Value
 
 
@@ -37,7 +37,7 @@ def _search(context: Context, table: Value, x: Value, right: bool) -> Region:
     nest = Nest(x.shape, [range(len(x.shape))], [x], target=context.target)
     arguments = [*nest.arguments, context.contiguous(table), table.size, out]
     size = min(256, context.target.max_group_size)
-    context.launch(_search_kernel(nest.pattern, right), arguments, (-(-x.size // size),), (size,))
+    context.launch(_search_kernel(nest.pattern, right), arguments, (cdiv(x.size, size),), (size,))
     return out
 
 

@@ -12,7 +12,7 @@ from dpx.compiler import ir
 from dpx.compiler.kernels.matmul.direct import accumulator, add, multiply_add
 from dpx.compiler.kernels.matmul.schedule import Grid, Panel, Signature, Work, assignments
 from dpx.compiler.steps import Launch
-from dpx.compiler.strides import Shape
+from dpx.compiler.strides import Shape, cdiv
 from dpx.compiler.target import Target
 from dpx.compiler.values import Buffer, Region
 
@@ -50,7 +50,7 @@ def choose(
     if m <= _FEW_ROWS and n > blocking.most_columns and by_rows:
         # Reading the second operand is most of the work, and is fastest in long runs.
         blocking = Blocking(lanes, rows, vectors, _DEPTH // 8, _FEW_ROWS, 8 * blocking.most_columns)
-    down, across = -(-m // blocking.most_rows), -(-n // blocking.most_columns)
+    down, across = cdiv(m, blocking.most_rows), cdiv(n, blocking.most_columns)
     units = target.compute_units
     while (tiles := batches * down * across) < 8 * units and tiles % units:
         if m // down >= max(64, n // across):
@@ -60,7 +60,7 @@ def choose(
         else:
             break
     width = lanes * vectors
-    return blocking, -(-m // (down * rows)) * rows, -(-n // (across * width)) * width
+    return blocking, cdiv(m, down * rows) * rows, cdiv(n, across * width) * width
 
 
 def _in_vectors(

@@ -5,7 +5,7 @@ import functools
 from dpx.compiler import ir
 from dpx.compiler.nest import Nest, Operands, Pattern
 from dpx.compiler.steps import Launch
-from dpx.compiler.strides import span
+from dpx.compiler.strides import cdiv, span
 from dpx.compiler.target import Target
 from dpx.compiler.values import Region
 
@@ -42,10 +42,10 @@ def launch_direct(a: Region, b: Region, out: Region, target: Target) -> Launch:
     narrow = all(abs(end) < INT32_LIMIT for x in (a, b, out) for end in span(x.shape, x.strides))
     kernel = _kernel(nest.pattern._replace(index_type=ir.int32 if narrow else ir.int64))
     size = min(
-        4096 if target.shape == "cpu" else 256, target.max_group_size, 32 * -(-out.size // 32)
+        4096 if target.shape == "cpu" else 256, target.max_group_size, 32 * cdiv(out.size, 32)
     )
     arguments = [*nest.arguments, a.shape[-1], a.strides[-1], b.strides[-2]]
-    return Launch(kernel, target, arguments, (-(-out.size // size),), (size,))
+    return Launch(kernel, target, arguments, (cdiv(out.size, size),), (size,))
 
 
 @functools.lru_cache(maxsize=256)

@@ -11,7 +11,7 @@ from dpx.compiler import ir
 from dpx.compiler.kernels.matmul.direct import accumulator, multiply_add
 from dpx.compiler.kernels.matmul.schedule import Grid, Panel, Signature, assignments
 from dpx.compiler.steps import Launch
-from dpx.compiler.strides import Shape
+from dpx.compiler.strides import Shape, cdiv
 from dpx.compiler.target import Target
 
 
@@ -60,7 +60,7 @@ def choose(
 
     def cost(option: tuple[Blocking, float]) -> float:
         (rows, columns, *_), speed = option
-        tiles = batches * -(-m // rows) * -(-n // columns)
+        tiles = batches * cdiv(m, rows) * cdiv(n, columns)
         idle = max(target.compute_units - tiles, 0)
         return (tiles * k + idle * min(k, _SHARING_DEPTH)) * rows * columns / speed
 

@@ -17,7 +17,7 @@ from dpx.compiler.kernels.matmul.schedule import (
     combine_kernel,
 )
 from dpx.compiler.steps import Launch
-from dpx.compiler.strides import Shape, merge_axes, span
+from dpx.compiler.strides import Shape, cdiv, merge_axes, span
 from dpx.compiler.target import Target
 from dpx.compiler.values import Buffer, Region
 
@@ -84,7 +84,7 @@ def launch_tiled(
         generator(target).launch(signature, schedule.blocking, grid, blocks, arguments, target)
     ]
     if sharing is not None:
-        groups = -(-grid.tile_m * grid.tile_n // COMBINE_GROUP)
+        groups = cdiv(grid.tile_m * grid.tile_n, COMBINE_GROUP)
         kernel = combine_kernel(out.dtype, index, schedule.order)
         launches.append(Launch(kernel, target, [*tiles, groups], (groups * sharing.positions,)))
     return launches
