@@ -6,8 +6,6 @@ import operator
 from collections.abc import Callable, Hashable, Sequence
 from typing import Annotated, Any, TypeAlias, overload
 
-import numpy as np
-
 from dpx.block import _arrays
 from dpx.block._group import Group
 from dpx.block._layouts import _Public, powers_of_two
@@ -15,15 +13,17 @@ from dpx.block._tensor import Tensor, scalar_type
 from dpx.block._trace import Trace, is_tracing
 from dpx.compiler import ir
 from dpx.compiler.graph import Host
+from dpx.compiler.passes import exact_key
 from dpx.compiler.plan import Plan
 from dpx.compiler.steps import Launch
 from dpx.compiler.target import Target
 from dpx.compiler.values import Buffer, Region
 from dpx.program._targets import target_for
-from dpx.runtime._core import SyclQueue, get_device_cached_queue
+from dpx.runtime._core import get_device_cached_queue
 from dpx.tensor import asnumpy, zeros
 from dpx.tensor._array import Array
 from dpx.tensor._dispatch import PlanCache
+from dpx.tensor._host import check_context
 from dpx.tensor._replay import Replay, aliases
 from dpx.tensor._trace import SCALAR_TYPES, Tracer
 
@@ -31,7 +31,7 @@ constexpr: TypeAlias = Annotated[Any, "constexpr"]
 
 
 def _constant_key(name: str, value: Any) -> tuple[Any, ...]:
-    """Keep apart the constants that only compare equal, such as 1 and True, or 0.0 and -0.0."""
+    """Return the key of a compile-time constant, or refuse what cannot be one."""
     if isinstance(value, (int, _Public)):
         return type(value), value
     if isinstance(value, tuple | list):
@@ -43,7 +43,7 @@ def _constant_key(name: str, value: Any) -> tuple[Any, ...]:
             f"{name} holds a {type(value).__name__}, and a kernel takes dpx arrays, numbers and "
             "hashable constants; dpx.tensor.asarray makes an array, which is an argument by itself"
         )
-    return type(value), repr(value) if isinstance(value, float | complex | np.inexact) else value
+    return exact_key(value)
 
 
 def _grid(grid: Any) -> tuple[int, ...]:
@@ -80,29 +80,18 @@ class _Call:
                 key.append(_constant_key(name, value))
             elif isinstance(value, Array):
                 self.arrays.append(value)
+                check_context(value, self.arrays[0].sycl_queue, name)
                 key.append((value.dtype, value._readonly, value._pointer % 16 == 0))
             elif isinstance(value, SCALAR_TYPES):
                 self.scalars.append(value)
                 key.append(type(value).__name__)
             else:
                 key.append(_constant_key(name, value))
-        self.queue = self._queue()
+        self.queue = self.arrays[0].sycl_queue if self.arrays else get_device_cached_queue()
         shared = aliases(self.arrays, tuple(range(len(self.arrays))))
         # For each array, the first of those that it overlaps.
         self.memories = tuple([x[0] if x else k for k, x in enumerate(shared)]) if shared else ()
         self.key = (*key, self.memories)
-
-    def _queue(self) -> SyclQueue:
-        if not self.arrays:
-            return get_device_cached_queue()
-        queue = self.arrays[0].sycl_queue
-        for array in self.arrays:
-            if (
-                array.sycl_queue is not queue
-                and array.sycl_queue.sycl_context != queue.sycl_context
-            ):
-                raise ValueError("the arrays are in different SYCL contexts; use to_device")
-        return queue
 
 
 class _Compiled:

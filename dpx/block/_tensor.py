@@ -20,6 +20,7 @@ from dpx.block._layouts import (
 )
 from dpx.block._trace import Inference, Value, current, define
 from dpx.compiler import ir, ops
+from dpx.compiler.ops.operators import Operators
 from dpx.compiler.ops.row import strong, without_fp64
 from dpx.compiler.ops.scalars import NEGATIVE_POWER
 from dpx.tensor import _elementwise
@@ -29,11 +30,7 @@ AUTO = AutoLayout()
 _SIGNS = {ops.TABLE["add"]: 1, ops.TABLE["subtract"]: -1}
 
 
-def _operators(name: str) -> tuple[Callable[..., "Tensor"], Callable[..., "Tensor"]]:
-    return (lambda *xs: elementwise(name, *xs)), (lambda a, b: elementwise(name, b, a))
-
-
-class Tensor(Value):
+class Tensor(Value, Operators):
     """A value in a kernel. With shape () it is a scalar: it has no layout, and all items hold it.
 
     It has Python's operators, takes NumPy's ufuncs, and gains axes as `x[:, None]`.
@@ -46,26 +43,11 @@ class Tensor(Value):
     # The formula and the operands that made it, if it is elementwise.
     _formula: tuple[Any, Sequence["Tensor"]] = (None, ())
 
-    __add__, __radd__ = _operators("add")
-    __sub__, __rsub__ = _operators("subtract")
-    __mul__, __rmul__ = _operators("multiply")
-    __truediv__, __rtruediv__ = _operators("divide")
-    __floordiv__, __rfloordiv__ = _operators("floor_divide")
-    __mod__, __rmod__ = _operators("remainder")
-    __pow__, __rpow__ = _operators("pow")
-    __and__, __rand__ = _operators("bitwise_and")
-    __or__, __ror__ = _operators("bitwise_or")
-    __xor__, __rxor__ = _operators("bitwise_xor")
-    __lshift__, __rlshift__ = _operators("bitwise_left_shift")
-    __rshift__, __rrshift__ = _operators("bitwise_right_shift")
-    __lt__, __gt__ = _operators("less")
-    __le__, __ge__ = _operators("less_equal")
-    __eq__: Any = _operators("equal")[0]
-    __ne__: Any = _operators("not_equal")[0]
-    __neg__, __pos__ = _operators("negative")[0], _operators("positive")[0]
-    __abs__, __invert__ = _operators("abs")[0], _operators("bitwise_invert")[0]
-    __hash__ = object.__hash__
     __iter__ = None
+
+    @staticmethod
+    def _apply(name: str, *operands: "Operand") -> "Tensor":
+        return elementwise(name, *operands)
 
     def __repr__(self) -> str:
         return f"<{self.dtype} {f'tensor of shape {self.shape}' if self.shape else 'scalar'}>"

@@ -57,12 +57,17 @@ def share_common_subexpressions(graph: Graph) -> Graph:
 
 
 def _identity(value: Any) -> Hashable:
-    """Return what is equal only for interchangeable parameters: 0.0 is not -0.0, nor 1 True."""
+    """Return what is equal only for interchangeable parameters."""
     if isinstance(value, Host) and value.is_constant:
         value = value.value
     if isinstance(value, list | tuple):
         return tuple(map(_identity, value))
     if not isinstance(value, Hashable):
         return id(value)
+    return exact_key(value)
+
+
+def exact_key(value: Any) -> tuple[int, Any]:
+    """Keep apart the constants that only compare equal, such as 1 and True, or 0.0 and -0.0."""
     key: Any = repr(value) if isinstance(value, float | complex | np.inexact) else value
     return id(type(value)), key

@@ -1,7 +1,7 @@
 """The expressions that Funcs are defined by."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -9,7 +9,8 @@ import numpy as np
 from dpx.compiler import ir, ops
 from dpx.compiler.ir import DType
 from dpx.compiler.ir.types import common_type
-from dpx.tensor._array import Layout
+from dpx.compiler.ops.operators import Operators
+from dpx.tensor._dtypes import as_dtype
 
 Operand: TypeAlias = "Expr | complex | np.generic"
 
@@ -25,14 +26,7 @@ def unique_name(prefix: str) -> str:
     return f"{prefix}{next(_numbers)}"
 
 
-def _operator(name: str, reflected: bool = False) -> Callable[..., "Expr"]:
-    def method(self: "Expr", *others: Operand) -> "Expr":
-        return apply(name, *((*others, self) if reflected else (self, *others)))
-
-    return method
-
-
-class Expr:
+class Expr(Operators):
     """A value at each point of a grid.
 
     Mixed types combine as in C, a Python number takes the type of the other operand, and `/`
@@ -58,27 +52,11 @@ class Expr:
         self._args = args
         self._reads: bool = kind == "call" or any(arg._reads for arg in args)
 
-    __add__, __radd__ = _operator("add"), _operator("add", True)
-    __sub__, __rsub__ = _operator("subtract"), _operator("subtract", True)
-    __mul__, __rmul__ = _operator("multiply"), _operator("multiply", True)
-    __truediv__, __rtruediv__ = _operator("divide"), _operator("divide", True)
-    __floordiv__, __rfloordiv__ = _operator("floor_divide"), _operator("floor_divide", True)
-    __mod__, __rmod__ = _operator("remainder"), _operator("remainder", True)
-    __pow__, __rpow__ = _operator("pow"), _operator("pow", True)
-    __and__, __rand__ = _operator("bitwise_and"), _operator("bitwise_and", True)
-    __or__, __ror__ = _operator("bitwise_or"), _operator("bitwise_or", True)
-    __xor__, __rxor__ = _operator("bitwise_xor"), _operator("bitwise_xor", True)
-    __lshift__ = _operator("bitwise_left_shift")
-    __rlshift__ = _operator("bitwise_left_shift", True)
-    __rshift__ = _operator("bitwise_right_shift")
-    __rrshift__ = _operator("bitwise_right_shift", True)
-    __lt__, __le__ = _operator("less"), _operator("less_equal")
-    __gt__, __ge__ = _operator("greater"), _operator("greater_equal")
-    __eq__, __ne__ = _operator("equal"), _operator("not_equal")  # type: ignore[assignment]
-    __neg__, __abs__ = _operator("negative"), _operator("abs")
-    __invert__ = _operator("bitwise_invert")
-    __hash__ = object.__hash__
     __array_ufunc__ = None
+
+    @staticmethod
+    def _apply(name: str, *operands: Operand) -> "Expr":
+        return apply(name, *operands)
 
     def __bool__(self) -> bool:
         raise TypeError("an Expr has no truth value; use select(condition, a, b), and & | ~")
@@ -163,7 +141,7 @@ class Input:
         self.name = unique_name("input") if name is None else name
         if not hasattr(array, "__array_interface__") and not hasattr(array, "sycl_queue"):
             raise TypeError(f"an Input takes a NumPy or dpx array, not a {type(array).__name__}")
-        self.dtype = as_dtype(array.dtype.newbyteorder("="))
+        self.dtype = as_dtype(array.dtype)
         self.shape = tuple(Expr("extent", ir.int32, (self, i)) for i in range(len(array.shape)))
         self._array = array
 
@@ -179,11 +157,6 @@ class Input:
 
     def __getitem__(self, point: Any) -> Expr:
         return Expr("call", self.dtype, self, *coordinates(point, self.name, len(self.shape)))
-
-
-def as_dtype(dtype: Any) -> DType:
-    """Return a dtype that arrays can have."""
-    return Layout(np.dtype(dtype), ()).dtype
 
 
 def as_expr(value: Any, like: DType | None = None) -> Expr:

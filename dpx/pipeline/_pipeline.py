@@ -22,7 +22,7 @@ from dpx.program._targets import target_for
 from dpx.runtime._core import SyclQueue, get_device_cached_queue
 from dpx.tensor._array import Array, Layout
 from dpx.tensor._dispatch import PlanCache
-from dpx.tensor._host import as_operand, share
+from dpx.tensor._host import as_operand, check_context, share
 from dpx.tensor._replay import Replay, result_kind
 from dpx.tensor._trace import Result
 
@@ -144,10 +144,7 @@ class _Compiled:
             if isinstance(array, np.ndarray) and (shared := share(array, queue)) is not None:
                 borrowed.append(array := shared)
             arrays.append(array if isinstance(array, Array) else as_operand(array, queue))
-            if arrays[-1].sycl_queue.sycl_context != queue.sycl_context:
-                raise ValueError(
-                    f"{source.name} is in another SYCL context; move it with to_device"
-                )
+            check_context(arrays[-1], queue, source.name)
         return arrays, queue, borrowed
 
     def plan(

@@ -19,6 +19,15 @@ def _address(host: NDArray) -> int:
     return int(host.__array_interface__["data"][0])
 
 
+def check_context(array: Array, queue: SyclQueue, name: str) -> None:
+    """Refuse an array, called `name` in the message, that the queue's kernels cannot reach."""
+    if array.sycl_queue is not queue and array.sycl_queue.sycl_context != queue.sycl_context:
+        raise ValueError(
+            f"{name} is in another SYCL context than the call, which runs on "
+            f"{queue.sycl_device.name}; move it with to_device"
+        )
+
+
 def element_layout(host: NDArray) -> Layout | None:
     """Return a NumPy array's layout, or None if it is swapped, unaligned or strided in bytes."""
     size = host.itemsize

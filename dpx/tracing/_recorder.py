@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from enum import Enum
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from dpx.compiler.graph import Host
 from dpx.compiler.target import Target
 from dpx.runtime._core import SyclQueue
 from dpx.tensor._array import Array
-from dpx.tensor._host import NDArray, as_operand, upload
+from dpx.tensor._host import NDArray, as_operand, check_context, upload
 from dpx.tensor._primitives import copied, layout_like
 from dpx.tensor._scalars import Packer
 from dpx.tensor._trace import SCALAR_TYPES, Trace, Tracer, user_line
@@ -43,6 +44,8 @@ class Recorder(Trace):
     captured_arrays
         The same as dpx arrays, for this call.
     """
+
+    has_scalars = True
 
     def __init__(
         self,
@@ -125,7 +128,17 @@ class Recorder(Trace):
 
         return map_leaves(plain, value)
 
+    def pinned(self, array: Any) -> Any:
+        if id(owner(array)) in self.captures.arrays:
+            self.captures.watch_elements(array)
+        return array
+
     def write(self, x: Tracer, op: Hashable, operands: Sequence[Tracer], **params: Any) -> None:
+        if x._is_scalar():
+            raise TypeError(
+                f"{user_line()}: this is a scalar, as in NumPy, and cannot be written to; "
+                "x[i, ...] is a view of one element"
+            )
         if x._storage.input in self._from_numpy:
             raise TypeError(
                 f"{user_line()}: a jit function can change only its arguments, dpx arrays, and "
@@ -141,11 +154,7 @@ class Recorder(Trace):
         if not isinstance(value, np.ndarray):
             self.takes_dpx_arrays = True
             array = value if isinstance(value, Array) else as_operand(value, self.queue)
-            if array.sycl_queue.sycl_context != self.queue.sycl_context:
-                raise ValueError(
-                    f"{user_line()}: this array is in another SYCL context than the function "
-                    "runs in; move it with to_device"
-                )
+            check_context(array, self.queue, f"{user_line()}: this array")
             return self._input((array._pointer, *_identity(array)), lambda: (array, array))
         if id(owner(value)) in self.captures.arrays:
             key: Hashable = (value.ctypes.data, *_identity(value), "live")
@@ -172,8 +181,8 @@ def is_array(leaf: Any) -> bool:
 
 
 def is_number(leaf: Any) -> bool:
-    """Tell whether it is passed as a number. A bool is a switch, and is specialised on."""
-    return isinstance(leaf, SCALAR_TYPES) and type(leaf) is not bool
+    """Tell whether it is passed as a number. A bool or an enum is a switch, to specialise on."""
+    return isinstance(leaf, SCALAR_TYPES) and not isinstance(leaf, bool | Enum)
 
 
 def _identity(array: Array | NDArray) -> tuple[Hashable, ...]:
