@@ -231,12 +231,6 @@ class Value:
             return self
         return self.restrided(shape, lambda s: (broadcast_strides(self.shape, s, shape), 0))
 
-    def permuted(self, axes: Iterable[int]) -> "Value":
-        """Return the value with its axes in another order."""
-        order = tuple(axes)
-        shape = tuple(self.shape[axis] for axis in order)
-        return self.restrided(shape, lambda s: (tuple(s[axis] for axis in order), 0))
-
     def viewed(self, dense: Shape, shape: Shape, strides: Shape, start: int) -> "Value | None":
         """Return a view of what storage with strides `dense` would hold, if a recipe can."""
         walks = {node.strides for node in walk([self.node]) if node.strides is not None}

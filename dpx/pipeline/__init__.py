@@ -4,8 +4,8 @@ Besides the names here, every elementwise function of dpx.tensor's op table is o
 module, for expressions: `sqrt`, `exp`, `minimum`, `abs` and so on.
 """
 
-import functools
-from collections.abc import Callable
+import functools as _functools
+from collections.abc import Callable as _Callable
 
 from dpx.compiler.ops import TABLE as _TABLE
 from dpx.pipeline._boundary import (
@@ -46,7 +46,7 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> Callable[..., Expr]:
+def __getattr__(name: str) -> _Callable[..., Expr]:
     if name not in _TABLE:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return select if name == "where" else functools.partial(_apply, name)
+    return select if name == "where" else _functools.partial(_apply, name)

@@ -37,11 +37,6 @@ def unsigned_of(dtype: DType) -> DType:
     return np.dtype(f"u{dtype.itemsize}")
 
 
-def signed_of(dtype: DType) -> DType:
-    """Return the signed integer dtype of the same width."""
-    return np.dtype(f"i{dtype.itemsize}")
-
-
 def real_of(dtype: DType) -> DType:
     """Return the dtype of a complex number's parts, and any other dtype unchanged."""
     return np.dtype(f"f{dtype.itemsize // 2}") if dtype.kind == "c" else dtype

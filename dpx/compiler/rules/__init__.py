@@ -1,5 +1,3 @@
 """The lowering rules, a module for each family. Importing a module registers its rules."""
 
-from dpx.compiler.rules import basic, elementwise, indexing, matmul, reductions, sorting
-
-__all__ = ["basic", "elementwise", "indexing", "matmul", "reductions", "sorting"]
+from dpx.compiler.rules import basic, elementwise, indexing, matmul, reductions, sorting  # noqa: F401
