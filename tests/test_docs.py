@@ -31,3 +31,13 @@ def test_links_resolve(page):
 def test_the_readme_leads_to_every_page():
     readme = PAGES[0].read_text()
     assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
+
+
+def test_every_example_is_listed():
+    folder = ROOT / "examples"
+    rows = dict(re.findall(r"^\| `(\w+)` (.*)", (folder / "README.md").read_text(), re.MULTILINE))
+    assert rows.keys() == {path.name for path in folder.glob("[!._]*") if path.is_dir()}
+    for name, row in rows.items():
+        if "../docs/" in row:
+            scripts = {path.name for path in (folder / name).glob("*.py")}
+            assert set(re.findall(r"\w+\.py", row)) == scripts

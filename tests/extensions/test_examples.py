@@ -2,6 +2,7 @@
 
 import re
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -65,6 +66,23 @@ def test_the_demo(workshop):
     failed = workshop.python(sabotage + run_demo, folder, check=False)
     assert failed.returncode == 1
     assert "extension differs" in failed.stderr
+
+
+def test_the_readmes_extension_builds_with_the_manuals_command(workshop):
+    def fenced(page, language):
+        text = (Path(__file__).parents[2] / page).read_text()
+        return re.search(f"```{language}\n(.*?)```", text, re.DOTALL)[1]
+
+    def build(folder):
+        (folder / "example.cpp").write_text(fenced("README.md", "cpp"))
+        workshop.run("sh", "-c", fenced("docs/cpp.md", "sh"), cwd=folder)
+
+    scale = workshop.load(workshop.once("readme", build), "example").scale
+    for x in (dpt.arange(4, dtype="float32"), np.arange(4, dtype="float32")):
+        scale(x, 0.5)
+        with pytest.raises(ValueError, match="contiguous"):
+            scale(x[::2], 2)
+        assert x.tolist() == [0, 0.5, 1, 1.5]
 
 
 def test_pybind11_casters(example, host_route):
