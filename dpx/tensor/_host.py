@@ -7,9 +7,9 @@ import numpy as np
 from dpx.compiler.ops.row import without_fp64
 from dpx.compiler.strides import axis_order, dense_strides
 from dpx.memory import as_usm_memory
-from dpx.memory._interface import read_interface
 from dpx.program._targets import target_for
 from dpx.runtime._core import SyclQueue
+from dpx.runtime._layout import read as read_interface
 from dpx.tensor._array import Array, Layout, array_at, array_over, copy_span, new_array
 
 NDArray: TypeAlias = np.ndarray[Any, Any]

@@ -94,3 +94,24 @@ def test_nothing_is_exchanged_when_a_second_libsycl_is_loaded(run_script, tmp_pa
         ours.wait()
     """
     run_script(script, second)
+
+
+def test_the_older_accessors_answer_as_dpctls_do(run_script):
+    run_script(
+        """
+        import dpx.memory, dpx.tensor, dpctl.memory, dpctl.tensor
+
+        def answers(library):
+            queue = library.SyclQueue()
+            kinds = [getattr(library.memory, "MemoryUSM" + k) for k in ("Device", "Shared", "Host")]
+            return (
+                queue.get_sycl_context() == queue.sycl_context,
+                queue.get_sycl_device() == queue.sycl_device,
+                queue.sycl_context.device_count,
+                library.tensor.Device.create_device(queue).sycl_queue == queue,
+                [kind(8, queue=queue).get_usm_type_enum() for kind in kinds],
+            )
+
+        assert answers(dpx) == answers(dpctl), (answers(dpx), answers(dpctl))
+        """
+    )
