@@ -10,7 +10,9 @@ from dpx.tensor._creation import *
 from dpx.tensor._custom import *
 from dpx.tensor._custom_reduction import *
 from dpx.tensor._device import *
+from dpx.tensor._distributions import *
 from dpx.tensor._dtypes import *
+from dpx.tensor._einsum import *
 from dpx.tensor._elementwise import *
 from dpx.tensor._exchange import *
 from dpx.tensor._extras import *

@@ -1,6 +1,7 @@
 """NumPy's conveniences that are short compositions of the standard's functions."""
 
 import itertools
+import math
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -8,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from dpx.tensor import _elementwise as ops
-from dpx.tensor._axes import normalize_axes, normalize_axis
+from dpx.tensor._axes import as_ints, normalize_axes, normalize_axis
 from dpx.tensor._conversion import as_array
 from dpx.tensor._dispatch import traced
-from dpx.tensor._manipulation import concat
-from dpx.tensor._views import basic_index, flip, swapaxes
+from dpx.tensor._manipulation import concat, stack
+from dpx.tensor._primitives import cast, check
+from dpx.tensor._views import basic_index, flip, moveaxis, swapaxes, unstack
 
 __all__ = [
     "allclose",
@@ -23,12 +25,14 @@ __all__ = [
     "atleast_2d",
     "atleast_3d",
     "column_stack",
+    "cross",
     "dstack",
     "fliplr",
     "flipud",
     "hstack",
     "rot90",
     "split",
+    "unravel_index",
     "vstack",
 ]
 
@@ -127,6 +131,32 @@ def rot90(x: Any, /, k: int = 1, axes: Any = (0, 1)) -> Any:
     for _ in range(operator.index(k) % 4):
         x = swapaxes(flip(x, second), first, second)
     return basic_index(x, ...)
+
+
+@traced("x1", "x2")
+def cross(x1: Any, x2: Any, /, *, axis: int | None = -1) -> Any:
+    """Return the cross products of the vectors of three elements that lie along an axis."""
+    axis = -1 if axis is None else axis
+    a, b = (moveaxis(x, axis, 0) for x in (x1, x2))
+    if (len(a), len(b)) != (3, 3):
+        raise ValueError(f"cross needs 3 elements along axis {axis} of {x1.shape} and {x2.shape}")
+    a, b = unstack(a), unstack(b)
+    return stack([a[i] * b[j] - a[j] * b[i] for i, j in ((1, 2), (2, 0), (0, 1))], axis=axis)
+
+
+@traced("indices")
+def unravel_index(indices: Any, /, shape: Any, order: str = "C") -> tuple[Any, ...]:
+    """Return the index along each axis of `shape` for positions in the flattened array."""
+    if indices.dtype.kind not in "iu":
+        raise TypeError(f"indices must be integers, not {indices.dtype}")
+    if order not in ("C", "F"):
+        raise ValueError(f"order must be 'C' or 'F', not {order!r}")
+    shape = as_ints(shape)
+    flat: Any = cast(indices, np.dtype(np.int64))
+    outside = ((flat < 0) | (flat >= math.prod(shape))).any()
+    check(outside, ValueError, f"an index is out of bounds for an array of shape {shape}")
+    faster = (shape[k + 1 :] if order == "C" else shape[:k] for k in range(len(shape)))
+    return tuple(flat // math.prod(rest) % n for n, rest in zip(shape, faster, strict=True))
 
 
 def allclose(
