@@ -57,6 +57,7 @@ class Context:
 
     def __init__(self, graph: Graph, target: Target) -> None:
         self.target = target
+        self.numbers: list[tuple[Host, ir.DType]] = []  # see Plan
         self._steps: list[Step] = []
         self._live: dict[Var, Value] = {}  # the variables that something will still read
         self._homes: dict[Var, Region] = {}  # the stored ones, each in a buffer of its own
@@ -225,4 +226,5 @@ def lower(graph: Graph, target: Target) -> Plan:
         context._lower(equation)
     outputs = [context.home(var) for var in graph.outputs]
     steps = fuse(context._steps, {region.buffer for region in outputs}, target)
-    return Plan(inputs, [launch for step in steps for launch in step.expand(target)], outputs)
+    launches = [launch for step in steps for launch in step.expand(target)]
+    return Plan(inputs, launches, outputs, context.numbers)

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from dpx.compiler.graph import Host
+from dpx.compiler.ir import DType
 from dpx.compiler.steps import Check, Launch
 from dpx.compiler.values import Buffer, Region
 
@@ -17,6 +19,8 @@ class Plan:
         The size in bytes of each slot after the inputs.
     temporary_bytes
         How much of that is not returned.
+    numbers
+        What each call converts only to raise if it does not fit.
     """
 
     def __init__(
@@ -24,10 +28,12 @@ class Plan:
         inputs: Sequence[Buffer],
         steps: Sequence[Launch | Check],
         outputs: Sequence[Region] = (),
+        numbers: Sequence[tuple[Host, DType]] = (),
     ) -> None:
         self.inputs = list(inputs)
         self.steps = list(steps)
         self.outputs = list(outputs)
+        self.numbers = list(numbers)
         self.slots = {buffer: slot for slot, buffer in enumerate(inputs)}
         self.allocations: list[int] = []
         for region in outputs:

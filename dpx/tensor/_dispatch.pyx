@@ -170,6 +170,8 @@ cdef class Traced:
         return f"<dpx function {self.__name__}>"
 
     def __call__(self, *args, **kwargs):
+        if kwargs and kwargs.get("where") is True and "where" in self.roles:
+            del kwargs["where"]  # NumPy's way to say that there is no mask
         if (trace := tracing.trace) is not None:
             kwargs.pop("_on", None)
             return self.invoke(args, kwargs, trace.operand, trace.static)
@@ -219,6 +221,11 @@ cdef class Traced:
 
     cdef object invoke(self, tuple args, dict kwargs, operand, static):
         """Call the function on tracers, which `operand` supplies in the order of `add`."""
+        code = self.__wrapped__.__code__
+        required = code.co_argcount - len(self.__wrapped__.__defaults__ or ())
+        for i, x in enumerate(args[: min(code.co_posonlyargcount, required)]):
+            if x is None and self.role_at(i) != STATIC:
+                raise TypeError(f"{self.__name__} takes arrays and numbers, and got None")
         given = [convert(x, self.role_at(i), operand, static) for i, x in enumerate(args)]
         named = {
             name: convert(x, self.roles.get(name, STATIC), operand, static)
@@ -269,6 +276,8 @@ def nothing(results):
 cdef object as_sequence(object value):
     if not isinstance(value, (list, tuple)):
         raise TypeError(f"expected a list or tuple of arrays, and got a {type(value).__name__}")
+    if any([item is None for item in value]):
+        raise TypeError("expected a list or tuple of arrays, and one of its items is None")
     return value
 
 

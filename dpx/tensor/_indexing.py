@@ -41,7 +41,7 @@ class Selection(NamedTuple):
             if array.dtype.kind != "b":
                 found.append((array, axis, named))
             else:
-                hits = np.nonzero(array) if isinstance(array, np.ndarray) else nonzero(array)
+                hits = hits_of(array)
                 found += [(index, axis + k, None) for k, index in enumerate(hits)]
         indices, axes, _ = zip(*found, strict=True)
         selects = all(index.size for index in indices)
@@ -50,6 +50,13 @@ class Selection(NamedTuple):
             for index, axis, named in found
         )
         return self.view, list(indices), axes, self.place, checks
+
+
+def hits_of(mask: Any) -> Any:
+    """Return `nonzero(mask)`. A NumPy mask is read on the host, so even a trace can use it."""
+    if not isinstance(mask, np.ndarray):
+        return nonzero(mask)
+    return np.nonzero(mask if state.trace is None else state.trace.pinned(mask))
 
 
 def pending_check(index: Any, extent: int, axis: int | None) -> int | None:
@@ -81,6 +88,8 @@ def as_index(item: Any, x: Any) -> Any:
 
 def _as_item(item: Any, x: Any) -> Any:
     if type(item) is not tuple and is_basic(item):
+        return item
+    if type(item) is np.ndarray and item.dtype.kind == "b":
         return item
     array = as_index(item, x)
     if array.dtype.kind not in "biu":

@@ -73,8 +73,7 @@ def matmul(
         )
     added = [axis for axis, x in ((-2, x1), (-1, x2)) if x.ndim == 1]
     if out is None:
-        result: Tracer = squeeze(product(a, b, None, swizzle, split_k_slices), added)
-        return result
+        return deliver(squeeze(product(a, b, None, swizzle, split_k_slices), added), None)
     rows, columns = x1.shape[-2:-1], x2.shape[-1:] * (x2.ndim > 1)
     if out.shape != (shape := (*broadcast_shapes(a.shape[:-2], b.shape[:-2]), *rows, *columns)):
         raise ValueError(f"out has shape {out.shape}, and the result has shape {shape}")
@@ -141,8 +140,7 @@ def dot(a: Tracer, b: Tracer, out: Tracer | None = None) -> Tracer:
 @traced("a", "b")
 def inner(a: Tracer, b: Tracer, /) -> Tracer:
     """Return the sums of products over the last axis of each array."""
-    result: Tracer = tensordot(a, b, (-1, -1)) if a.ndim and b.ndim else multiply(a, b)
-    return result
+    return deliver(tensordot(a, b, (-1, -1)) if a.ndim and b.ndim else multiply(a, b), None)
 
 
 @traced("a", "b")

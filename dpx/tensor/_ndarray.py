@@ -1,6 +1,7 @@
 """usm_ndarray, and the array that stands in for it while a function is traced."""
 
 import operator
+from collections.abc import Iterator
 from typing import Any
 
 from dpx.memory import as_usm_memory
@@ -12,8 +13,9 @@ from dpx.tensor._device import placement
 from dpx.tensor._exchange import dlpack_device, to_dlpack, to_host, usm_interface
 from dpx.tensor._methods import ArrayMethods
 from dpx.tensor._pickle import reduce_array
+from dpx.tensor._primitives import copied
 from dpx.tensor._printing import array_repr, array_str
-from dpx.tensor._trace import Tracer
+from dpx.tensor._trace import Tracer, current
 
 __all__ = ["usm_ndarray"]
 
@@ -123,6 +125,18 @@ class TracedArray(ArrayMethods, Tracer):
     __slots__ = ()
 
     __array__ = __dlpack__ = __reduce_ex__ = Tracer._no_data
+
+    def __getitem__(self, key: Any) -> Any:
+        item = super().__getitem__(key)
+        is_view = item.ndim or any(k is ... for k in (key if isinstance(key, tuple) else [key]))
+        if is_view or not current().has_scalars:
+            return item
+        item = copied(item, item._layout)
+        item._storage.is_scalar = item._storage.is_element = True
+        return item
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.__getitem__, range(len(self)))
 
 
 set_array_class(usm_ndarray)

@@ -8,7 +8,7 @@ import numpy as np
 from dpx.tensor import _elementwise as ops
 from dpx.tensor._conversion import ARRAYS
 from dpx.tensor._linalg import matmul
-from dpx.tensor._trace import SCALAR_TYPES, state
+from dpx.tensor._trace import SCALAR_TYPES, Tracer, state
 
 _Function = Callable[..., Any]
 _OPERANDS = (*ARRAYS, *SCALAR_TYPES, list, tuple, range)
@@ -54,12 +54,21 @@ def _binary(function: _Function) -> tuple[_Function, _Function, _Function]:
     """Return the forward, reflected and in-place methods of a function."""
 
     def in_place(self: Any, other: Any) -> Any:
+        if isinstance(self, Tracer) and self._is_scalar():
+            return NotImplemented  # so Python makes a new one
         if isinstance(other, _OPERANDS) or _is_operand(other):
             function(self, other, self)
             return self
         return NotImplemented
 
     return _forward(function), _reflected(function), in_place
+
+
+def _power(x: Any, exponent: Any) -> Any:
+    """NumPy's `** 2` is `square`, which gives bools another dtype than `pow` does."""
+    if type(exponent) is int and exponent == 2 and x.dtype.kind == "b":
+        return ops.square(x)
+    return ops.pow(x, exponent)
 
 
 class Operators:
@@ -78,7 +87,7 @@ class Operators:
     __truediv__, __rtruediv__, __itruediv__ = _binary(ops.divide)
     __floordiv__, __rfloordiv__, __ifloordiv__ = _binary(ops.floor_divide)
     __mod__, __rmod__, __imod__ = _binary(ops.remainder)
-    __pow__, __rpow__, __ipow__ = _binary(ops.pow)
+    __pow__, __rpow__, __ipow__ = _forward(_power), *_binary(ops.pow)[1:]
     __and__, __rand__, __iand__ = _binary(ops.bitwise_and)
     __or__, __ror__, __ior__ = _binary(ops.bitwise_or)
     __xor__, __rxor__, __ixor__ = _binary(ops.bitwise_xor)

@@ -99,6 +99,8 @@ cdef class Replay:
                     constants.append(pack(value.value if isinstance(value, Host) else value, dtype))
                 self.arguments.push_back(argument)
             self.steps.push_back(step)
+        for number in plan.numbers:
+            computed.setdefault(number, len(computed))
         self.constants = b"".join(constants)
         self.packer = Packer(list(computed)) if computed else None
         self.results = []

@@ -9,6 +9,7 @@ import numpy as np
 from dpx.compiler import ir
 from dpx.compiler.graph import Host
 from dpx.compiler.ops import TABLE, Op, operand_type, resolve
+from dpx.compiler.ops.scalars import NEGATIVE_POWER
 from dpx.compiler.strides import Shape
 from dpx.tensor import _reductions
 from dpx.tensor._array import Layout
@@ -274,6 +275,8 @@ def _at(op: Op, value: Any, x: Tracer, indices: list[Tracer], *where: Any) -> No
     types = [operand_type(y.type) if isinstance(y, Host) else y.dtype for y in operands]
     inputs, _ = resolve(op, types, current().target.fp64)
     value = scalar(False) if value is None else cast(value, inputs[1])
+    if op is TABLE["pow"] and value.dtype.kind == "i" and all(y.size for y in (x, *indices)):
+        check(_reductions.any(mapped(_is_negative, ir.bool_, value)), ValueError, NEGATIVE_POWER)
     scatter(x, indices, *where, value, _Update(op, inputs[0]))
 
 

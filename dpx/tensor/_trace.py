@@ -41,11 +41,17 @@ def user_line() -> str:
 
 @dataclass(eq=False, slots=True)
 class Storage:
-    """What views share: the variable with the current contents, and the input it came from."""
+    """What views share: the variable with the current contents, and the input it came from.
+
+    `is_scalar` marks a result that NumPy would give as a scalar, so that `+=` makes a new
+    one. `is_element` marks the scalar `x[i]`: a write to that copy would be lost.
+    """
 
     trace: "Trace"
     var: Var
     input: int | None = None
+    is_scalar: bool = False
+    is_element: bool = False
 
 
 class Tracer:
@@ -120,11 +126,15 @@ class Tracer:
         alike = (var.shape, var.dtype, 0) == (self.shape, self.dtype, self._offset)
         return alike and same_strides(var.shape, var.strides, self.strides)
 
+    def _is_scalar(self) -> bool:
+        return self._storage.is_scalar and not self.ndim
+
     def _no_data(self, *args: Any, **kwargs: Any) -> Any:
         raise TypeError(
             f"{user_line()}: Python needs the elements of an array here, and they are not known "
             "while dpx.jit traces the function. Use where(condition, a, b) in place of a branch "
-            "or a mask, make arrays with zeros_like or dpx.tensor, or move this out of the function"
+            "or a mask, make arrays with zeros_like or dpx.tensor, index a NumPy array as "
+            "dpx.tensor.asarray(table)[indices], or move this out of the function"
         )
 
     def __repr__(self) -> str:
@@ -166,6 +176,8 @@ def current() -> "Trace":
 class Trace:
     """A graph being recorded for one queue and target."""
 
+    has_scalars = False  # whether single elements behave as NumPy's scalars, or as 0-d arrays
+
     def __init__(self, queue: SyclQueue, target: Target) -> None:
         self.queue = queue
         self.target = target
@@ -205,6 +217,10 @@ class Trace:
     def static(self, value: Any) -> Any:
         """Return an argument that is not an operand as the plain value that Python needs."""
         return value
+
+    def pinned(self, array: Any) -> Any:
+        """Return a NumPy array whose present elements shape the trace."""
+        return array
 
     def record(
         self,

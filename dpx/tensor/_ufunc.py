@@ -11,7 +11,7 @@ from dpx.compiler.ops import TABLE, Op, operand_type, resolve
 from dpx.compiler.strides import broadcast_shapes
 from dpx.tensor._dispatch import traced
 from dpx.tensor._dtypes import as_dtype
-from dpx.tensor._primitives import assign, bind, cast, layout_like
+from dpx.tensor._primitives import assign, bind, cast, deliver, layout_like
 from dpx.tensor._trace import Tracer, current
 
 Operand: TypeAlias = Tracer | Host
@@ -62,7 +62,7 @@ def evaluate(
     layout = layout_like(output, shaped or arrays, order)
     (result,) = bind(op, arrays, [layout])
     if out is None:
-        return result
+        return deliver(result, None)
     if broadcast_shapes(result.shape, out.shape) != out.shape:
         raise ValueError(f"out has shape {out.shape}, and {op.name} gives shape {result.shape}")
     if not np.can_cast(output, out.dtype, casting):

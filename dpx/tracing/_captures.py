@@ -2,13 +2,14 @@
 
 import functools
 from collections.abc import Iterable, Iterator
-from types import CellType, CodeType, FunctionType, MethodType, ModuleType
+from types import CellType, CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
 
 MISSING = object()
-_LIBRARIES = ("numpy", "dpx", "builtins", "math")
+LENGTH = object()  # the key under which a container holds its length
+_LIBRARIES = ("numpy", "dpx", "builtins", "enum", "math")
 _MOST_BINDINGS = 512  # each is checked on every call
 _MOST_ITEMS = 64  # a larger container is data rather than settings
 
@@ -29,11 +30,27 @@ def names_in(code: CodeType) -> Iterator[str]:
 
 
 def read(holder: Any, key: Any) -> Any:
-    """Return what a dict, list or closure cell holds now."""
+    """Return what a container, a closure cell or an object's slot holds now."""
     try:
-        return holder.cell_contents if isinstance(holder, CellType) else holder[key]
-    except (LookupError, ValueError):
+        if isinstance(holder, CellType):
+            return holder.cell_contents
+        if key is LENGTH:
+            return len(holder)
+        if isinstance(key, MemberDescriptorType):
+            return key.__get__(holder)
+        return key in holder if isinstance(holder, set) else holder[key]
+    except (AttributeError, LookupError, ValueError):
         return MISSING
+
+
+class _Unchanged:
+    """Holds, under any key, whether an array still has the elements that it had."""
+
+    def __init__(self, array: np.ndarray[Any, Any]) -> None:
+        self._array, self._elements = array, array.tobytes()
+
+    def __getitem__(self, key: Any) -> bool:
+        return self._array.tobytes() == self._elements
 
 
 class Captures:
@@ -49,7 +66,9 @@ class Captures:
 
     def __init__(self, roots: Iterable[Any]) -> None:
         self.arrays: dict[int, Any] = {}
-        self._places: list[tuple[Any, Any]] = []
+        self._places: dict[tuple[int, Any], Any] = {}  # the holder, by its id and a key
+        self._lengths: list[tuple[Any, int]] = []
+        self._namespaces: list[Any] = []  # of modules and classes
         self._names: set[str] = set()
         self.reached = list(roots)
         seen = set()
@@ -60,25 +79,40 @@ class Captures:
 
     def bindings(self) -> list[tuple[Any, Any, Any]]:
         """Return (holder, key, present value) for each place that was found."""
-        return [(holder, key, read(holder, key)) for holder, key in self._places]
+        found = [(holder, key, read(holder, key)) for (_, key), holder in self._places.items()]
+        # A container that the function itself has just extended is a log or a cache.
+        return found + [(holder, LENGTH, n) for holder, n in self._lengths if len(holder) == n]
+
+    def watch_elements(self, array: np.ndarray[Any, Any]) -> None:
+        """Add a binding that holds until an element of the array changes."""
+        self._watch(_Unchanged(array), [None])
 
     def _watch(self, holder: Any, keys: Iterable[Any]) -> list[Any]:
-        places = [(holder, key) for key in keys]
-        self._places += places
-        return [read(*place) for place in places]
+        new = [key for key in keys if (id(holder), key) not in self._places]
+        self._places.update({(id(holder), key): holder for key in new})
+        return [read(holder, key) for key in new]
 
-    def _watch_used(self, namespace: dict[str, Any]) -> list[Any]:
-        return self._watch(namespace, self._names & namespace.keys())
+    def _watch_used(self, namespaces: Iterable[Any]) -> list[Any]:
+        return [x for space in namespaces for x in self._watch(space, self._names & space.keys())]
+
+    def _enter(self, scope: ModuleType | type) -> list[Any]:
+        self._namespaces.append(vars(scope))
+        return self._watch_used(self._namespaces[-1:])
 
     def _follow(self, value: Any) -> list[Any]:
         if isinstance(value, np.ndarray):
             self.arrays[id(owner(value))] = value
-        elif isinstance(value, tuple | list | dict):
+        elif isinstance(value, tuple | list | dict | set):
             if len(value) > _MOST_ITEMS:
                 return []
             if isinstance(value, tuple):
-                return list(value)
-            return self._watch(value, value if isinstance(value, dict) else range(len(value)))
+                return [*value, type(value)]
+            self._lengths.append((value, len(value)))
+            return self._watch(value, range(len(value)) if isinstance(value, list) else value)
+        elif isinstance(value, property):
+            return [value.fget]
+        elif isinstance(value, staticmethod | classmethod):
+            return [value.__func__]
         elif isinstance(value, MethodType):
             return [value.__func__, value.__self__]
         elif isinstance(value, functools.partial):
@@ -88,17 +122,27 @@ class Captures:
                 used = set(names_in(value.__code__))
                 self._names |= used
                 found = self._watch(value.__globals__, used & value.__globals__.keys())
+                found += self._watch_used(self._namespaces)  # it may use more of their names
                 for cell in value.__closure__ or ():
                     found += self._watch(cell, [None])
                 return [*found, value.__defaults__, value.__kwdefaults__]
         elif isinstance(value, ModuleType):
-            return [] if _is_library(value.__name__) else self._watch_used(vars(value))
+            return [] if _is_library(value.__name__) else self._enter(value)
         elif isinstance(value, type):
-            return [] if _is_library(value.__module__) else self._watch_used(vars(value))  # type: ignore[arg-type]
-        elif isinstance(attributes := getattr(value, "__dict__", None), dict):
-            wrapped = [attributes["__wrapped__"]] if "__wrapped__" in attributes else []
-            return wrapped or [attributes, type(value), getattr(type(value), "__call__", None)]  # noqa: B004
+            return [] if _is_library(value.__module__) else [*self._enter(value), *value.__bases__]
+        else:
+            return self._attributes(value)
         return []
+
+    def _attributes(self, value: Any) -> list[Any]:
+        attributes, kind = getattr(value, "__dict__", None), type(value)
+        if isinstance(attributes, dict) and "__wrapped__" in attributes:
+            return [attributes["__wrapped__"]]
+        own = [c for c in kind.__mro__ if not _is_library(c.__module__)]
+        members = (x for c in own if "__slots__" in vars(c) for x in vars(c).values())
+        slots = [x for x in members if isinstance(x, MemberDescriptorType)]
+        found = [attributes] if isinstance(attributes, dict) else []
+        return [*found, *self._watch(value, slots), *own, *(vars(c).get("__call__") for c in own)]
 
 
 def _is_library(module: str | None) -> bool:

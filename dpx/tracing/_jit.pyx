@@ -26,7 +26,7 @@ from dpx.compiler.target import as_target
 from dpx.program._targets import target_for
 from dpx.tensor._host import from_interface
 from dpx.tensor._trace import Tracer, current, state
-from dpx.tracing._captures import read
+from dpx.tracing._captures import LENGTH, read
 from dpx.tracing._creation import with_globals, with_traced_creation
 from dpx.tracing._lowered import Lowered
 from dpx.tracing._recorder import Recorder, Slot, is_array, is_number
@@ -42,6 +42,7 @@ cdef enum:
     MAX_VARIANTS = 32  # of one signature
 
 cdef object ndarray = np.ndarray
+cdef object length = LENGTH
 
 
 cdef class Arguments(Call):
@@ -114,6 +115,8 @@ cdef class Variant:
     cdef bint is_current(self) except -1:
         for holder, key, value in self.bindings:
             if type(holder) is dict and PyDict_GetItem(holder, key) == <PyObject *>value:
+                continue
+            if key is length and len(holder) == <Py_ssize_t>value:
                 continue
             if read(holder, key) is not value:
                 return False

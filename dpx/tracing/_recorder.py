@@ -134,7 +134,7 @@ class Recorder(Trace):
         return array
 
     def write(self, x: Tracer, op: Hashable, operands: Sequence[Tracer], **params: Any) -> None:
-        if x._is_scalar():
+        if x._storage.is_element:
             raise TypeError(
                 f"{user_line()}: this is a scalar, as in NumPy, and cannot be written to; "
                 "x[i, ...] is a view of one element"

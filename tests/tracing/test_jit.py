@@ -251,6 +251,36 @@ def test_updates_behave_as_in_numpy(f):
     agrees(f, sample(5, 5))
 
 
+def test_single_elements_are_scalars():
+    def f(x):
+        x[0], x[1] = x[1], x[0]
+        first, *_, last = x
+        total, count = x[2], (x > 1.5).sum()
+        before = total
+        total += x[3]
+        count /= 4
+        product = kept = x @ x
+        product += 1
+        x[x.argmax()] += 1
+        view = x[0, ...]
+        view *= 2
+        x[-1] = 0
+        return x * total + before + count + first + last + kept
+
+    agrees(f, sample(6))
+    with pytest.raises(TypeError, match="is a scalar"):
+        dpx.jit(lambda x: np.sum(x, out=x[0]))(sample(6))
+
+
+def test_a_long_chain_of_casts():
+    def f(x):
+        for _ in range(600):
+            x = x.astype(np.int32).astype(np.int16)
+        return x
+
+    assert dpx.jit(f).lower(np.int16([1, 2])).kernels
+
+
 @pytest.mark.parametrize("wrap", [lambda x: x, dpt.asarray])
 def test_aliased_arguments(wrap):
     def body(a, b):

@@ -6,7 +6,7 @@ from dpx.compiler.graph import Host
 from dpx.compiler.lowering import Context, register_rule
 from dpx.compiler.steps import Check
 from dpx.compiler.strides import Shape
-from dpx.compiler.values import Formula, Region, Value
+from dpx.compiler.values import Formula, Region, Value, identity
 
 
 @register_rule("scalar")
@@ -30,7 +30,9 @@ def _copy(context: Context, x: Value) -> Value:
     (result,) = context.equation.outputs
     if x.size < math.prod(result.shape) and not x.is_cheap:
         x = context.stored(x).value()
-    return x.astype(result.dtype).broadcast_to(result.shape)
+    if x.dtype != result.dtype:
+        x = context.apply(identity, result.dtype, x.shape, x)
+    return x.broadcast_to(result.shape)
 
 
 @register_rule("map")

@@ -16,6 +16,8 @@ def _elementwise(context: Context, *operands: Value) -> Value:
     if op is TABLE["pow"] and result.dtype.kind == "i" and all(result.shape):
         _refuse_negative(context, operands[1])
     formula, arguments = specialise(op, operands, context.target)
+    if not all(result.shape) and op is not TABLE["pow"]:  # unused numbers must fit too
+        context.numbers += ((x.node.detail, x.dtype) for x in arguments if x.node.kind == "scalar")
     return context.apply(formula, result.dtype, result.shape, *arguments)
 
 

@@ -1,0 +1,41 @@
+"""Rare arguments that NumPy has a definite answer to."""
+
+import numpy as np
+import pytest
+
+import dpx.tensor as xp
+
+
+def test_where_true_is_no_mask():
+    assert np.min(xp.asarray([3, 1, 2]), where=True) == 1
+
+
+@pytest.mark.parametrize("name", ["cumsum", "cumulative_sum", "nansum", "nanmean", "sort", "diff"])
+def test_none_is_no_array(name):
+    with pytest.raises(TypeError, match=f"{name} takes arrays and numbers, and got None"):
+        getattr(xp, name)(None)
+
+
+def test_none_is_no_item_either():
+    with pytest.raises(TypeError, match="items is None"):
+        xp.concat([xp.zeros(2), None])
+
+
+def test_the_square_of_bools_has_numpys_dtype():
+    flags = np.array([True, False])
+    np.testing.assert_array_equal(np.asarray(xp.asarray(flags) ** 2), flags**2, strict=True)
+
+
+def test_at_refuses_a_negative_power_of_integers():
+    x = xp.asarray([2, 3])
+    with pytest.raises(ValueError, match="negative integer powers"):
+        np.power.at(x, [0, 1], [2, -1])
+    assert x.tolist() == [2, 3]
+
+
+def test_a_number_must_fit_an_empty_array_too():
+    empty = xp.zeros(0, dtype=xp.uint8)
+    assert (empty % 4).shape == (empty > -4).shape == (0,)
+    for function in (xp.remainder, xp.add):
+        with pytest.raises(OverflowError):
+            function(empty, -4)
