@@ -1,7 +1,7 @@
 """What a function reads besides its arguments, so that a trace is dropped when that changes."""
 
 import functools
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from types import CellType, CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any
 
@@ -66,7 +66,7 @@ class Captures:
 
     def __init__(self, roots: Iterable[Any]) -> None:
         self.arrays: dict[int, Any] = {}
-        self._places: dict[tuple[int, Any], Any] = {}  # the holder, by its id and a key
+        self._places: dict[tuple[int, Any], tuple[Any, Any, Any]] = {}  # holder, key, first value
         self._lengths: list[tuple[Any, int]] = []
         self._namespaces: list[Any] = []  # of modules and classes
         self._names: set[str] = set()
@@ -79,9 +79,24 @@ class Captures:
 
     def bindings(self) -> list[tuple[Any, Any, Any]]:
         """Return (holder, key, present value) for each place that was found."""
-        found = [(holder, key, read(holder, key)) for (_, key), holder in self._places.items()]
+        found = [(holder, key, read(holder, key)) for holder, key, _ in self._places.values()]
         # A container that the function itself has just extended is a log or a cache.
         return found + [(holder, LENGTH, n) for holder, n in self._lengths if len(holder) == n]
+
+    def undo(self, is_wrong: Callable[[Any], bool]) -> bool:
+        """Put back what was replaced by a wrong value; tell whether anything was."""
+        places = self._places.values()
+        spoilt = [(h, k, old) for h, k, old in places if is_wrong(read(h, k)) and not is_wrong(old)]
+        for holder, key, old in spoilt:
+            if old is MISSING:
+                continue
+            if isinstance(holder, CellType):
+                holder.cell_contents = old
+            elif isinstance(key, MemberDescriptorType):
+                key.__set__(holder, old)
+            elif isinstance(holder, dict | list):
+                holder[key] = old
+        return bool(spoilt)
 
     def watch_elements(self, array: np.ndarray[Any, Any]) -> None:
         """Add a binding that holds until an element of the array changes."""
@@ -89,7 +104,7 @@ class Captures:
 
     def _watch(self, holder: Any, keys: Iterable[Any]) -> list[Any]:
         new = [key for key in keys if (id(holder), key) not in self._places]
-        self._places.update({(id(holder), key): holder for key in new})
+        self._places.update({(id(holder), key): (holder, key, read(holder, key)) for key in new})
         return [read(holder, key) for key in new]
 
     def _watch_used(self, namespaces: Iterable[Any]) -> list[Any]:

@@ -76,6 +76,8 @@ cdef class Arguments(Call):
             self.given.append(tree if isinstance(tree, ndarray) else from_interface(tree))
         else:
             self.add_static(tree)
+            for name in getattr(kind, "__dataclass_fields__", ()):  # 1 equals 1.0
+                self.key.append(type(getattr(tree, name, None)))
         return 0
 
     cdef list on_device(self, list given):

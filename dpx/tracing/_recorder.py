@@ -19,7 +19,7 @@ from dpx.tracing._captures import Captures, owner
 from dpx.tracing._creation import with_traced_creation
 from dpx.tracing._scalar import Guards, TracedScalar, is_traced
 from dpx.tracing._staging import stage
-from dpx.tracing._tree import map_leaves
+from dpx.tracing._tree import map_leaves, mutables
 
 
 @dataclass(slots=True)
@@ -83,10 +83,25 @@ class Recorder(Trace):
 
         args, kwargs = map_leaves(stand_in, tree)
         self.captures = Captures([function, *others])
+        given = [(x, x.copy()) for x in mutables(args + tuple(kwargs.values()))]
         with self.active():
             returned = with_traced_creation(function)(*args, **kwargs)
             self.template = map_leaves(self._slot_for, returned)
+        self._refuse_lost_changes(given, returned)
         self.recording = self.finish(self._returned)
+
+    def _refuse_lost_changes(self, given: list[tuple[Any, Any]], returned: Any) -> None:
+        """A replay changes the elements of arrays, and no Python object."""
+        advice = "return the new value, or change an array in place with `a[...] = value`"
+        if self.captures.undo(lambda x: isinstance(x, Tracer) or is_traced(x)):
+            raise TypeError(
+                f"a jit function cannot store a result in an attribute or outer variable; {advice}"
+            )
+        handed_back = set(map(id, mutables(returned)))
+        for now, before in given:
+            if id(now) not in handed_back and _items(now) != _items(before):
+                kind = type(now).__name__
+                raise TypeError(f"a jit function cannot change a {kind} that it is given; {advice}")
 
     def guards(self) -> tuple[Packer, list[Any]] | None:
         """Return the numbers that the trace is specialised on, and the values they had."""
@@ -183,6 +198,11 @@ def is_array(leaf: Any) -> bool:
 def is_number(leaf: Any) -> bool:
     """Tell whether it is passed as a number. A bool or an enum is a switch, to specialise on."""
     return isinstance(leaf, SCALAR_TYPES) and not isinstance(leaf, bool | Enum)
+
+
+def _items(container: Any) -> list[tuple[Any, int]]:
+    pairs = container.items() if isinstance(container, dict) else enumerate(container)
+    return [(key, id(item)) for key, item in pairs]
 
 
 def _identity(array: Array | NDArray) -> tuple[Hashable, ...]:

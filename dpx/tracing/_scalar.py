@@ -45,7 +45,11 @@ class TracedScalar:
         """Return `function(*args)`, where any of the arguments may be traced."""
         pairs = [(x.host, x.value) if is_traced(x) else (Host.constant(x), x) for x in args]
         hosts, values = zip(*pairs, strict=True)
-        value = function(*values)
+        try:
+            value = function(*values)
+        except Exception:  # the function may catch it, and take a path for these numbers alone
+            self.guards.update(pairs)
+            raise
         host = hosts[0].derive(function, type(value), *hosts[1:])
         if function is operator.pow:  # 2 ** -1 is a float, and (-1.0) ** 0.5 is complex
             self.guards[host.derive(type, type)] = type(value)

@@ -1,6 +1,6 @@
 """Nested tuples, lists and dicts, as arguments and results come in."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 
@@ -14,6 +14,15 @@ def map_leaves(change: Callable[[Any], Any], tree: Any) -> Any:
     if issubclass(kind, tuple) and hasattr(kind, "_make"):
         return kind._make([map_leaves(change, item) for item in tree])
     return change(tree)
+
+
+def mutables(tree: Any) -> Iterator[Any]:
+    """Yield the lists and dicts, at every depth."""
+    if type(tree) in (dict, list):
+        yield tree
+    if type(tree) in (dict, list) or isinstance(tree, tuple):
+        for item in tree.values() if type(tree) is dict else tree:
+            yield from mutables(item)
 
 
 def leaves(tree: Any) -> list[Any]:

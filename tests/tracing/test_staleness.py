@@ -95,3 +95,44 @@ def test_an_enum_argument_is_itself(mode):
         return x + mode if mode is Mode.DOWN else -x
 
     np.testing.assert_array_equal(dpx.jit(f)(X, Mode(mode)), f(X, Mode(mode)))
+
+
+def test_equal_dataclasses_with_fields_of_other_types():
+    Gain = dataclasses.make_dataclass("Gain", ["value"], frozen=True)
+    f, x = dpx.jit(lambda x, gain: x * gain.value), np.arange(4)
+    assert [f(x, Gain(value)).dtype for value in (1, 1.0)] == [np.int64, np.float64]
+
+
+def test_a_caught_error_of_arithmetic_is_a_branch():
+    @dpx.jit
+    def f(x, n):
+        try:
+            return x * (1 / n)
+        except ZeroDivisionError:
+            return -x
+
+    assert [f(X, n)[1] for n in (0, 2, 4)] == [-1, 0.5, 0.25]
+
+
+def test_a_result_is_not_stored_in_an_attribute():
+    model = types.SimpleNamespace(weights=X)
+
+    def step(x):
+        model.weights = model.weights + x
+
+    with pytest.raises(TypeError, match="cannot store a result in an attribute"):
+        dpx.jit(step)(X)
+    assert model.weights is X
+
+
+def test_a_changed_dict_must_be_returned():
+    def step(state, hand_back):
+        state["a"] += 1
+        state["b"] = state["b"] * 2
+        return state if hand_back else None
+
+    state = {"a": X.copy(), "b": X}
+    with pytest.raises(TypeError, match="cannot change a dict"):
+        dpx.jit(step)(state, False)
+    new = dpx.jit(step)(state, True)
+    np.testing.assert_array_equal([new["a"], new["b"]], [X + 1, X * 2])
