@@ -265,7 +265,7 @@ def test_single_elements_are_scalars():
         view = x[0, ...]
         view *= 2
         x[-1] = 0
-        return x * total + before + count + first + last + kept
+        return x * total + before + count.astype(F) + first + last + kept
 
     agrees(f, sample(6))
     with pytest.raises(TypeError, match="is a scalar"):
