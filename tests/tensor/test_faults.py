@@ -68,8 +68,10 @@ def test_ctrl_c_ends_every_read_and_other_queues_go_on(run):
         reads = [
             lambda: dpt.asnumpy(x), lambda: int(x[0]), lambda: repr(x), lambda: x[index],
             lambda: np.asarray(double(x)), lambda: double(host), lambda: pickle.dumps(x),
-            lambda: x.__dlpack__(), lambda: dpt.nonzero(x),
+            lambda: dpt.nonzero(x),
         ]
+        if queue.backend.name != "cuda":  # there the consumer's stream waits, not the host
+            reads.append(x.__dlpack__)
         for read in reads:
             read()
         queue.submit_async(spin, [x, 10**15], [1])
