@@ -32,12 +32,12 @@ def stage(hosts: list[NDArray], queue: SyclQueue) -> list[Array]:
 def _overlapping(hosts: list[NDArray]) -> list[list[int]]:
     groups: list[list[int]] = []
     end = 0
-    for (low, high), which in sorted((byte_bounds(x), i) for i, x in enumerate(hosts)):
-        if not groups or low >= end or not hosts[which].size:
+    for (low, high), which in sorted((byte_bounds(x), i) for i, x in enumerate(hosts) if x.size):
+        if low >= end:
             groups.append([])
         groups[-1].append(which)
         end = max(end, high)
-    return groups
+    return groups + [[which] for which, host in enumerate(hosts) if not host.size]
 
 
 def _upload_together(hosts: list[NDArray], queue: SyclQueue) -> list[Array]:

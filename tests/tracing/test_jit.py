@@ -391,3 +391,16 @@ def test_it_pickles_by_name(run_script, tmp_path):
         print(pickle.loads(pickle.dumps(twice))(np.arange(3)))
     """
     assert "[0 2 4]" in run_script(script).stdout
+
+
+def test_copied_arguments_still_overlap_around_an_empty_one(monkeypatch):
+    monkeypatch.setattr("dpx.tracing._staging.share", lambda host, queue: None)  # as on a GPU
+
+    def body(a, nothing, b):
+        a += 1
+        return b + 0
+
+    x, expected = sample(8), sample(8)
+    got = dpx.jit(body)(x[:6], x[1:2][:0], x[2:])
+    np.testing.assert_array_equal(got, body(expected[:6], None, expected[2:]))
+    np.testing.assert_array_equal(x, expected)
