@@ -65,7 +65,7 @@ class Pipeline:
         """
         compiled = self._current()
         shapes = compiled.shapes(shape)
-        arrays, queue, borrowed = compiled.arrays(device)
+        arrays, queue = compiled.arrays(device)
         values, target = compiled.values(), target_for(queue.sycl_device)
         sizes = tuple(values[position] for position in compiled.sizing)
         layouts = tuple((x.shape, x.strides) for x in arrays)
@@ -73,15 +73,12 @@ class Pipeline:
         if (replay := compiled.plans.get(key)) is None:
             plan, results = compiled.plan(shapes, arrays, target)
             compiled.plans.put(key, replay := Replay(plan, queue, results))
-        outputs = replay.run(arrays, values, queue, result_kind(arrays))
-        for array in borrowed:  # NumPy may change its array as soon as this returns
-            array._wait(True)
-        return outputs
+        return replay.run(arrays, values, queue, result_kind(arrays))
 
     def sources(self, shape: Shapes = (), *, target: Target | str | None = None) -> list[str]:
         """Return the source of each kernel that `realize` would run, here or on another target."""
         compiled = self._current()
-        arrays, queue, _ = compiled.arrays(None)
+        arrays, queue = compiled.arrays(None)
         compiled.values()
         target = target_for(queue.sycl_device) if target is None else as_target(target)
         return [k.source for k in compiled.plan(compiled.shapes(shape), arrays, target)[0].kernels]
@@ -133,19 +130,19 @@ class _Compiled:
                 raise PipelineError(f"the Param {param.name} has no value; call its set()")
         return [param._value for param in self.params]
 
-    def arrays(self, device: Any) -> tuple[list[Array], SyclQueue, list[Array]]:
-        """Return the inputs on the device, its queue, and those in NumPy's own memory."""
+    def arrays(self, device: Any) -> tuple[list[Array], SyclQueue]:
+        """Return the inputs on the device, and its queue."""
         given = [source._array for source in self.inputs]
         if device is None:
             device = next((x.sycl_queue for x in given if hasattr(x, "sycl_queue")), None)
         queue = get_device_cached_queue(device)
-        arrays, borrowed = [], []
+        arrays = []
         for source, array in zip(self.inputs, given, strict=True):
             if isinstance(array, np.ndarray) and (shared := share(array, queue)) is not None:
-                borrowed.append(array := shared)
+                array = shared
             arrays.append(array if isinstance(array, Array) else as_operand(array, queue))
             check_context(arrays[-1], queue, source.name)
-        return arrays, queue, borrowed
+        return arrays, queue
 
     def plan(
         self, shapes: Sequence[tuple[int, ...]], arrays: list[Array], target: Target
