@@ -65,7 +65,8 @@ def _finish_at_exit():
         return
     states = sycl.all_queues()
     for queue in [queue_from_handle(&states[i].queue) for i in range(states.size())]:
-        wait_for_queue(queue)
+        # Only the work so far: daemon threads may keep the queue from ever being empty.
+        wait_for_event(queue.submit_barrier())
 
 
 sycl.translator = raise_sycl_error
