@@ -1,6 +1,8 @@
 // What concerns the whole process: fork, exit, C++ exceptions and the loaded SYCL libraries.
 #pragma once
 
+#include <Python.h>
+
 #include <link.h>
 #include <pthread.h>
 #include <unistd.h>
@@ -34,15 +36,23 @@ inline void watch_fork() {
 
 // Ends the process ahead of the drivers' static destructors, which crash or hang under running
 // work and in a forked child. The exit status is kept.
+//
+// Exit handlers run newest first, and a compiler that is still running adds destructors of its own.
+// So the handler is registered as late as can be, when Python has shut down.
 inline void skip_teardown_if(bool (*busy)()) {
-    on_exit(
-        [](int status, void *test) {
-            if (forked || calls_in_flight > 0 || reinterpret_cast<bool (*)()>(test)()) {
-                std::fflush(nullptr);
-                _exit(status);
-            }
-        },
-        reinterpret_cast<void *>(busy));
+    static bool (*is_busy)();
+    is_busy = busy;
+    void (*const install)() = [] {
+        on_exit(
+            [](int status, void *) {
+                if (forked || calls_in_flight > 0 || is_busy()) {
+                    std::fflush(nullptr);
+                    _exit(status);
+                }
+            },
+            nullptr);
+    };
+    if (Py_AtExit(install) != 0) install();
 }
 
 template <class T> void destroy(T *object) noexcept {
