@@ -6,13 +6,16 @@ import typing as _typing
 
 from dpx import _source_tree  # noqa: F401  (first: it decides where the rest comes from)
 from dpx._version import __version__
-from dpx.runtime._arguments import LocalAccessor, RawKernelArg, WorkGroupMemory
-from dpx.runtime._core import (
+from dpx.runtime import (
+    LocalAccessor,
+    RawKernelArg,
     SyclContext,
     SyclDevice,
     SyclEvent,
     SyclPlatform,
     SyclQueue,
+    SyclTimer,
+    WorkGroupMemory,
     get_composite_devices,
     get_device_cached_queue,
     get_devices,
@@ -28,7 +31,6 @@ from dpx.runtime._core import (
     select_device_with_aspects,
     select_gpu_device,
 )
-from dpx.runtime._timer import SyclTimer
 from dpx.runtime.enums import backend_type, device_type, event_status_type, global_mem_cache_type
 from dpx.runtime.errors import (
     SyclAsynchronousError,
@@ -42,6 +44,9 @@ from dpx.runtime.errors import (
     SyclSubDeviceCreationError,
     USMAllocationError,
 )
+
+if _typing.TYPE_CHECKING:
+    from dpx.tracing import jit
 
 __all__ = [
     "LocalAccessor",
@@ -77,6 +82,7 @@ __all__ = [
     "has_accelerator_devices",
     "has_cpu_devices",
     "has_gpu_devices",
+    "jit",
     "lsplatform",
     "select_accelerator_device",
     "select_cpu_device",
@@ -103,4 +109,4 @@ def __getattr__(name: str) -> _typing.Any:
 
 
 def __dir__() -> list[str]:
-    return sorted({*__all__, *_SUBMODULES, "jit"})
+    return sorted({*__all__, *_SUBMODULES})

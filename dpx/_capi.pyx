@@ -8,18 +8,18 @@ from cpython.exc cimport PyErr_Fetch, PyErr_Restore
 from cpython.object cimport PyObject, PyTypeObject
 from cpython.ref cimport Py_INCREF, Py_XDECREF
 
+cimport dpx.runtime as runtime
 from dpx._capi_types cimport *  # no-cython-lint
-from dpx.memory._memory cimport (
+from dpx.memory cimport (
     MemoryUSMDevice,
     MemoryUSMHost,
     MemoryUSMShared,
     _Memory,
+    allocate_idle,
     as_usm_memory,
     memory_from_allocation,
 )
-from dpx.memory._pool cimport allocate_idle
-from dpx.runtime cimport _core as core
-from dpx.runtime._core cimport (
+from dpx.runtime cimport (
     SyclContext,
     SyclDevice,
     SyclEvent,
@@ -29,13 +29,14 @@ from dpx.runtime._core cimport (
     USMView,
     raise_sycl_error,
 )
-from dpx.tensor._array cimport Array, Layout, make_array, new_array
+from dpx.engine.array cimport Array, Layout, make_array, new_array
 
 import numpy as np
 
-from dpx.runtime import _layout
-from dpx.runtime._core import SYCL_VERSION
-from dpx.tensor import _array, _host, usm_ndarray
+from dpx.engine.array import DTYPES, array_at, copy_span
+from dpx.engine.host import address_of, download, element_layout, from_interface
+from dpx.runtime import SYCL_VERSION, usm_interface
+from dpx.tensor import usm_ndarray
 
 
 cdef extern from *:
@@ -63,7 +64,7 @@ cdef dict CLASSES = {
     DPX_CLASS_MEMORY_SHARED: MemoryUSMShared,
     DPX_CLASS_ARRAY: usm_ndarray,
 }
-cdef dict DTYPES = {dtype.num: dtype for dtype in _array.DTYPES}
+cdef dict DTYPE_OF_NUMBER = {dtype.num: dtype for dtype in DTYPES}
 
 
 # Checking arguments. C callers may pass NULL, which is treated as None.
@@ -85,20 +86,20 @@ cdef type class_of(int cls):
 
 
 cdef object dtype_of(int typenum):
-    if typenum not in DTYPES:
+    if typenum not in DTYPE_OF_NUMBER:
         raise ValueError(f"{typenum} is not a type number such as DPX_INT64 or DPX_FLOAT32")
-    return DTYPES[typenum]
+    return DTYPE_OF_NUMBER[typenum]
 
 
 cdef SyclQueue queue_of(PyObject *pointer):
-    queue = core.as_queue(given(pointer))
+    queue = runtime.as_queue(given(pointer))
     if queue is None:
         raise TypeError(f"expected a dpx.SyclQueue, got {type_name(given(pointer))}")
     return queue
 
 
 cdef SyclEvent event_of(PyObject *pointer):
-    event = core.as_event(given(pointer))
+    event = runtime.as_event(given(pointer))
     if event is None:
         raise TypeError(f"expected a dpx.SyclEvent, got {type_name(given(pointer))}")
     return event
@@ -157,13 +158,13 @@ cdef int not_a_sycl_class(int cls) except -1:
 cdef api int dpx_impl_convert(PyObject *pointer, int cls, PyObject **result) except -1:
     cdef object obj = given(pointer), converted = None
     if cls == DPX_CLASS_QUEUE:
-        converted = core.as_queue(obj)
+        converted = runtime.as_queue(obj)
     elif cls == DPX_CLASS_DEVICE:
-        converted = core.as_device(obj)
+        converted = runtime.as_device(obj)
     elif cls == DPX_CLASS_CONTEXT:
-        converted = core.as_context(obj)
+        converted = runtime.as_context(obj)
     elif cls == DPX_CLASS_EVENT:
-        converted = core.as_event(obj)
+        converted = runtime.as_event(obj)
     elif cls == DPX_CLASS_KERNEL:
         converted = obj if isinstance(obj, SyclKernel) else None
     else:
@@ -178,7 +179,7 @@ cdef api int dpx_impl_convert(PyObject *pointer, int cls, PyObject **result) exc
 cdef api void *dpx_impl_get_ref(PyObject *pointer, int cls) except NULL:
     cdef void *handle = NULL
     obj = given(pointer)
-    core.check_fork()
+    runtime.check_fork()
     if cls == DPX_CLASS_QUEUE and isinstance(obj, SyclQueue):
         handle = (<SyclQueue>obj).handle
         if handle:
@@ -204,15 +205,15 @@ cdef api object dpx_impl_from_ref(const void *ref, int cls):
     if ref == NULL:
         raise ValueError(f"cannot make a {class_of(cls).__name__} from a NULL reference")
     if cls == DPX_CLASS_QUEUE:
-        return core.queue_from_handle(ref)
+        return runtime.queue_from_handle(ref)
     if cls == DPX_CLASS_DEVICE:
-        return core.device_from_handle(ref)
+        return runtime.device_from_handle(ref)
     if cls == DPX_CLASS_CONTEXT:
-        return core.context_from_handle(ref)
+        return runtime.context_from_handle(ref)
     if cls == DPX_CLASS_EVENT:
-        return core.event_from_handle(ref)
+        return runtime.event_from_handle(ref)
     if cls == DPX_CLASS_KERNEL:
-        return core.kernel_from_handle(ref)
+        return runtime.kernel_from_handle(ref)
     not_a_sycl_class(cls)
 
 
@@ -225,7 +226,7 @@ cdef api int dpx_impl_set_sycl_error(const void *error) except -1:
 # Queues
 
 cdef api object dpx_impl_default_queue():
-    return core.get_device_cached_queue()
+    return runtime.get_device_cached_queue()
 
 
 cdef api int dpx_impl_wait(PyObject *pointer) except -1:
@@ -233,11 +234,11 @@ cdef api int dpx_impl_wait(PyObject *pointer) except -1:
     if isinstance(obj, Guest):
         return 0  # its work was awaited when it was opened, and whenever some was recorded
     if isinstance(obj, USMView):
-        return core.wait_for_host(usm_of(obj).allocation, True)
-    if (queue := core.as_queue(obj)) is not None:
-        return core.wait_for_queue(queue)
-    if (event := core.as_event(obj)) is not None:
-        return core.wait_for_event(event)
+        return runtime.wait_for_host(usm_of(obj).allocation, True)
+    if (queue := runtime.as_queue(obj)) is not None:
+        return runtime.wait_for_queue(queue)
+    if (event := runtime.as_event(obj)) is not None:
+        return runtime.wait_for_event(event)
     raise TypeError(f"can wait for a queue, an event or an operand, not for {type_name(obj)}")
 
 
@@ -246,7 +247,7 @@ cdef api object dpx_impl_memcpy(
 ):
     check_block(dest, nbytes)
     check_block(source, nbytes)
-    return core.copy_bytes(queue_of(queue), dest, None, source, None, nbytes, given(depends))
+    return runtime.copy_bytes(queue_of(queue), dest, None, source, None, nbytes, given(depends))
 
 
 # Memory and arrays
@@ -270,7 +271,7 @@ cdef api object dpx_impl_memory_from_pointer(
 ):
     check_block(data, nbytes)
     queue = queue_of(target)
-    allocation = core.wrap_pointer(data, nbytes, queue, owner_of(owner))
+    allocation = runtime.wrap_pointer(data, nbytes, queue, owner_of(owner))
     return memory_from_allocation(allocation, allocation.data, nbytes, queue, False)
 
 
@@ -288,7 +289,7 @@ cdef api object dpx_impl_array_from_pointer(
 ):
     layout = layout_of(typenum, ndim, shape, strides)
     check_block(data, layout.high)
-    return _array.array_at(
+    return array_at(
         <size_t>data, layout, queue_of(queue), owner_of(owner), not writes(access)
     )
 

@@ -32,7 +32,7 @@ cdef class HostGuest(Guest):
 
     cdef int bind(self, SyclQueue queue, bint write) except -1:
         if self.queue is None:
-            self.place(core.get_device_cached_queue(queue))
+            self.place(runtime.get_device_cached_queue(queue))
         elif queue is not None and not self.usable_on(queue):
             raise ValueError(
                 f"this NumPy array was first used on {self.queue.sycl_device.name!r}, and a queue "
@@ -48,11 +48,11 @@ cdef class HostGuest(Guest):
         return queue.context_id == self.queue.context_id
 
     cdef int place(self, SyclQueue queue) except -1:
-        cdef size_t address = _host._address(self.host)
+        cdef size_t address = address_of(self.host)
         if not _reaches_host(queue):
             # The copy keeps the strides, which the caller may have read already.
             staged = new_array(self.layout, queue, "device")
-            _array.copy_span(staged, address, False)
+            copy_span(staged, address, False)
             self.staged, address = staged, <size_t>staged.data
         self.queue, self.data = queue, <char *>address
         return 0
@@ -61,9 +61,9 @@ cdef class HostGuest(Guest):
         """Make finished writes visible in `source`."""
         result = self.host
         if self.staged is not None and self.staged.is_contiguous():
-            _array.copy_span(self.staged, _host._address(result), True)
+            copy_span(self.staged, address_of(result), True)
         elif self.staged is not None:
-            result = _host.download(self.staged)  # what lies between the elements is not ours
+            result = download(self.staged)  # what lies between the elements is not ours
         if result is not self.source:
             np.copyto(self.source, result)
         self.unpublished = False
@@ -71,7 +71,7 @@ cdef class HostGuest(Guest):
 
     cdef int close(self) except -1:
         if self.unpublished:
-            core.wait_for_queue(self.queue)
+            runtime.wait_for_queue(self.queue)
             self.publish()
         return 0
 
@@ -96,12 +96,12 @@ cdef object element_type(object obj):
     if isinstance(obj, np.ndarray):
         dtype = obj.dtype
     elif not is_memory(obj) and hasattr(obj, "__sycl_usm_array_interface__"):
-        dtype = np.dtype(_layout.read(obj).typestr)
+        dtype = np.dtype(usm_interface.read(obj).typestr)
     else:
         return None
     if not dtype.isnative:
         dtype = dtype.newbyteorder("=")
-    return _array.DTYPES.get(dtype, dtype)  # long long, which is also int64, becomes long
+    return DTYPES.get(dtype, dtype)  # long long, which is also int64, becomes long
 
 
 cdef api int dpx_impl_view_check(PyObject *pointer, int typenum) except -1:
@@ -115,13 +115,13 @@ cdef api int dpx_impl_view_check(PyObject *pointer, int typenum) except -1:
     dtype = element_type(obj)
     if dtype is None:
         return False
-    return dtype.num in DTYPES if typenum == DPX_ANY_DTYPE else dtype.num == typenum
+    return dtype.num in DTYPE_OF_NUMBER if typenum == DPX_ANY_DTYPE else dtype.num == typenum
 
 
 cdef int refuse(object obj, int typenum) except -1:
     if typenum == DPX_MEMORY_BYTES:
         raise TypeError(f"expected a USM memory object, got {type_name(obj)}")
-    wanted = "numbers or bool" if typenum == DPX_ANY_DTYPE else DTYPES[typenum]
+    wanted = "numbers or bool" if typenum == DPX_ANY_DTYPE else DTYPE_OF_NUMBER[typenum]
     dtype = element_type(obj)
     if dtype is None:
         raise TypeError(f"expected an array of {wanted}, got {type_name(obj)}")
@@ -131,10 +131,10 @@ cdef int refuse(object obj, int typenum) except -1:
 cdef HostGuest host_guest(object source):
     cdef HostGuest guest = HostGuest.__new__(HostGuest)
     guest.source = guest.host = source
-    guest.layout = _host.element_layout(source)
+    guest.layout = element_layout(source)
     if guest.layout is None:
         guest.host = np.array(source, dtype=element_type(source))
-        guest.layout = _host.element_layout(guest.host)
+        guest.layout = element_layout(guest.host)
     return guest
 
 
@@ -167,11 +167,11 @@ cdef api int dpx_impl_view_open(
         if isinstance(obj, USMView):
             usm = usm_of(obj)
         else:  # either call waits for the other library's queue
-            usm = as_usm_memory(obj) if is_memory(obj) else _host.from_interface(obj)
+            usm = as_usm_memory(obj) if is_memory(obj) else from_interface(obj)
             guest = Guest.__new__(Guest)
             guest.source, guest.queue, guest.data = obj, usm.queue, usm.data
         if typenum == DPX_MEMORY_BYTES:
-            describe(view, Layout(DTYPES[DPX_UINT8], (usm.nbytes,)), usm.readonly)
+            describe(view, Layout(DTYPE_OF_NUMBER[DPX_UINT8], (usm.nbytes,)), usm.readonly)
         else:
             describe(view, (<Array>usm)._layout, usm.readonly)
         view.data, view.queue = usm.data, <PyObject *>usm.queue
@@ -228,7 +228,8 @@ cdef api object dpx_impl_pending_events(PyObject *target, PyObject *operand, int
     queue, obj = queue_of(target), given(operand)
     if isinstance(obj, Guest):
         return []
-    return core.pending_events(usable_operand(obj, queue, access).allocation, writes(access), queue)
+    allocation = usable_operand(obj, queue, access).allocation
+    return runtime.pending_events(allocation, writes(access), queue)
 
 
 cdef api int dpx_impl_record_event(
@@ -237,11 +238,11 @@ cdef api int dpx_impl_record_event(
     queue, event, obj = queue_of(target), event_of(done), given(operand)
     if not isinstance(obj, Guest):
         allocation = usable_operand(obj, queue, access).allocation
-        return core.record_event(allocation, writes(access), queue, event)
+        return runtime.record_event(allocation, writes(access), queue, event)
     try:
-        core.wait_for_event(event)
+        runtime.wait_for_event(event)
     except KeyboardInterrupt:
-        core.keep_alive(queue, event, obj)
+        runtime.keep_alive(queue, event, obj)
         raise
     if writes(access) and isinstance(obj, HostGuest) and (<HostGuest>obj).queue is not None:
         (<HostGuest>obj).publish()
@@ -249,4 +250,4 @@ cdef api int dpx_impl_record_event(
 
 
 cdef api int dpx_impl_keep_alive(PyObject *queue, PyObject *event, PyObject *owner) except -1:
-    return core.keep_alive(queue_of(queue), event_of(event), given(owner))
+    return runtime.keep_alive(queue_of(queue), event_of(event), given(owner))

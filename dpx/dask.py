@@ -22,7 +22,7 @@ from distributed.protocol import dask_deserialize, dask_serialize
 from distributed.protocol.pickle import dumps
 
 from dpx import tensor
-from dpx.runtime._core import SyclDevice, _set_default_device, get_devices
+from dpx.runtime import SyclDevice, get_devices, set_default_device
 from dpx.tensor import usm_ndarray
 
 __all__ = ["setup_workers"]
@@ -131,7 +131,7 @@ class _Plugin(WorkerPlugin):
 
     async def setup(self, worker: Any) -> None:
         _register_serializers()
-        _set_default_device(None)
+        set_default_device(None)
         devices = self.devices() if callable(self.devices) else self.devices
         if not devices:
             raise ValueError("devices is empty; each worker needs one")
@@ -140,7 +140,7 @@ class _Plugin(WorkerPlugin):
         )
         if reply["status"] != "OK":
             raise RuntimeError(f"the scheduler chose no device: {reply['exception_text']}")
-        _set_default_device(SyclDevice(devices[reply["result"]]))
+        set_default_device(SyclDevice(devices[reply["result"]]))
 
 
 def setup_workers(

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 import dpx
-from dpx.program._targets import target_for
-from dpx.runtime import _intel_gpu
+from dpx.program.targets import target_for
+from dpx.runtime import intel_gpu
 
 KERNELS = Path(__file__).parent / "runtime" / "kernels.cl"
 
@@ -57,7 +57,7 @@ def run_script(tmp_path_factory):
 @pytest.fixture(scope="session")
 def ocloc():
     """For tests that need the compiler of Intel's GPU driver, which pip cannot install."""
-    if _intel_gpu.ocloc() is None:
+    if intel_gpu.ocloc() is None:
         pytest.skip("Intel's GPU driver is not installed (Debian: intel-opencl-icd), so no ocloc")
 
 

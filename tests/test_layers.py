@@ -1,46 +1,72 @@
-"""Imports within dpx point one way, and all stand at the top level of their file."""
+"""Imports within dpx point one way, leave other packages' private names alone, and never hide."""
 
 import re
 from pathlib import Path
+from typing import NamedTuple
 
 PACKAGE = Path(__file__).parents[1] / "dpx"
-BELOW_TENSOR = {"runtime", "memory", "program", "compiler", "swizzle"}
+BELOW_ENGINE = {"runtime", "memory", "program", "compiler", "swizzle"}
+BELOW_FRONT_ENDS = BELOW_ENGINE | {"engine", "tensor"}
 MAY_IMPORT = {
     "compiler": set(),
     "swizzle": set(),
     "runtime": set(),
     "memory": {"runtime"},
     "program": {"runtime", "memory", "compiler"},
-    "tensor": BELOW_TENSOR,
-    "tracing": BELOW_TENSOR | {"tensor"},
-    "pipeline": BELOW_TENSOR | {"tensor"},
-    "block": BELOW_TENSOR | {"tensor"},
+    "engine": BELOW_ENGINE,
+    "tensor": BELOW_ENGINE | {"engine"},
+    "tracing": BELOW_FRONT_ENDS,
+    "pipeline": BELOW_FRONT_ENDS,
+    "block": BELOW_FRONT_ENDS,
     "dask": {"runtime", "tensor"},
 }
-IMPORT = re.compile(
-    r"^( *)(?:from dpx\.(\w+)[\w.]* c?import|c?import dpx\.(\w+)|from dpx import (.+)|from (\.))",
-    re.MULTILINE,
-)
+FROM = re.compile(r"^( *)from (dpx[\w.]*|\.[\w.]*) c?import (\([^)]*\)|[^#\n]*)", re.MULTILINE)
+PLAIN = re.compile(r"^( *)c?import (dpx\b[\w.]*)", re.MULTILINE)
+
+
+class Import(NamedTuple):
+    file: str
+    layer: str
+    is_nested: bool
+    parts: list[str]  # of the imported name, after "dpx"
+
+
+def imports_in(code):
+    code = re.sub(r'""".*?"""', "", code, flags=re.DOTALL)
+    code = re.sub(r"^if TYPE_CHECKING:\n(?: +.*\n)+", "", code, flags=re.MULTILINE)
+    yield from PLAIN.findall(code)
+    for indentation, module, names in FROM.findall(code):
+        for name in filter(str.strip, re.sub(r"#.*|[()]", "", names).split(",")):
+            yield indentation, f"{module}.{name.split()[0]}"
 
 
 def imports():
-    """Yield (file, its layer, the indentation, the layer imported)."""
-    for path in sorted(PACKAGE.rglob("*")):
-        layer = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
-        if layer in MAY_IMPORT and path.suffix in (".py", ".pyx", ".pxd", ".pxi"):
-            code = re.sub(r'""".*?"""', "", path.read_text(), flags=re.DOTALL)
-            code = re.sub(r"^if TYPE_CHECKING:\n(?: +.*\n)+", "", code, flags=re.MULTILINE)
-            for indentation, *groups in IMPORT.findall(code):
-                for name in "".join(groups).split(","):
-                    yield str(path.relative_to(PACKAGE)), layer, indentation, name.split()[0]
+    for path in sorted(PACKAGE.rglob("*.p*")):
+        file = path.relative_to(PACKAGE)
+        if path.suffix in (".py", ".pyx", ".pxd", ".pxi"):
+            for indentation, name in imports_in(path.read_text()):
+                layer = file.parts[0].partition(".")[0]
+                yield Import(str(file), layer, bool(indentation), name.split(".")[1:] or ["dpx"])
+
+
+def test_every_package_has_its_place():
+    packages = {path.parent.name for path in PACKAGE.glob("*/__init__.py")}
+    assert packages - MAY_IMPORT.keys() == {"cli"}
 
 
 def test_imports_point_one_way():
-    found = list(imports())
-    assert {layer for _, layer, _, _ in found} >= MAY_IMPORT.keys() - {"swizzle"}
+    found = [x for x in imports() if x.layer in MAY_IMPORT]
+    assert {x.layer for x in found} >= MAY_IMPORT.keys() - {"swizzle"}
     allowed = {layer: below | {layer, "_version"} for layer, below in MAY_IMPORT.items()}
-    assert [(file, to) for file, layer, _, to in found if to not in allowed[layer]] == []
+    assert [x for x in found if x.parts[0] not in allowed[x.layer]] == []
+
+
+def test_no_package_imports_what_is_private_to_another():
+    foreign = [x for x in imports() if x.parts[0] in MAY_IMPORT and x.parts[0] != x.layer]
+    assert len(foreign) > 100
+    private = [x for x in foreign if any(part.startswith("_") for part in x.parts)]
+    assert [x for x in private if x.parts != ["memory", "_Memory"]] == []  # dpctl's name for it
 
 
 def test_no_import_hides_in_a_function():
-    assert [(file, to) for file, _, indentation, to in imports() if indentation] == []
+    assert [x for x in imports() if x.is_nested and x.layer in MAY_IMPORT] == []

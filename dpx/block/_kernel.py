@@ -18,14 +18,14 @@ from dpx.compiler.plan import Plan
 from dpx.compiler.steps import Launch
 from dpx.compiler.target import Target
 from dpx.compiler.values import Buffer, Region
-from dpx.program._targets import target_for
-from dpx.runtime._core import get_device_cached_queue
+from dpx.engine.array import Array
+from dpx.engine.dispatch import PlanCache
+from dpx.engine.host import check_context
+from dpx.engine.replay import Replay, aliases
+from dpx.engine.trace import SCALAR_TYPES, Tracer
+from dpx.program.targets import target_for
+from dpx.runtime import get_device_cached_queue
 from dpx.tensor import asnumpy, zeros
-from dpx.tensor._array import Array
-from dpx.tensor._dispatch import PlanCache
-from dpx.tensor._host import check_context
-from dpx.tensor._replay import Replay, aliases
-from dpx.tensor._trace import SCALAR_TYPES, Tracer
 
 constexpr: TypeAlias = Annotated[Any, "constexpr"]
 

@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from dpx import tensor
 from dpx.block._group import Group, Held, keys_of
 from dpx.block._layouts import (
     AutoLayout,
@@ -23,8 +24,7 @@ from dpx.compiler import ir, ops
 from dpx.compiler.ops.operators import Operators
 from dpx.compiler.ops.row import strong, without_fp64
 from dpx.compiler.ops.scalars import NEGATIVE_POWER
-from dpx.tensor import _elementwise
-from dpx.tensor._trace import SCALAR_TYPES
+from dpx.engine.trace import SCALAR_TYPES
 
 AUTO = AutoLayout()
 _SIGNS = {ops.TABLE["add"]: 1, ops.TABLE["subtract"]: -1}
@@ -61,7 +61,7 @@ class Tensor(Value, Operators):
     __index__ = __float__ = __bool__
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *xs: Any, **options: Any) -> "Tensor":
-        op = getattr(getattr(_elementwise, ufunc.__name__, None), "_op", None)
+        op = getattr(getattr(tensor, ufunc.__name__, None), "_op", None)
         if op is None or method != "__call__" or options:
             raise TypeError(f"a kernel has only plain elementwise calls, not this {ufunc.__name__}")
         operands: list[Any] = [x[()] if isinstance(x, np.ndarray) else x for x in xs]

@@ -15,8 +15,8 @@ from dpx.block._group import Group, Held
 from dpx.block._layouts import AutoLayout, Distributed, Layout, Shape, Threads, agree, index_bits
 from dpx.compiler import ir
 from dpx.compiler.target import Target
-from dpx.tensor._dtypes import as_dtype
-from dpx.tensor._trace import user_line
+from dpx.engine.dtypes import as_dtype
+from dpx.engine.trace import user_line
 
 Inference: TypeAlias = Callable[[Distributed], Distributed | None]
 

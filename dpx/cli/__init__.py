@@ -12,7 +12,7 @@ from dpx.cli import _flags
 from dpx.cli._demo import demo
 from dpx.cli._doctor import describe_cache, devices, doctor
 from dpx.cli._new import new
-from dpx.program import _cache, _toolchain
+from dpx.program import cache, toolchain
 
 _FLAGS = {
     "--includes": (_flags.includes, "the compiler flags for dpx's and SYCL's headers"),
@@ -24,13 +24,13 @@ _FLAGS = {
 
 def _toolchain_command() -> int:
     # Progress goes to stderr, so that $(python -m dpx toolchain) is the compiler.
-    print(_toolchain.install(lambda line: print(line, file=sys.stderr, flush=True)))
+    print(toolchain.install(lambda line: print(line, file=sys.stderr, flush=True)))
     return 0
 
 
 def _cache_command(action: str) -> int:
     if action == "clear":
-        print(f"Removed {_cache.clear_cache()} kernels.")
+        print(f"Removed {cache.clear_cache()} kernels.")
     print(describe_cache())
     return 0
 

@@ -11,12 +11,12 @@ from pathlib import Path
 import dpx
 import dpx.tensor as dpt
 from dpx import _capi
-from dpx.program import _cache, _nvrtc, _ocloc
-from dpx.program._toolchain import find_compiler
-from dpx.runtime._built import RELEASE
-from dpx.runtime._core import SYCL_VERSION
-from dpx.runtime._intel_gpu import ocloc
-from dpx.runtime._loader import loaded_library, runtime_prefix
+from dpx.program import cache
+from dpx.program.cuda import nvrtc
+from dpx.program.level_zero import ocloc
+from dpx.program.toolchain import find_compiler
+from dpx.runtime import SYCL_VERSION, intel_gpu
+from dpx.runtime.loader import RELEASE, loaded_library, runtime_prefix
 
 _PCI_DEVICES = Path("/sys/bus/pci/devices")
 _RENDER_NODES = Path("/dev/dri")
@@ -56,7 +56,7 @@ def devices() -> int:
 
 def describe_cache() -> str:
     """Return the disk cache's folder and size."""
-    info = _cache.cache_info()
+    info = cache.cache_info()
     return (
         f"{info.directory}: {info.entries} kernels, {info.nbytes / 2**20:.1f} MiB "
         f"of at most {info.limit / 2**20:.0f} MiB{info.problem and '; ' + info.problem}"
@@ -83,8 +83,8 @@ def _advice(found: Sequence[dpx.SyclDevice]) -> Iterator[str]:
     for node in sorted(_RENDER_NODES.glob("renderD*")):
         if not os.access(node, os.R_OK | os.W_OK):
             yield f"You may not use {node}. Join its group (render, as a rule) and log in again."
-    if any(device.backend.name == "level_zero" for device in found) and ocloc() is None:
-        yield f"Level Zero devices cannot build kernels. {_ocloc.INSTALL_HINT}"
+    if any(device.backend.name == "level_zero" for device in found) and intel_gpu.ocloc() is None:
+        yield f"Level Zero devices cannot build kernels. {ocloc.INSTALL_HINT}"
     loaded = loaded_library("libsycl")
     if loaded and loaded.resolve().parent != (runtime_prefix() / "lib").resolve():
         yield (
@@ -94,9 +94,9 @@ def _advice(found: Sequence[dpx.SyclDevice]) -> Iterator[str]:
 
 
 def _gpu_tools() -> Iterator[str]:
-    yield f"ocloc (Level Zero): {_ocloc.version() if ocloc() else 'not installed'}"
+    yield f"ocloc (Level Zero): {ocloc.version() if intel_gpu.ocloc() else 'not installed'}"
     try:
-        yield f"NVRTC (CUDA): {_nvrtc.load().version}"
+        yield f"NVRTC (CUDA): {nvrtc.load().version}"
     except dpx.SyclError:
         yield "NVRTC (CUDA): not installed"
     yield f"CUDA adapter: {loaded_library('libur_adapter_cuda') or 'not loaded'}"

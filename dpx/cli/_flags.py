@@ -6,8 +6,8 @@ import shlex
 from pathlib import Path
 
 import dpx
-from dpx.program._toolchain import find_compiler, require_compiler
-from dpx.runtime._loader import runtime_prefix
+from dpx.program.toolchain import find_compiler, require_compiler
+from dpx.runtime.loader import runtime_prefix
 
 
 def includes() -> str:

@@ -8,7 +8,7 @@ import shlex
 import sys
 from pathlib import Path
 
-from dpx.program._toolchain import find_compiler
+from dpx.program.toolchain import find_compiler
 
 _TEMPLATE = Path(__file__).parent / "template"
 _TAKEN = {"dpx", "dpx_sycl", "numpy", "pybind11", "pytest", *sys.stdlib_module_names}

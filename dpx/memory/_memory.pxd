@@ -1,4 +1,4 @@
-from dpx.runtime._core cimport Allocation, SyclQueue, USMView
+from dpx.runtime cimport Allocation, SyclQueue, USMView
 
 
 cdef public api class _Memory(USMView) [object Py_MemoryObject, type Py_MemoryType]:

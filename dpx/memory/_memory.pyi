@@ -1,6 +1,6 @@
 from typing import Any, Self
 
-from dpx.runtime._core import SyclContext, SyclDevice, SyclQueue, USMView
+from dpx.runtime import SyclContext, SyclDevice, SyclQueue, USMView
 
 class _Memory(USMView):
     def __new__(

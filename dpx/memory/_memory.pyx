@@ -9,7 +9,7 @@ from cpython.buffer cimport (
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 
 from dpx.memory._pool cimport allocate_idle
-from dpx.runtime._core cimport (
+from dpx.runtime cimport (
     USM_DEVICE,
     USM_HOST,
     USM_SHARED,
@@ -32,7 +32,7 @@ import operator
 import pickle
 import sys
 
-from dpx.runtime import _core, _layout
+from dpx.runtime import PICKLE_FORMAT, check_format, queue_of_syclobj, usm_interface, view_of_layout
 from dpx.runtime.errors import USMAllocationError
 
 # Asks a constructor for an object whose fields the caller sets at once.
@@ -90,10 +90,10 @@ cpdef _Memory as_usm_memory(object obj):
             return memory_from_allocation(
                 view.allocation, view.data, view.nbytes, view.queue, view.readonly
             )
-    layout = _layout.read(obj)
+    layout = usm_interface.read(obj)
     if not isinstance(obj, USMView):
-        queue = _core._queue_of_syclobj(layout.syclobj, layout.low)
-        view = _core._view_of_interface(obj, layout, queue)
+        queue = queue_of_syclobj(layout.syclobj, layout.low)
+        view = view_of_layout(obj, layout, queue)
     return memory_from_allocation(
         view.allocation, <char *><size_t>layout.low, layout.nbytes, view.queue, view.readonly
     )
@@ -188,7 +188,7 @@ cdef class _Memory(USMView):
             data = self.tobytes()
         else:
             data = pickle.PickleBuffer(self.tobytes() if kind_of(self) == USM_DEVICE else self)
-        return _restore_memory, (_core.PICKLE_FORMAT, self.get_usm_type(), self.queue, data)
+        return _restore_memory, (PICKLE_FORMAT, self.get_usm_type(), self.queue, data)
 
     @property
     def nbytes(self):
@@ -295,7 +295,7 @@ cdef class _Memory(USMView):
     def copy_from_device(self, sycl_usm_ary):
         """Copy contiguous USM, of any context, to the start of this memory."""
         cdef _Memory source = as_usm_memory(sycl_usm_ary)
-        if not isinstance(sycl_usm_ary, _Memory) and not _layout.read(sycl_usm_ary).contiguous:
+        if not (isinstance(sycl_usm_ary, _Memory) or usm_interface.read(sycl_usm_ary).contiguous):
             raise ValueError("the source must be contiguous; copy it first")
         check_room(self, source.nbytes)
         overlap = overlaps(self.data, source.data, source.nbytes)
@@ -338,7 +338,7 @@ cdef class MemoryUSMDevice(_Memory):
 
 def _restore_memory(version, usm_type, queue, data):
     """Unpickles memory. This name and these arguments are format 1."""
-    _core._check_format(version)
+    check_format(version)
     memory = class_of(usm_kind_from_name(usm_type))(memoryview(data).nbytes, queue=queue)
     memory.copy_from_host(data)
     return memory

@@ -1,4 +1,4 @@
-from dpx.runtime._core cimport Allocation, SyclQueue
+from dpx.runtime cimport Allocation, SyclQueue
 
 
 # `nbytes` (0 is fine) of USM_HOST, USM_DEVICE or USM_SHARED memory, aligned to 64 bytes or more.

@@ -11,7 +11,7 @@ from libc.stdlib cimport free, malloc
 from libcpp.deque cimport deque
 from libcpp.vector cimport vector
 
-from dpx.runtime._core cimport (
+from dpx.runtime cimport (
     USM_HOST,
     Allocation,
     SyclQueue,

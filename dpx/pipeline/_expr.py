@@ -10,7 +10,7 @@ from dpx.compiler import ir, ops
 from dpx.compiler.ir import DType
 from dpx.compiler.ir.types import common_type
 from dpx.compiler.ops.operators import Operators
-from dpx.tensor._dtypes import as_dtype
+from dpx.engine.dtypes import as_dtype
 
 Operand: TypeAlias = "Expr | complex | np.generic"
 

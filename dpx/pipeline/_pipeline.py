@@ -11,6 +11,11 @@ from dpx.compiler.graph import Host
 from dpx.compiler.plan import Plan
 from dpx.compiler.target import Target, as_target
 from dpx.compiler.values import Buffer, Region
+from dpx.engine.array import Array, Layout
+from dpx.engine.dispatch import PlanCache
+from dpx.engine.host import as_operand, check_context, share
+from dpx.engine.replay import Replay, result_kind
+from dpx.engine.trace import Result
 from dpx.pipeline._bounds import Boxes, Numbers, infer, is_empty
 from dpx.pipeline._definition import Function
 from dpx.pipeline._expr import Expr, Input, Param, PipelineError, walk
@@ -18,13 +23,8 @@ from dpx.pipeline._kernel import Emitter
 from dpx.pipeline._listing import listing
 from dpx.pipeline._nest import Program
 from dpx.pipeline._schedule import Schedulable
-from dpx.program._targets import target_for
-from dpx.runtime._core import SyclQueue, get_device_cached_queue
-from dpx.tensor._array import Array, Layout
-from dpx.tensor._dispatch import PlanCache
-from dpx.tensor._host import as_operand, check_context, share
-from dpx.tensor._replay import Replay, result_kind
-from dpx.tensor._trace import Result
+from dpx.program.targets import target_for
+from dpx.runtime import SyclQueue, get_device_cached_queue
 
 Shapes = Sequence[int] | Sequence[Sequence[int]]
 

@@ -2,7 +2,7 @@
 
 from dpx.program._program import SyclProgram, create_program_from_source, create_program_from_spirv
 from dpx.program._sycl_source import create_program_from_sycl_source
-from dpx.runtime._core import SyclKernel
+from dpx.runtime import SyclKernel
 from dpx.runtime.errors import SyclProgramCompilationError
 
 __all__ = [

@@ -1,6 +1,6 @@
 from typing import final
 
-from dpx.runtime._core import SyclContext, SyclDevice, SyclKernel
+from dpx.runtime import SyclContext, SyclDevice, SyclKernel
 
 @final
 class BundleProgram:

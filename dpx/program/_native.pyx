@@ -3,7 +3,7 @@
 cimport cython
 from libcpp.string cimport string
 
-from dpx.runtime._core cimport (
+from dpx.runtime cimport (
     SyclContext,
     SyclDevice,
     SyclKernel,
@@ -14,7 +14,7 @@ from dpx.runtime._core cimport (
 
 from dpx.program import _spirv
 from dpx.runtime import errors
-from dpx.runtime._core import _DriverCall
+from dpx.runtime import DriverCall
 
 cdef extern from "_native.hpp" namespace "dpx_program" nogil:
     cppclass Kernel "sycl::kernel":
@@ -78,7 +78,7 @@ def program_from_spirv(
     cdef string module = spirv, flags = options.encode()
     cdef BundleProgram program = BundleProgram.__new__(BundleProgram)
     program.signatures = _spirv.signatures(spirv)
-    with _DriverCall():
+    with DriverCall():
         try:
             with nogil:
                 program.bundle = build_spirv(context.handle, device.handle, module, flags)

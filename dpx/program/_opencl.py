@@ -12,9 +12,7 @@ from ctypes import byref, c_char_p, c_int, c_size_t, c_uint, c_void_p
 from typing import Any
 
 from dpx.program import _native
-from dpx.runtime import _loader
-from dpx.runtime._arguments import Parameter
-from dpx.runtime._core import SyclContext, SyclDevice, SyclKernel, _DriverCall
+from dpx.runtime import DriverCall, Parameter, SyclContext, SyclDevice, SyclKernel, loader
 from dpx.runtime.errors import SyclError, SyclProgramCompilationError
 
 _PROGRAM_DEVICES, _BINARY_SIZES, _BINARIES, _KERNEL_NAMES = 0x1163, 0x1165, 0x1166, 0x1168
@@ -29,9 +27,9 @@ _DTYPES |= {"half": "f2", "float": "f4", "double": "f8"}
 
 
 def _function(name: str) -> Any:
-    if _loader.opencl is None:
+    if loader.opencl is None:
         raise SyclError("an OpenCL device needs libOpenCL.so.1, which did not load")
-    return getattr(_loader.opencl, name)
+    return getattr(loader.opencl, name)
 
 
 def _check(name: str, status: int) -> None:
@@ -114,7 +112,7 @@ class Program:
     def kernel(self, name: str) -> SyclKernel:
         """Return a kernel; KeyError if there is none of that name."""
         parameters = self.signatures[name]
-        with _DriverCall(), self._open_kernel(name) as handle:
+        with DriverCall(), self._open_kernel(name) as handle:
             kernel = _native.wrap_opencl_kernel(handle.value or 0, self._context, self._device)
         kernel._parameters = parameters
         return kernel

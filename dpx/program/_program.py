@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from dpx.program import _native
-from dpx.program._build import CachedProgram, build_program
 from dpx.program._routes import Program
-from dpx.runtime._core import SyclKernel, SyclQueue, as_queue
+from dpx.program.build import CachedProgram, build_program
+from dpx.runtime import SyclKernel, SyclQueue, as_queue
 from dpx.runtime.errors import SyclProgramCompilationError
 
 

@@ -4,8 +4,10 @@ import os
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
-from dpx.program import _cuda, _level_zero, _opencl
-from dpx.runtime._core import SyclContext, SyclDevice, SyclKernel
+from dpx.program import _opencl
+from dpx.program.cuda import route as cuda_route
+from dpx.program.level_zero import route as level_zero_route
+from dpx.runtime import SyclContext, SyclDevice, SyclKernel
 
 
 class Program(Protocol):
@@ -30,8 +32,8 @@ class Route(NamedTuple):
 
 ROUTES: dict[str, Route] = {
     "opencl": Route(_opencl.compile, _opencl.load, _opencl.version),
-    "level_zero": Route(_level_zero.compile, _level_zero.load, _level_zero.version),
-    "cuda": Route(_cuda.compile, _cuda.Program, _cuda.version),
+    "level_zero": Route(level_zero_route.compile, level_zero_route.load, level_zero_route.version),
+    "cuda": Route(cuda_route.compile, cuda_route.Program, cuda_route.version),
 }
 if os.environ.get("DPX_FORCE_SPIRV") == "1":
     ROUTES["opencl"] = ROUTES["level_zero"]

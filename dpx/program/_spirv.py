@@ -3,7 +3,7 @@
 import array
 from collections.abc import Iterator
 
-from dpx.runtime._arguments import Parameter
+from dpx.runtime import Parameter
 from dpx.runtime.errors import SyclProgramCompilationError
 
 _MAGIC = 0x07230203

@@ -14,11 +14,11 @@ from collections.abc import Sequence
 from pathlib import Path, PurePath
 
 from dpx._version import __version__
-from dpx.program import _cache
-from dpx.program._build import clean_source
+from dpx.program import cache
 from dpx.program._program import SyclProgram, create_program_from_spirv, require_queue
-from dpx.program._toolchain import require_compiler
-from dpx.runtime._core import SyclKernel
+from dpx.program.build import clean_source
+from dpx.program.toolchain import require_compiler
+from dpx.runtime import SyclKernel
 from dpx.runtime.errors import SyclProgramCompilationError
 
 _FLAGS = (
@@ -156,12 +156,12 @@ def create_program_from_sycl_source(
 
     compiler = require_compiler()
     identity = [__version__, str(compiler), compiler.stat().st_mtime_ns]
-    key = _cache.make_key(json.dumps([*identity, *_FLAGS, flags, files, source]))
+    key = cache.make_key(json.dumps([*identity, *_FLAGS, flags, files, source]))
     cacheable = _is_self_contained(source, files, flags)
-    built = _cache.load(key) if cacheable else None
+    built = cache.load(key) if cacheable else None
     if built is None:
         built = _compile(compiler, source, files, flags)
         if cacheable:
-            _cache.store(key, built)
+            cache.store(key, built)
     symbols, _, module = built.partition(b"\n")
     return SyclProgram(_Renamed(create_program_from_spirv(queue, module), json.loads(symbols)))

@@ -1,5 +1,43 @@
-"""Platforms, devices, contexts, queues and events. Their public home is the `dpx` namespace."""
+"""Platforms, devices, contexts, queues and events. Their public home is the `dpx` namespace.
 
-from dpx.runtime import _loader
+The names below are what the layers above use.
+"""
 
-_loader.load()
+# ruff: noqa: E402, F401
+from dpx.runtime import loader
+
+loader.load()  # the compiled modules carry no run path
+
+from dpx.runtime._arguments import LocalAccessor, Parameter, RawKernelArg, WorkGroupMemory
+from dpx.runtime._core import (
+    PICKLE_FORMAT,
+    SYCL_VERSION,
+    DriverCall,
+    SyclContext,
+    SyclDevice,
+    SyclEvent,
+    SyclKernel,
+    SyclPlatform,
+    SyclQueue,
+    USMView,
+    as_queue,
+    check_format,
+    get_composite_devices,
+    get_device_cached_queue,
+    get_devices,
+    get_num_devices,
+    get_platforms,
+    has_accelerator_devices,
+    has_cpu_devices,
+    has_gpu_devices,
+    lsplatform,
+    queue_of_syclobj,
+    select_accelerator_device,
+    select_cpu_device,
+    select_default_device,
+    select_device_with_aspects,
+    select_gpu_device,
+    set_default_device,
+    view_of_layout,
+)
+from dpx.runtime._timer import SyclTimer

@@ -32,7 +32,7 @@ import os
 import sys
 import weakref
 
-from dpx.runtime import _arguments, _filters, _intel_gpu, _layout, enums, errors
+from dpx.runtime import _arguments, _filters, enums, errors, intel_gpu, usm_interface
 
 SYCL_VERSION = (sycl.LIBSYCL_MAJOR, sycl.LIBSYCL_MINOR, sycl.LIBSYCL_PATCH)
 

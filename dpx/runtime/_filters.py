@@ -4,7 +4,7 @@ import os
 from enum import Enum
 from typing import NamedTuple, TypeVar
 
-from dpx.runtime import _loader
+from dpx.runtime import loader
 from dpx.runtime.errors import SyclDeviceCreationError
 
 _BACKENDS = ("opencl", "level_zero", "cuda", "hip")
@@ -63,11 +63,11 @@ def explain_absence(wanted: str, present: list[str]) -> str:
         lines.append(f"ONEAPI_DEVICE_SELECTOR={selector!r} hides all that it does not match.")
     if not any(":cpu:" in device for device in present):
         lines.append(
-            f"For a CPU device, run `pip install 'intel-opencl-rt=={_loader.RELEASE}'`."
-            if _loader.cpu_runtime() is None
-            else f"The CPU runtime (intel-opencl-rt) is installed at {_loader.cpu_runtime()}."
+            f"For a CPU device, run `pip install 'intel-opencl-rt=={loader.RELEASE}'`."
+            if loader.cpu_runtime() is None
+            else f"The CPU runtime (intel-opencl-rt) is installed at {loader.cpu_runtime()}."
         )
-        if _loader.opencl_was_loaded:
+        if loader.opencl_was_loaded:
             lines.append(
                 "OpenCL was loaded before dpx, and its first query fixes the list of drivers: "
                 "import dpx first."

@@ -101,7 +101,7 @@ cdef object make_capsule(Shareable *handle):
         return PyCapsule_New(new sycl.event(handle[0]), "SyclEventRef", drop_event_capsule)
 
 
-cdef SyclQueue queue_of_syclobj(object syclobj, size_t address):
+cpdef SyclQueue queue_of_syclobj(object syclobj, size_t address):
     """The queue that the "syclobj" entry of a USM interface stands for."""
     if isinstance(syclobj, str):
         return get_device_cached_queue(syclobj)
@@ -122,10 +122,6 @@ cdef SyclQueue queue_of_syclobj(object syclobj, size_t address):
     )
 
 
-def _queue_of_syclobj(syclobj, size_t address):
-    return queue_of_syclobj(syclobj, address)
-
-
 @cython.final
 @cython.internal
 @cython.auto_pickle(False)
@@ -136,7 +132,7 @@ cdef class ForeignView(USMView):
         return self.contiguous
 
 
-def _view_of_interface(obj, layout, SyclQueue queue not None):
+def view_of_layout(obj, layout, SyclQueue queue not None):
     """A view of another library's USM, once the work on that library's queue is over."""
     cdef ForeignView view = ForeignView.__new__(ForeignView)
     cdef size_t low = layout.low
@@ -156,5 +152,5 @@ def _view_of_interface(obj, layout, SyclQueue queue not None):
 
 
 cdef USMView view_of_interface(object obj):
-    layout = _layout.read(obj)
-    return _view_of_interface(obj, layout, queue_of_syclobj(layout.syclobj, layout.low))
+    layout = usm_interface.read(obj)
+    return view_of_layout(obj, layout, queue_of_syclobj(layout.syclobj, layout.low))

@@ -6,7 +6,7 @@ PICKLE_FORMAT = 1
 cdef object queues_by_token = weakref.WeakValueDictionary()
 
 
-def _check_format(version):
+def check_format(version):
     if version != PICKLE_FORMAT:
         raise ValueError(
             f"this pickle has dpx format {version!r}, and this release reads format "
@@ -24,7 +24,7 @@ cdef tuple reduce_device(SyclDevice device):
 
 
 def _restore_device(version, filter_string):
-    _check_format(version)
+    check_format(version)
     return SyclDevice(filter_string)
 
 
@@ -49,7 +49,7 @@ cdef tuple reduce_queue(SyclQueue queue):
 def _restore_queue(version, device, properties, token):
     """The device's default queue if `token` is None, else this process's queue for the token."""
     cdef SyclQueue queue
-    _check_format(version)
+    check_format(version)
     if token is None:
         return get_device_cached_queue(device)
     queue = queues_by_token.get(token)

@@ -91,7 +91,7 @@ cdef class SyclPlatform:
 def get_platforms():
     """Return every platform."""
     cdef vector[sycl.platform] platforms
-    with _DriverCall():
+    with DriverCall():
         with nogil:
             platforms = sycl.all_platforms()
     return [platform_from_handle(&platforms[i]) for i in range(platforms.size())]

@@ -44,7 +44,7 @@ cdef int check_fork() except -1:
     return 0
 
 
-cdef class _DriverCall:
+cdef class DriverCall:
     """Brackets a call into a driver that may still run, without the GIL, when Python exits."""
 
     def __enter__(self):

@@ -33,7 +33,7 @@ cdef SyclDevice best_device(list candidates, str wanted):
     if best.backend.name != "level_zero":
         return best
     models = [(device.backend.name, device._intel_device_id) for device in candidates]
-    return candidates[_intel_gpu.buildable_twin(candidates.index(best), models)]
+    return candidates[intel_gpu.buildable_twin(candidates.index(best), models)]
 
 
 cdef SyclDevice select_device(object text):
@@ -48,7 +48,7 @@ cdef SyclDevice select_device(object text):
     return best_device(matches, f"device matching {text!r}")
 
 
-def _set_default_device(SyclDevice device):
+def set_default_device(SyclDevice device):
     """Make a device, or again the best one for None, this process's default from now on."""
     global chosen_default
     chosen_default = device

@@ -13,7 +13,10 @@ from dpx.swizzle._orders import (
     Swizzle,
 )
 from dpx.swizzle._shapes import Conv2dProblemSize, Conv3dProblemSize, ConvOperator, GemmCoord, dim3
+from dpx.swizzle._shapes import checked_int as checked_int
 from dpx.swizzle._stream_k import StreamKPartition, ThreadblockSwizzleStreamK
+from dpx.swizzle._stream_k import block_at as block_at
+from dpx.swizzle._stream_k import first_iteration as first_iteration
 
 __all__ = [
     "BatchedIdentitySwizzle",

@@ -13,9 +13,9 @@ from dpx.swizzle._shapes import (
     Conv3dProblemSize,
     GemmCoord,
     cdiv,
+    checked_int,
     dim3,
     triple,
-    whole,
 )
 
 _CONVOLUTIONS = (Conv2dProblemSize, Conv3dProblemSize)
@@ -77,7 +77,7 @@ class Swizzle:
         return size.m
 
     def _count(self, size: tuple[int, int, int], tile_size: Any, slices: int) -> GemmCoord:
-        tile, slices = triple("tile_size", tile_size, 1), whole("split_k_slices", slices, 1)
+        tile, slices = triple("tile_size", tile_size, 1), checked_int("split_k_slices", slices, 1)
         return GemmCoord(cdiv(size[0], tile[0]), cdiv(size[1], tile[1]), slices)
 
     def get_log_tile(self, tiled_shape: Any) -> int:

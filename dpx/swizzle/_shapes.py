@@ -13,7 +13,7 @@ def cdiv(a: int, b: int) -> int:
     return -(-a // b)
 
 
-def whole(name: str, value: Any, least: int) -> int:
+def checked_int(name: str, value: Any, least: int) -> int:
     """Return an argument as an int, or raise an error that names it."""
     if not hasattr(value, "__index__"):
         raise TypeError(f"{name} must be an integer, not {value!r}")
@@ -29,7 +29,11 @@ def triple(name: str, value: Any, least: int) -> tuple[int, int, int]:
     except (TypeError, ValueError):
         raise TypeError(f"{name} must be three integers, not {value!r}") from None
     each = f"each of {name}"
-    return whole(each, first, least), whole(each, second, least), whole(each, third, least)
+    return (
+        checked_int(each, first, least),
+        checked_int(each, second, least),
+        checked_int(each, third, least),
+    )
 
 
 @dataclass(slots=True)
@@ -73,7 +77,9 @@ class _Convolution:
         for field in fields(self):
             name, value = field.name, getattr(self, field.name)
             if value is not None or name not in outputs:
-                object.__setattr__(self, name, whole(name, value, int(not name.startswith("pad"))))
+                object.__setattr__(
+                    self, name, checked_int(name, value, int(not name.startswith("pad")))
+                )
         for size, taps, output in self._AXES:
             pad, stride, dilation = (
                 getattr(self, f"{name}_{size.lower()}") for name in ("pad", "stride", "dilation")

@@ -5,7 +5,7 @@ from typing import Any
 
 from dpx.swizzle import _c
 from dpx.swizzle._orders import Swizzle
-from dpx.swizzle._shapes import GemmCoord, cdiv, dim3, triple, whole
+from dpx.swizzle._shapes import GemmCoord, cdiv, checked_int, dim3, triple
 
 
 def first_iteration(blocks: Any, iterations: Any, block: Any) -> Any:
@@ -62,7 +62,7 @@ class StreamKPartition:
 
     def get_iterations(self, block: int) -> range:
         """Return a work-group's iterations; i belongs to the tile `i // iterations_per_tile`."""
-        if (block := whole("block", block, 0)) >= self.sk_blocks + self.dp_tiles:
+        if (block := checked_int("block", block, 0)) >= self.sk_blocks + self.dp_tiles:
             raise IndexError(f"there are {self.sk_blocks + self.dp_tiles} blocks, not {block + 1}")
         if block < self.sk_blocks:
             return range(first_iteration(*self.cut, block), first_iteration(*self.cut, block + 1))
@@ -86,10 +86,12 @@ class ThreadblockSwizzleStreamK(Swizzle):
         `occupancy` is the number of work-groups that one compute unit runs at a time.
         """
         units, occupancy = (
-            whole("compute_units", compute_units, 1),
-            whole("occupancy", occupancy, 1),
+            checked_int("compute_units", compute_units, 1),
+            checked_int("occupancy", occupancy, 1),
         )
-        tiled = self.get_tiled_shape(problem_size, tile_size, whole("batch_count", batch_count, 1))
+        tiled = self.get_tiled_shape(
+            problem_size, tile_size, checked_int("batch_count", batch_count, 1)
+        )
         depth = cdiv(triple("problem_size", problem_size, 0)[2], triple("tile", tile_size, 1)[2])
         waves, rest = divmod(tiled.m * tiled.n * tiled.k, units)
         attempts = []  # the tiles to share, and the fewest and most work-groups to share them

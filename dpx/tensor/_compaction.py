@@ -5,12 +5,12 @@ from typing import Any
 from dpx.compiler import ir
 from dpx.compiler.kernels.compact import block_size
 from dpx.compiler.strides import Shape, cdiv, dense_strides
-from dpx.tensor._array import Layout
+from dpx.engine.array import Layout
+from dpx.engine.dispatch import traced
+from dpx.engine.primitives import bind, cast, index, mapped, scalar, uninitialised
+from dpx.engine.trace import Tracer, current
 from dpx.tensor._conversion import as_array, asarray, asnumpy
-from dpx.tensor._dispatch import traced
-from dpx.tensor._primitives import bind, cast, index, mapped, scalar, uninitialised
 from dpx.tensor._scans import cumulative_sum
-from dpx.tensor._trace import Tracer, current
 from dpx.tensor._views import basic_index, permute_dims, unstack
 
 __all__ = ["argwhere", "flatnonzero", "nonzero"]

@@ -9,9 +9,9 @@ import numpy as np
 from dpx.compiler import ir
 from dpx.compiler.graph import Host
 from dpx.compiler.ops import TABLE
-from dpx.tensor._dispatch import traced
-from dpx.tensor._primitives import cast, copied, default_dtype, deliver, layout_like, mapped
-from dpx.tensor._trace import Tracer
+from dpx.engine.dispatch import traced
+from dpx.engine.primitives import cast, copied, default_dtype, deliver, layout_like, mapped
+from dpx.engine.trace import Tracer
 from dpx.tensor._ufunc import Operand, evaluate
 
 

@@ -8,14 +8,14 @@ import numpy as np
 
 from dpx.compiler.graph import Host
 from dpx.compiler.ir import DType
-from dpx.tensor._array import DTYPES, MAX_RANK, Array, Layout, array_over
+from dpx.engine.array import DTYPES, MAX_RANK, Array, Layout, array_over
+from dpx.engine.dispatch import traced
+from dpx.engine.dtypes import as_dtype
+from dpx.engine.host import NDArray, download, from_interface, share, unmasked, upload
+from dpx.engine.primitives import assign, copied, layout_like, scalar, uninitialised
+from dpx.engine.trace import Tracer, state
 from dpx.tensor._cuda_exchange import from_cuda_interface
 from dpx.tensor._device import Placement, placement
-from dpx.tensor._dispatch import traced
-from dpx.tensor._dtypes import as_dtype
-from dpx.tensor._host import NDArray, download, from_interface, share, unmasked, upload
-from dpx.tensor._primitives import assign, copied, layout_like, scalar, uninitialised
-from dpx.tensor._trace import Tracer, state
 
 __all__ = [
     "array",

@@ -14,13 +14,10 @@ from dpx.compiler import ir
 from dpx.compiler.graph import Host
 from dpx.compiler.ir import DType
 from dpx.compiler.strides import Shape, dense_strides
-from dpx.tensor._array import Layout, new_array
-from dpx.tensor._axes import as_ints
-from dpx.tensor._conversion import ARRAYS, as_array, as_order, asarray, asnumpy, astype, plain
-from dpx.tensor._device import Placement, placement
-from dpx.tensor._dispatch import traced
-from dpx.tensor._dtypes import as_dtype
-from dpx.tensor._primitives import (
+from dpx.engine.array import Layout, new_array
+from dpx.engine.dispatch import traced
+from dpx.engine.dtypes import as_dtype
+from dpx.engine.primitives import (
     cast,
     copied,
     default_dtype,
@@ -29,7 +26,10 @@ from dpx.tensor._primitives import (
     mapped,
     uninitialised,
 )
-from dpx.tensor._trace import Tracer, state
+from dpx.engine.trace import Tracer, state
+from dpx.tensor._axes import as_ints
+from dpx.tensor._conversion import ARRAYS, as_array, as_order, asarray, asnumpy, astype, plain
+from dpx.tensor._device import Placement, placement
 
 __all__ = [
     "arange",

@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from dpx.program import _cuda_driver
-from dpx.program._cuda_kernel import ordinal
-from dpx.program._cuda_streams import LEGACY_STREAM, event_after, make_stream_wait
-from dpx.runtime._core import SyclQueue, as_queue, get_device_cached_queue, get_devices
+from dpx.engine.array import DTYPES, Array, Layout, array_at
+from dpx.program.cuda import driver
+from dpx.program.cuda.kernel import ordinal
+from dpx.program.cuda.streams import LEGACY_STREAM, event_after, make_stream_wait
+from dpx.runtime import SyclQueue, as_queue, get_device_cached_queue, get_devices
 from dpx.runtime.errors import SyclError
-from dpx.tensor._array import DTYPES, Array, Layout, array_at
 from dpx.tensor._dlpack import Foreign, order_after, pending, record_write
 
 _POINTER_DEVICE = 9  # the driver's number for that attribute of a pointer
@@ -113,7 +113,7 @@ def from_cuda_interface(exporter: Any) -> Array:
     number = ordinal(devices[0])
     if layout.size:
         where = _POINTER_DEVICE, c_uint64(pointer)
-        number = _cuda_driver.query(c_int, "cuPointerGetAttribute", *where).value
+        number = driver.query(c_int, "cuPointerGetAttribute", *where).value
     if (queue := _queue_of(number)) is None:
         raise ValueError(f"the array is on CUDA device {number}, which SYCL does not list")
     x = array_at(pointer, layout, queue, exporter, readonly)

@@ -5,11 +5,11 @@ from typing import Any
 
 from dpx.compiler import ir
 from dpx.compiler.ops import Op
-from dpx.tensor._array import Layout
-from dpx.tensor._dispatch import traced
-from dpx.tensor._dtypes import as_dtype
-from dpx.tensor._primitives import bind, deliver
-from dpx.tensor._trace import Tracer
+from dpx.engine.array import Layout
+from dpx.engine.dispatch import traced
+from dpx.engine.dtypes import as_dtype
+from dpx.engine.primitives import bind, deliver
+from dpx.engine.trace import Tracer
 from dpx.tensor._ufunc import Function, function_of
 
 __all__ = ["elementwise", "operation"]

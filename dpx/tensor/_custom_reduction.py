@@ -6,11 +6,11 @@ from typing import Any
 from dpx.compiler.ir import DType
 from dpx.compiler.reductions import Reduction
 from dpx.compiler.strides import broadcast_shapes
+from dpx.engine.dispatch import traced
+from dpx.engine.primitives import cast
+from dpx.engine.trace import SCALAR_TYPES, Tracer
 from dpx.tensor._axes import normalize_axis
-from dpx.tensor._dispatch import traced
 from dpx.tensor._folding import axes_of, finished, folded, scanned, spread, widened
-from dpx.tensor._primitives import cast
-from dpx.tensor._trace import SCALAR_TYPES, Tracer
 
 __all__ = ["reduction"]
 

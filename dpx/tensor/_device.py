@@ -4,15 +4,15 @@ from typing import Any, NamedTuple
 
 from dpx.compiler.ir import DType
 from dpx.compiler.ops.row import without_fp64
-from dpx.program._targets import target_for
-from dpx.runtime._core import (
+from dpx.engine.trace import state
+from dpx.program.targets import target_for
+from dpx.runtime import (
     SyclContext,
     SyclDevice,
     SyclQueue,
     as_queue,
     get_device_cached_queue,
 )
-from dpx.tensor._trace import state
 
 __all__ = ["Device"]
 

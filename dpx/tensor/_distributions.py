@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from dpx.engine.trace import state
 from dpx.tensor import _elementwise as ops
 from dpx.tensor import _reductions
 from dpx.tensor._axes import as_ints, normalize_axes, normalize_axis
@@ -12,7 +13,6 @@ from dpx.tensor._conversion import as_array, asarray, asnumpy, astype
 from dpx.tensor._searching import searchsorted
 from dpx.tensor._selection import bincount, take
 from dpx.tensor._sorting import argsort, sort
-from dpx.tensor._trace import state
 from dpx.tensor._views import moveaxis, reshape
 
 __all__ = ["argpartition", "histogram", "partition", "percentile", "quantile"]

@@ -1,7 +1,7 @@
 from typing import Any
 
-from dpx.runtime._core import SyclEvent, SyclQueue
-from dpx.tensor._array import Array, Layout
+from dpx.engine.array import Array, Layout
+from dpx.runtime import SyclEvent, SyclQueue
 
 def make_capsule(
     owner: object,

@@ -13,10 +13,10 @@ from cpython.ref cimport Py_INCREF, PyObject
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.stdlib cimport calloc, free
 
-from dpx.runtime._core cimport SyclEvent, SyclQueue, pending_events, record_event
-from dpx.tensor._array cimport Array, Layout
+from dpx.runtime cimport SyclEvent, SyclQueue, pending_events, record_event
+from dpx.engine.array cimport Array, Layout
 
-from dpx.tensor._array import DTYPES, MAX_RANK
+from dpx.engine.array import DTYPES, MAX_RANK
 
 
 cdef extern from "Python.h":

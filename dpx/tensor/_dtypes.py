@@ -27,10 +27,11 @@ from numpy import (
 )
 
 from dpx.compiler.ir import DType
-from dpx.compiler.ops.row import TYPE_CODES, without_fp64
-from dpx.program._targets import target_for
-from dpx.tensor._array import Array
-from dpx.tensor._trace import Tracer
+from dpx.compiler.ops.row import without_fp64
+from dpx.engine.array import Array
+from dpx.engine.dtypes import as_dtype
+from dpx.engine.trace import Tracer
+from dpx.program.targets import target_for
 
 __all__ = [
     "bool",
@@ -58,7 +59,6 @@ __all__ = [
 
 bool = bool_
 
-_SUPPORTED = {np.dtype(code): np.dtype(code) for code in TYPE_CODES}
 _KINDS = {
     "bool": "b",
     "signed integer": "i",
@@ -83,19 +83,6 @@ class FloatInfo(NamedTuple):
     resolution: float
     precision: int
     dtype: DType
-
-
-def as_dtype(described: Any) -> DType:
-    """Return the dtype, in native byte order, of anything that `numpy.dtype` understands."""
-    if described is None or isinstance(described, Array | Tracer):
-        raise TypeError(f"expected a dtype, and got a {type(described).__name__}")
-    dtype = np.dtype(described)
-    found = _SUPPORTED.get(dtype if dtype.isnative else dtype.newbyteorder("="))
-    if found is None:
-        raise TypeError(
-            f"dpx has no dtype {dtype}; expected one of {', '.join(map(str, _SUPPORTED))}"
-        )
-    return found
 
 
 def _dtype_of(x: Any) -> DType:

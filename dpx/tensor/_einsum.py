@@ -6,13 +6,14 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
+from dpx.engine.dispatch import traced
+from dpx.engine.dtypes import as_dtype
+from dpx.engine.primitives import cast, copied, deliver
+from dpx.engine.trace import Tracer
 from dpx.tensor import _reductions
-from dpx.tensor._dispatch import traced
-from dpx.tensor._dtypes import as_dtype, result_type
+from dpx.tensor._dtypes import result_type
 from dpx.tensor._elementwise import multiply
 from dpx.tensor._linalg import matmul
-from dpx.tensor._primitives import cast, copied, deliver
-from dpx.tensor._trace import Tracer
 from dpx.tensor._views import permute_dims, reshape
 
 __all__ = ["einsum"]

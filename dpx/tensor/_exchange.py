@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dpx.runtime._core import SyclQueue, as_queue, get_device_cached_queue, get_devices
+from dpx.engine.array import Array, Layout, array_at
+from dpx.engine.host import NDArray, element_layout, share
+from dpx.runtime import SyclQueue, as_queue, get_device_cached_queue, get_devices
 from dpx.tensor import _cuda_exchange as cuda
-from dpx.tensor._array import Array, Layout, array_at
 from dpx.tensor._conversion import asarray, asnumpy, converted, untraced
 from dpx.tensor._device import Device
 from dpx.tensor._dlpack import Foreign, make_capsule, order_after
-from dpx.tensor._host import NDArray, element_layout, share
 
 __all__ = ["from_dlpack"]
 

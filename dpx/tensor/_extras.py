@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from dpx.engine.dispatch import traced
+from dpx.engine.primitives import cast, check
 from dpx.tensor import _elementwise as ops
 from dpx.tensor._axes import as_ints, normalize_axes, normalize_axis
 from dpx.tensor._conversion import as_array
-from dpx.tensor._dispatch import traced
 from dpx.tensor._manipulation import concat, stack
-from dpx.tensor._primitives import cast, check
 from dpx.tensor._views import basic_index, flip, moveaxis, swapaxes, unstack
 
 __all__ = [

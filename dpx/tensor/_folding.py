@@ -13,11 +13,11 @@ from dpx.compiler.ops import TABLE, Op, resolve
 from dpx.compiler.ops.row import without_fp64
 from dpx.compiler.reductions import REDUCTIONS, Reduction, left_fold
 from dpx.compiler.strides import Shape, axis_order, broadcast_strides, dense_strides
-from dpx.tensor._array import Layout
+from dpx.engine.array import Layout
+from dpx.engine.dtypes import as_dtype
+from dpx.engine.primitives import bind, cast, deliver, scalar
+from dpx.engine.trace import Tracer, current
 from dpx.tensor._axes import normalize_axes, replaced
-from dpx.tensor._dtypes import as_dtype
-from dpx.tensor._primitives import bind, cast, deliver, scalar
-from dpx.tensor._trace import Tracer, current
 from dpx.tensor._ufunc import evaluate
 
 _NO_IDENTITY = ("minimum", "maximum", "fmin", "fmax")

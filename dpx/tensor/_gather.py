@@ -12,11 +12,11 @@ from dpx.compiler import ir
 from dpx.compiler.graph import Host
 from dpx.compiler.strides import Shape, broadcast_shapes, broadcast_strides
 from dpx.compiler.values import Formula
+from dpx.engine.array import Layout
+from dpx.engine.dispatch import traced
+from dpx.engine.primitives import bind, cast, check, mapped, scalar, uninitialised
+from dpx.engine.trace import Tracer, current
 from dpx.tensor import _reductions
-from dpx.tensor._array import Layout
-from dpx.tensor._dispatch import traced
-from dpx.tensor._primitives import bind, cast, check, mapped, scalar, uninitialised
-from dpx.tensor._trace import Tracer, current
 
 # For each index array, the axis that an error names, or None if it is known to be in bounds.
 Checks = tuple[int | None, ...]

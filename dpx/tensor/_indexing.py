@@ -7,12 +7,12 @@ import numpy as np
 from dpx.compiler import ir
 from dpx.compiler.graph import Host
 from dpx.compiler.strides import Shape
+from dpx.engine.dispatch import traced
+from dpx.engine.primitives import assign, cast, mapped
+from dpx.engine.trace import Tracer, state
 from dpx.tensor._compaction import compacted, nonzero
 from dpx.tensor._conversion import ARRAYS, asarray, first_array, plain
-from dpx.tensor._dispatch import traced
 from dpx.tensor._gather import Checks, fitted, gather, scatter
-from dpx.tensor._primitives import assign, cast, mapped
-from dpx.tensor._trace import Tracer, state
 from dpx.tensor._views import basic_index, is_basic, permute_dims
 
 _WHOLE = slice(None)

@@ -7,8 +7,8 @@ from typing import Any
 
 from dpx.compiler import ir
 from dpx.compiler.ir import DType
-from dpx.runtime._core import get_devices
-from dpx.tensor._array import DTYPES, MAX_RANK
+from dpx.engine.array import DTYPES, MAX_RANK
+from dpx.runtime import get_devices
 from dpx.tensor._device import Device, placement
 from dpx.tensor._dtypes import isdtype
 

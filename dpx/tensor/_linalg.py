@@ -8,14 +8,15 @@ import numpy as np
 
 from dpx.compiler import ir
 from dpx.compiler.strides import broadcast_shapes
+from dpx.engine.dispatch import traced
+from dpx.engine.dtypes import as_dtype
+from dpx.engine.primitives import cast, deliver, mapped
+from dpx.engine.trace import Tracer
 from dpx.tensor import _reductions
 from dpx.tensor._axes import as_ints, normalize_axes, normalize_axis
-from dpx.tensor._dispatch import traced
-from dpx.tensor._dtypes import as_dtype, result_type
+from dpx.tensor._dtypes import result_type
 from dpx.tensor._elementwise import multiply
-from dpx.tensor._primitives import cast, deliver, mapped
 from dpx.tensor._products import product
-from dpx.tensor._trace import Tracer
 from dpx.tensor._views import diagonal, expand_dims, moveaxis, permute_dims, reshape, squeeze
 
 __all__ = ["dot", "inner", "kron", "matmul", "outer", "tensordot", "trace", "vdot", "vecdot"]

@@ -11,12 +11,10 @@ import numpy as np
 from dpx.compiler import ir
 from dpx.compiler.graph import Host
 from dpx.compiler.strides import Shape, axis_order, dense_strides
-from dpx.tensor._array import Layout
-from dpx.tensor._axes import as_ints, normalize_axis, replaced
-from dpx.tensor._conversion import ARRAYS, as_array, plain
-from dpx.tensor._dispatch import traced
-from dpx.tensor._dtypes import as_dtype, result_type
-from dpx.tensor._primitives import (
+from dpx.engine.array import Layout
+from dpx.engine.dispatch import traced
+from dpx.engine.dtypes import as_dtype
+from dpx.engine.primitives import (
     assign,
     cast,
     copied,
@@ -27,7 +25,10 @@ from dpx.tensor._primitives import (
     scalar,
     uninitialised,
 )
-from dpx.tensor._trace import Tracer
+from dpx.engine.trace import Tracer
+from dpx.tensor._axes import as_ints, normalize_axis, replaced
+from dpx.tensor._conversion import ARRAYS, as_array, plain
+from dpx.tensor._dtypes import result_type
 from dpx.tensor._views import (
     basic_index,
     diagonal,

@@ -4,8 +4,10 @@ import operator
 from collections.abc import Iterator
 from typing import Any
 
+from dpx.engine.array import Array, Layout, array_over, new_array, set_array_class
+from dpx.engine.primitives import copied
+from dpx.engine.trace import Tracer, current
 from dpx.memory import as_usm_memory
-from dpx.tensor._array import Array, Layout, array_over, new_array, set_array_class
 from dpx.tensor._axes import as_ints
 from dpx.tensor._creation import chosen_dtype, ordered
 from dpx.tensor._cuda_exchange import cuda_interface
@@ -13,9 +15,7 @@ from dpx.tensor._device import placement
 from dpx.tensor._exchange import dlpack_device, to_dlpack, to_host, usm_interface
 from dpx.tensor._methods import ArrayMethods
 from dpx.tensor._pickle import reduce_array
-from dpx.tensor._primitives import copied
 from dpx.tensor._printing import array_repr, array_str
-from dpx.tensor._trace import Tracer, current
 
 __all__ = ["usm_ndarray"]
 

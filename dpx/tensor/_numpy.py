@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from dpx.engine.trace import SCALAR_TYPES, state
 from dpx.tensor._conversion import ARRAYS, as_array, asarray, asnumpy, first_array
 from dpx.tensor._exchange import addresses
 from dpx.tensor._inspection import namespace
@@ -16,7 +17,6 @@ from dpx.tensor._reductions import reduce
 from dpx.tensor._scans import accumulate
 from dpx.tensor._selection import at
 from dpx.tensor._statistics import norm, vector_norm
-from dpx.tensor._trace import SCALAR_TYPES, state
 from dpx.tensor._views import unstack
 
 _Function = Callable[..., Any]

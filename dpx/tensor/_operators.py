@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from dpx.engine.trace import SCALAR_TYPES, Tracer, state
 from dpx.tensor import _elementwise as ops
 from dpx.tensor._conversion import ARRAYS
 from dpx.tensor._linalg import matmul
-from dpx.tensor._trace import SCALAR_TYPES, Tracer, state
 
 _Function = Callable[..., Any]
 _OPERANDS = (*ARRAYS, *SCALAR_TYPES, list, tuple, range)

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from dpx.runtime._core import get_device_cached_queue, get_devices
-from dpx.tensor._array import Array
+from dpx.engine.array import Array
+from dpx.runtime import get_device_cached_queue, get_devices
 from dpx.tensor._conversion import asarray, asnumpy, untraced
 
 FORMAT = 1

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from dpx.engine.host import NDArray
 from dpx.tensor._conversion import asnumpy
-from dpx.tensor._host import NDArray
 
 _PREFIX = "usm_ndarray("
 

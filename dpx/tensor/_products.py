@@ -7,6 +7,9 @@ from dpx.compiler import ir
 from dpx.compiler.kernels.matmul.schedule import Grid, Order, Sharing
 from dpx.compiler.kernels.matmul.tiled import Schedule, generator
 from dpx.compiler.strides import Shape, broadcast_shapes, cdiv, merge_axes
+from dpx.engine.array import Layout
+from dpx.engine.primitives import bind, cast, copied, deliver, index, mapped, scalar
+from dpx.engine.trace import Tracer, current
 from dpx.swizzle import (
     GemmCoord,
     IdentitySwizzle1,
@@ -14,14 +17,12 @@ from dpx.swizzle import (
     StreamKPartition,
     Swizzle,
     ThreadblockSwizzleStreamK,
+    block_at,
+    checked_int,
+    first_iteration,
 )
-from dpx.swizzle._shapes import whole
-from dpx.swizzle._stream_k import block_at, first_iteration
 from dpx.tensor import _reductions
-from dpx.tensor._array import Layout
 from dpx.tensor._elementwise import multiply
-from dpx.tensor._primitives import bind, cast, copied, deliver, index, mapped, scalar
-from dpx.tensor._trace import Tracer, current
 from dpx.tensor._views import expand_dims, reshape
 
 _SMALL_WORK = 2**14  # multiplications that take less time than a launch
@@ -37,7 +38,7 @@ def product(
         raise TypeError(
             f"swizzle must be an order such as dpx.swizzle.IdentitySwizzle8(), not {swizzle!r}"
         )
-    slices = None if slices is None else whole("split_k_slices", slices, 1)
+    slices = None if slices is None else checked_int("split_k_slices", slices, 1)
     (m, k), n = a.shape[-2:], b.shape[-1]
     shape = (*broadcast_shapes(a.shape[:-2], b.shape[:-2]), m, n)
     layout = Layout(a.dtype, shape)

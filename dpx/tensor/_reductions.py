@@ -9,9 +9,11 @@ from dpx.compiler.graph import Host
 from dpx.compiler.ops import TABLE, Op
 from dpx.compiler.reductions import ARGMAX, ARGMIN, Reduction
 from dpx.compiler.strides import dense_strides
+from dpx.engine.dispatch import traced
+from dpx.engine.primitives import cast, check, index, scalar
+from dpx.engine.trace import Tracer
 from dpx.tensor import _elementwise
 from dpx.tensor._axes import replaced
-from dpx.tensor._dispatch import traced
 from dpx.tensor._folding import (
     axes_of,
     count,
@@ -25,8 +27,6 @@ from dpx.tensor._folding import (
     widened,
 )
 from dpx.tensor._manipulation import concat
-from dpx.tensor._primitives import cast, check, index, scalar
-from dpx.tensor._trace import Tracer
 from dpx.tensor._views import section
 
 __all__ = [

@@ -5,14 +5,14 @@ from typing import Any
 
 from dpx.compiler import ir
 from dpx.compiler.ops import TABLE, Op
+from dpx.engine.dispatch import traced
+from dpx.engine.primitives import cast, deliver
+from dpx.engine.trace import Tracer
 from dpx.tensor import _elementwise
 from dpx.tensor._axes import normalize_axis, replaced
-from dpx.tensor._dispatch import traced
 from dpx.tensor._folding import in_order, loop_dtype, row_of, scanned, spread, widened
 from dpx.tensor._manipulation import concat
-from dpx.tensor._primitives import cast, deliver
 from dpx.tensor._reductions import Function, binary_row, check_exponents, without_nan
-from dpx.tensor._trace import Tracer
 from dpx.tensor._views import reshape, section
 
 __all__ = [

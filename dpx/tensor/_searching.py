@@ -4,12 +4,12 @@ import numpy as np
 
 from dpx.compiler import ir
 from dpx.compiler.graph import Host
-from dpx.tensor._array import Layout
-from dpx.tensor._dispatch import traced
+from dpx.engine.array import Layout
+from dpx.engine.dispatch import traced
+from dpx.engine.primitives import bind, cast, copied, default_dtype, index, mapped, scalar
+from dpx.engine.trace import Tracer, current
 from dpx.tensor._gather import gather
-from dpx.tensor._primitives import bind, cast, copied, default_dtype, index, mapped, scalar
 from dpx.tensor._sorting import sorted_rows
-from dpx.tensor._trace import Tracer, current
 from dpx.tensor._views import reshape
 
 __all__ = ["isin", "searchsorted"]

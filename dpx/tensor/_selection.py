@@ -11,16 +11,9 @@ from dpx.compiler.graph import Host
 from dpx.compiler.ops import TABLE, Op, operand_type, resolve
 from dpx.compiler.ops.scalars import NEGATIVE_POWER
 from dpx.compiler.strides import Shape
-from dpx.tensor import _reductions
-from dpx.tensor._array import Layout
-from dpx.tensor._axes import normalize_axis
-from dpx.tensor._compaction import flatnonzero, known
-from dpx.tensor._conversion import ARRAYS, as_array, asnumpy, plain
-from dpx.tensor._dispatch import traced
-from dpx.tensor._gather import gather, scatter
-from dpx.tensor._indexing import as_index, as_value, pending_check, select
-from dpx.tensor._manipulation import repeat_each
-from dpx.tensor._primitives import (
+from dpx.engine.array import Layout
+from dpx.engine.dispatch import traced
+from dpx.engine.primitives import (
     assign,
     cast,
     check,
@@ -31,9 +24,16 @@ from dpx.tensor._primitives import (
     mapped,
     scalar,
 )
+from dpx.engine.trace import Tracer, current
+from dpx.tensor import _reductions
+from dpx.tensor._axes import normalize_axis
+from dpx.tensor._compaction import flatnonzero, known
+from dpx.tensor._conversion import ARRAYS, as_array, asnumpy, plain
+from dpx.tensor._gather import gather, scatter
+from dpx.tensor._indexing import as_index, as_value, pending_check, select
+from dpx.tensor._manipulation import repeat_each
 from dpx.tensor._scans import cumulative_sum
 from dpx.tensor._searching import search
-from dpx.tensor._trace import Tracer, current
 from dpx.tensor._views import basic_index, broadcast_to, reshape
 
 __all__ = [

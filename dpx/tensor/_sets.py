@@ -4,16 +4,16 @@ import math
 from typing import Any, NamedTuple
 
 from dpx.compiler import ir
+from dpx.engine.array import Layout
+from dpx.engine.dispatch import traced
+from dpx.engine.primitives import assign, cast, index, mapped, scalar, uninitialised
+from dpx.engine.trace import Tracer
 from dpx.tensor import _reductions
-from dpx.tensor._array import Layout
 from dpx.tensor._axes import normalize_axis
 from dpx.tensor._compaction import compacted, known
-from dpx.tensor._dispatch import traced
 from dpx.tensor._gather import gather, scatter
-from dpx.tensor._primitives import assign, cast, index, mapped, scalar, uninitialised
 from dpx.tensor._scans import cumulative_sum
 from dpx.tensor._sorting import sorted_rows
-from dpx.tensor._trace import Tracer
 from dpx.tensor._views import basic_index, moveaxis, reshape
 
 __all__ = ["unique", "unique_all", "unique_counts", "unique_inverse", "unique_values"]

@@ -5,12 +5,12 @@ from typing import Any
 
 from dpx.compiler import ir
 from dpx.compiler.strides import dense_strides
-from dpx.tensor._array import Layout
+from dpx.engine.array import Layout
+from dpx.engine.dispatch import traced
+from dpx.engine.primitives import bind, cast, copied, deliver, index, mapped
+from dpx.engine.trace import Tracer
 from dpx.tensor._axes import normalize_axes, normalize_axis
-from dpx.tensor._dispatch import traced
-from dpx.tensor._primitives import bind, cast, copied, deliver, index, mapped
 from dpx.tensor._statistics import mean
-from dpx.tensor._trace import Tracer
 from dpx.tensor._views import basic_index, moveaxis, reshape, section
 
 __all__ = ["argsort", "median", "sort"]

@@ -9,13 +9,13 @@ import numpy as np
 from dpx.compiler import ir
 from dpx.compiler.ir import DType
 from dpx.compiler.strides import Shape
+from dpx.engine.dispatch import traced
+from dpx.engine.dtypes import as_dtype
+from dpx.engine.primitives import cast, check, copied, layout_like, scalar
+from dpx.engine.trace import Tracer
 from dpx.tensor import _elementwise as ops
 from dpx.tensor._axes import normalize_axes
-from dpx.tensor._dispatch import traced
-from dpx.tensor._dtypes import as_dtype
 from dpx.tensor._folding import available, axes_of, count, finished, masked, spread, total, widened
-from dpx.tensor._primitives import cast, check, copied, layout_like, scalar
-from dpx.tensor._trace import Tracer
 
 __all__ = ["average", "logsumexp", "mean", "nanmean", "nanstd", "nanvar", "ptp", "std", "var"]
 

@@ -9,10 +9,10 @@ from dpx.compiler import ir
 from dpx.compiler.graph import Host
 from dpx.compiler.ops import TABLE, Op, operand_type, resolve
 from dpx.compiler.strides import broadcast_shapes
-from dpx.tensor._dispatch import traced
-from dpx.tensor._dtypes import as_dtype
-from dpx.tensor._primitives import assign, bind, cast, deliver, layout_like
-from dpx.tensor._trace import Tracer, current
+from dpx.engine.dispatch import traced
+from dpx.engine.dtypes import as_dtype
+from dpx.engine.primitives import assign, bind, cast, deliver, layout_like
+from dpx.engine.trace import Tracer, current
 
 Operand: TypeAlias = Tracer | Host
 Function: TypeAlias = Callable[..., Any]

@@ -12,9 +12,9 @@ import numpy as np
 from dpx.compiler import ir
 from dpx.compiler import strides as _strides
 from dpx.compiler.strides import Shape, axis_order, broadcast_strides, merge_axes
+from dpx.engine.dtypes import as_dtype
 from dpx.tensor._axes import as_ints, normalize_axes, normalize_axis, replaced
 from dpx.tensor._conversion import as_array, as_order, converted
-from dpx.tensor._dtypes import as_dtype
 
 __all__ = [
     "broadcast_arrays",

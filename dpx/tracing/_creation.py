@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from dpx import tensor
-from dpx.tensor._trace import Tracer, state
+from dpx.engine.trace import Tracer, state
 from dpx.tracing._tree import leaves
 
 

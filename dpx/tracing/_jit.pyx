@@ -2,7 +2,7 @@
 
 from cpython.object cimport PyObject
 
-from dpx.runtime._core cimport (
+from dpx.runtime cimport (
     USM_DEVICE,
     USM_SHARED,
     USM_UNKNOWN,
@@ -10,9 +10,9 @@ from dpx.runtime._core cimport (
     get_device_cached_queue,
     wait_for_host,
 )
-from dpx.tensor._array cimport Array
-from dpx.tensor._dispatch cimport Call, PlanCache
-from dpx.tensor._replay cimport Replay, aliases, result_kind
+from dpx.engine.array cimport Array
+from dpx.engine.dispatch cimport Call, PlanCache
+from dpx.engine.replay cimport Replay, aliases, result_kind
 
 import dataclasses
 import functools
@@ -23,9 +23,9 @@ import numpy as np
 
 from dpx.compiler.lowering import lower
 from dpx.compiler.target import as_target
-from dpx.program._targets import target_for
-from dpx.tensor._host import from_interface
-from dpx.tensor._trace import Tracer, current, state
+from dpx.program.targets import target_for
+from dpx.engine.host import from_interface
+from dpx.engine.trace import Tracer, current, state
 from dpx.tracing._captures import LENGTH, read
 from dpx.tracing._creation import with_globals, with_traced_creation
 from dpx.tracing._lowered import Lowered

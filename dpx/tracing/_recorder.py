@@ -9,12 +9,12 @@ import numpy as np
 
 from dpx.compiler.graph import Host
 from dpx.compiler.target import Target
-from dpx.runtime._core import SyclQueue
-from dpx.tensor._array import Array
-from dpx.tensor._host import NDArray, as_operand, check_context, upload
-from dpx.tensor._primitives import copied, layout_like
-from dpx.tensor._scalars import Packer
-from dpx.tensor._trace import SCALAR_TYPES, Trace, Tracer, user_line
+from dpx.engine.array import Array
+from dpx.engine.host import NDArray, as_operand, check_context, upload
+from dpx.engine.primitives import copied, layout_like
+from dpx.engine.scalars import Packer
+from dpx.engine.trace import SCALAR_TYPES, Trace, Tracer, user_line
+from dpx.runtime import SyclQueue
 from dpx.tracing._captures import Captures, owner
 from dpx.tracing._creation import with_traced_creation
 from dpx.tracing._scalar import Guards, TracedScalar, is_traced

@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from dpx.compiler.graph import Host
-from dpx.tensor._trace import SCALAR_TYPES, Tracer, current
+from dpx.engine.trace import SCALAR_TYPES, Tracer, current
 
 Guards: TypeAlias = dict[Host, Any]
 

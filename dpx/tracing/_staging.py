@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
-from dpx.runtime._core import SyclQueue
-from dpx.tensor._array import Array, Layout, array_over, copy_span, new_array
-from dpx.tensor._host import NDArray, download, element_layout, share, upload
+from dpx.engine.array import Array, Layout, array_over, copy_span, new_array
+from dpx.engine.host import NDArray, download, element_layout, share, upload
+from dpx.runtime import SyclQueue
 
 
 def stage(hosts: list[NDArray], queue: SyclQueue) -> list[Array]:

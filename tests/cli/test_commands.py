@@ -10,8 +10,8 @@ import pytest
 import dpx
 import dpx.tensor as dpt
 from dpx.cli import _doctor, main
-from dpx.program import _toolchain
-from dpx.runtime._core import SYCL_VERSION
+from dpx.program import toolchain
+from dpx.runtime import SYCL_VERSION
 
 
 def command(*arguments, **environment):
@@ -37,7 +37,7 @@ def test_doctor(capsys):
     shown = capsys.readouterr().out
     assert f"{dpx.SyclDevice().filter_string}: ran" in shown
     assert f"libsycl.so.{SYCL_VERSION[0]}" in shown
-    assert str(_toolchain.require_compiler()) in shown
+    assert str(toolchain.require_compiler()) in shown
 
 
 @pytest.mark.parametrize("name", ["devices", "doctor", "demo"])
@@ -93,7 +93,7 @@ def test_flags_print_in_the_order_asked(capsys):
 
 def test_toolchain_prints_only_the_compiler(capsys):
     assert main(["toolchain"]) == 0
-    assert capsys.readouterr().out == f"{_toolchain.require_compiler()}\n"
+    assert capsys.readouterr().out == f"{toolchain.require_compiler()}\n"
 
 
 def test_toolchain_leaves_a_folder_of_other_files_alone(capsys, monkeypatch, tmp_path):
@@ -116,9 +116,9 @@ def test_a_broken_off_install_is_not_used_and_is_resumed(capsys, monkeypatch, tm
 
     failures = [OSError("No space left on device")]
     monkeypatch.setenv("DPX_TOOLCHAIN", str(tmp_path))
-    monkeypatch.setattr(_toolchain, "_download", download)
+    monkeypatch.setattr(toolchain, "_download", download)
     assert main(["toolchain"]) == 1
     assert "No space left" in capsys.readouterr().err
-    assert _toolchain.find_compiler() is None
+    assert toolchain.find_compiler() is None
     assert main(["toolchain"]) == 0
-    assert _toolchain.find_compiler() == tmp_path / "bin/icpx"
+    assert toolchain.find_compiler() == tmp_path / "bin/icpx"

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from dpx.program._toolchain import require_compiler
+from dpx.program.toolchain import require_compiler
 
 ROOT = Path(__file__).parents[2]
 BUILD_TOOLS = ["setuptools>=77", "scikit-build", "cmake", "ninja", "cython"]

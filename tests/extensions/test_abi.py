@@ -6,6 +6,8 @@ api_1_0/ is that release's headers, unchanged. Never edit it, nor a line of SIGN
 import ctypes
 import re
 import shutil
+import subprocess
+import sysconfig
 from pathlib import Path
 
 import numpy as np
@@ -147,7 +149,20 @@ def test_another_libsycl_fails_the_import(workshop, tmp_path):
         workshop.load(folder, "abi_probe")
 
 
-@pytest.mark.parametrize("header", ["runtime/_core", "memory/_memory", "tensor/_array"])
-def test_the_classes_own_headers_are_installed(header):
-    assert "struct Py" in (CURRENT / f"dpx/{header}.h").read_text()
-    assert "import_dpx__" in (CURRENT / f"dpx/{header}_api.h").read_text()
+@pytest.mark.parametrize(
+    ("header", "struct"),
+    [
+        ("runtime/_core", "PySyclQueueObject"),
+        ("memory/_memory", "PyMemoryUSMSharedObject"),
+        ("tensor/_array", "PyUSMArrayObject"),
+    ],
+)
+def test_the_classes_own_headers_are_installed(header, struct):
+    source = f"""
+        #include "dpx/runtime/_core_api.h"
+        #include "dpx/{header}_api.h"
+        size_t size = sizeof(struct {struct});
+        int (*load)(void) = import_dpx__{header.replace("/", "__")};
+    """
+    flags = ["-fsyntax-only", f"-I{CURRENT}", f"-I{sysconfig.get_path('include')}", "-xc++", "-"]
+    subprocess.run(["g++", *flags], input=source, text=True, check=True)

@@ -8,7 +8,7 @@ import pytest
 
 import dpx.tensor as dpt
 from dpx import _capi
-from dpx.tensor import _array
+from dpx.engine import array
 
 NULL = c_void_p()
 QUEUE_CLASS, ARRAY_CLASS, INT64, DEVICE, READ, WRITE = 0, 10, 7, 1, 0, 1
@@ -78,7 +78,7 @@ def test_bad_arguments(queue):
 
 
 def test_an_array_without_memory_is_refused():
-    hollow = _array.Array.__new__(_array.Array)
+    hollow = array.Array.__new__(array.Array)
     for name, *rest in [("wait",), ("get_usm_pointer",), ("view_open", -1, READ, new_view())]:
         with pytest.raises(ValueError, match="never initialised"):
             call(name, hollow, *rest)

@@ -10,7 +10,7 @@ import pytest
 
 import dpx
 import dpx.tensor as dpt
-from dpx.runtime._loader import loaded_library
+from dpx.runtime.loader import loaded_library
 
 
 def test_casters_take_dpctl_objects(probe):

@@ -21,7 +21,7 @@ import dpx
 import dpx.tensor as dpt
 from dpx.compiler.render import DIALECTS
 from dpx.compiler.steps import Launch
-from dpx.program._targets import target_for
+from dpx.program.targets import target_for
 
 TARGET = target_for(dpx.select_default_device())
 REAL, COMPLEX = ("f8", "c16") if TARGET.fp64 else ("f4", "c8")

@@ -17,9 +17,11 @@ from dpx.compiler import ir
 from dpx.compiler.ops import TABLE
 from dpx.compiler.render import render
 from dpx.compiler.target import TARGETS
-from dpx.program import _cuda, _nvrtc, _ocloc
-from dpx.program._toolchain import find_compiler
-from dpx.runtime import _intel_gpu
+from dpx.program.cuda import nvrtc
+from dpx.program.cuda import route as cuda_route
+from dpx.program.level_zero import ocloc
+from dpx.program.toolchain import find_compiler
+from dpx.runtime import intel_gpu
 
 HERE = Path(__file__).parent
 GPUS = {"intel-gpu": ["pvc"], "intel-gpu-no-fp64": ["tgllp", "dg2"], "cuda": ["sm_90"]}
@@ -28,9 +30,9 @@ OPTIONS = "-cl-fp32-correctly-rounded-divide-sqrt"
 
 def compile_for(gpu, source):
     if gpu.startswith("sm_"):
-        binary = _cuda.to_image(_nvrtc.load(), source, int(gpu[3:]), OPTIONS)
+        binary = cuda_route.to_image(nvrtc.load(), source, int(gpu[3:]), OPTIONS)
     else:
-        binary = _ocloc.to_binary(source, gpu, OPTIONS)
+        binary = ocloc.to_binary(source, gpu, OPTIONS)
     assert binary.startswith(b"\x7fELF")
 
 
@@ -44,7 +46,7 @@ def test_each_family_runs_and_compiles(request, queue, tmp_path, target):
     if target != "intel-gpu-no-fp64" and not queue.sycl_device.has_aspect_fp64:
         pytest.skip("the device has no fp64")
     # One of the three takes Level Zero's route, on the OpenCL device.
-    by_spirv = target == "intel-gpu-no-fp64" and _intel_gpu.ocloc() is not None
+    by_spirv = target == "intel-gpu-no-fp64" and intel_gpu.ocloc() is not None
     done = subprocess.run(
         [sys.executable, HERE / "families.py", "--save", tmp_path / "kernels"],
         env={**os.environ, "DPX_TARGET": target, "DPX_FORCE_SPIRV": str(int(by_spirv))},

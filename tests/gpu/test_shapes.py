@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from dpx.runtime import _intel_gpu
+from dpx.runtime import intel_gpu
 
 PARTS = {
     "intel-gpu": ["tensor/elementwise/test_arguments.py", "tracing/test_examples.py"],
@@ -25,7 +25,7 @@ PARTS = {
 
 @pytest.mark.parametrize("target", PARTS)
 def test_the_tests_pass_in_a_gpus_shape(target):
-    by_spirv = target == "intel-gpu" and _intel_gpu.ocloc() is not None
+    by_spirv = target == "intel-gpu" and intel_gpu.ocloc() is not None
     done = subprocess.run(
         [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *PARTS[target]],
         cwd=Path(__file__).parent.parent,

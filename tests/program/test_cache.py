@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from dpx.program import _cache
+from dpx.program import cache
 
-KEY = _cache.make_key("a kernel")
+KEY = cache.make_key("a kernel")
 
 # Prints whether it had to compile.
 BUILD = """
@@ -35,7 +35,7 @@ BUILD = """
 def folder(tmp_path, monkeypatch):
     monkeypatch.setenv("DPX_CACHE_DIR", str(tmp_path))
     monkeypatch.delenv("DPX_CACHE_MAX_BYTES", raising=False)
-    return _cache.cache_info().directory
+    return cache.cache_info().directory
 
 
 def test_a_second_process_does_not_compile_unless_the_entry_is_useless(run_script, folder):
@@ -57,20 +57,20 @@ def test_a_read_only_cache_is_read_and_not_added_to(run_script):
     run_script(
         """
         import os, tempfile
-        from dpx.program import _cache
+        from dpx.program import cache
         if os.getuid() == 0:  # permissions do not bind root
             os.setgid(65534), os.setuid(65534)
-        old, new = _cache.make_key("old"), _cache.make_key("new")
+        old, new = cache.make_key("old"), cache.make_key("new")
         with tempfile.TemporaryDirectory() as root:
             os.environ["DPX_CACHE_DIR"] = root
-            _cache.store(old, b"kept")
-            _cache.cache_info().directory.chmod(0o500)
-            _cache.store(new, b"lost")
-            assert (_cache.load(old), _cache.load(new)) == (b"kept", None)
-            info = _cache.cache_info()
+            cache.store(old, b"kept")
+            cache.cache_info().directory.chmod(0o500)
+            cache.store(new, b"lost")
+            assert (cache.load(old), cache.load(new)) == (b"kept", None)
+            info = cache.cache_info()
             assert info.entries == 1 and "read-only" in info.problem
             os.environ["DPX_CACHE_MAX_BYTES"] = "40"  # over the cap, and nothing can be evicted
-            _cache.store(new, b"lost")
+            cache.store(new, b"lost")
             assert len(os.listdir(info.directory)) == 1
         """,
         env={"TMPDIR": None, "DPX_CACHE_MAX_BYTES": None},
@@ -81,91 +81,91 @@ def test_a_full_disk_leaves_nothing_behind(run_script, folder):
     run_script(
         """
         import resource
-        from dpx.program import _cache
+        from dpx.program import cache
         resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
-        _cache.store(_cache.make_key("large"), bytes(5000))
+        cache.store(cache.make_key("large"), bytes(5000))
         """
     )
     assert os.listdir(folder) == []
 
 
 def test_keys_tell_their_parts_apart():
-    assert _cache.make_key("ab", "c") != _cache.make_key("a", "bc")
+    assert cache.make_key("ab", "c") != cache.make_key("a", "bc")
 
 
 def test_no_damage_gets_past_the_reader(folder):
     rng = random.Random(0)
     data = rng.randbytes(200)
-    _cache.store(KEY, data)
-    assert _cache.load(KEY) == data
+    cache.store(KEY, data)
+    assert cache.load(KEY) == data
     (entry,) = folder.iterdir()
     whole = entry.read_bytes()
     for at in range(len(whole)):
         flipped = whole[:at] + bytes([whole[at] ^ 1 << rng.randrange(8)]) + whole[at + 1 :]
         for damaged in whole[:at], flipped, whole + rng.randbytes(at + 1), rng.randbytes(at):
             entry.write_bytes(damaged)
-            assert _cache.load(KEY) is None
+            assert cache.load(KEY) is None
 
 
 def test_an_entry_is_only_a_plain_file_under_its_own_name(folder):
-    other = _cache.make_key("another")
-    _cache.store(other, b"other code")
+    other = cache.make_key("another")
+    cache.store(other, b"other code")
     entry = folder / f"{KEY}.bin"
     (folder / f"{other}.bin").rename(entry)
-    assert _cache.load(KEY) is None
+    assert cache.load(KEY) is None
     for make in os.mkfifo, os.mkdir:
         entry.unlink()
         make(entry)
-        assert _cache.load(KEY) is None
+        assert cache.load(KEY) is None
 
 
 def test_the_cache_is_private(folder):
-    _cache.store(KEY, b"code")
+    cache.store(KEY, b"code")
     assert [stat.S_IMODE(path.stat().st_mode) for path in (folder, *folder.iterdir())] == [
         0o700,
         0o600,
     ]
     folder.chmod(0o777)
-    assert _cache.load(KEY) is None
-    _cache.store(_cache.make_key("another"), b"code")
-    assert _cache.cache_info().entries == 1
-    assert "other users" in _cache.cache_info().problem
+    assert cache.load(KEY) is None
+    cache.store(cache.make_key("another"), b"code")
+    assert cache.cache_info().entries == 1
+    assert "other users" in cache.cache_info().problem
 
 
 def test_the_least_recently_used_entries_are_evicted(folder, monkeypatch):
     monkeypatch.setenv("DPX_CACHE_MAX_BYTES", "10000")
-    keys = [_cache.make_key(str(n)) for n in range(30)]
+    keys = [cache.make_key(str(n)) for n in range(30)]
     for age, key in enumerate(keys):
-        _cache.store(key, bytes(1000))
+        cache.store(key, bytes(1000))
         os.utime(folder / f"{key}.bin", (age, age))
-        assert _cache.load(keys[0]) is not None
-        assert _cache.cache_info().nbytes <= 10000
-    assert _cache.load(keys[1]) is None
-    assert _cache.load(keys[-1]) is not None
+        assert cache.load(keys[0]) is not None
+        assert cache.cache_info().nbytes <= 10000
+    assert cache.load(keys[1]) is None
+    assert cache.load(keys[-1]) is not None
     monkeypatch.setenv("DPX_CACHE_MAX_BYTES", "1G")
     with pytest.raises(ValueError, match="DPX_CACHE_MAX_BYTES.*'1G'"):
-        _cache.cache_info()
+        cache.cache_info()
 
 
 def test_clearing_removes_only_dpxs_files(folder):
-    _cache.store(KEY, b"code")
+    cache.store(KEY, b"code")
     (folder / "notes.txt").touch()
-    assert _cache.clear_cache() == 1
+    assert cache.clear_cache() == 1
     assert os.listdir(folder) == ["notes.txt"]
 
 
 def test_processes_share_the_cache_while_one_is_killed_mid_write(run_script, folder):
     script = """
         import resource, signal, sys
-        from dpx.program import _cache
+        from dpx.program import cache
         if sys.argv[1] == "killed":
             signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
             resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
             resource.setrlimit(resource.RLIMIT_FSIZE, (5000, 5000))
         for n in range(300):
-            key, data = _cache.make_key(str(n % 3)), bytes([n % 3]) * 100_000
-            _cache.store(key, data)
-            assert _cache.load(key) == data
+            key, data = cache.make_key(str(n % 3)), bytes([n % 3]) * 100_000
+            cache.store(key, data)
+            assert cache.load(key) == data
     """
     with ThreadPoolExecutor(4) as threads:
         roles = ["killed", "writer", "writer", "writer"]
@@ -174,6 +174,6 @@ def test_processes_share_the_cache_while_one_is_killed_mid_write(run_script, fol
     assert [result.stderr for result in results] == [""] * 4
     (abandoned,) = folder.glob("*.tmp")
     os.utime(abandoned, (0, 0))
-    _cache.store(KEY, b"code")
+    cache.store(KEY, b"code")
     assert not abandoned.exists()
-    assert _cache.cache_info().entries == 4
+    assert cache.cache_info().entries == 4

@@ -8,8 +8,10 @@ import dpx.tensor as dpt
 from dpx.compiler import ir
 from dpx.compiler.render import render
 from dpx.compiler.target import TARGETS
-from dpx.program import SyclProgramCompilationError, _cuda, _nvrtc, create_program_from_source
-from dpx.runtime._arguments import Parameter
+from dpx.program import SyclProgramCompilationError, create_program_from_source
+from dpx.program.cuda import nvrtc
+from dpx.program.cuda import route as cuda_route
+from dpx.runtime import Parameter
 
 NEWER_THAN_ANY_GPU = 990  # gives PTX, which is text
 
@@ -41,7 +43,7 @@ def cuda_queue(queue):
 
 
 def test_portable_source_means_the_same_on_every_device(queue):
-    assert _cuda.to_image(_nvrtc.load(), PORTABLE, 90, "-cl-std=CL2.0").startswith(b"\x7fELF")
+    assert cuda_route.to_image(nvrtc.load(), PORTABLE, 90, "-cl-std=CL2.0").startswith(b"\x7fELF")
     kernel = create_program_from_source(queue, PORTABLE).get_sycl_kernel("reverse")
     host = np.arange(64, dtype="i4")
     x, out, groups = dpt.asarray(host), dpt.asarray(0 * host), dpt.asarray(np.zeros(1, "u4"))
@@ -56,14 +58,14 @@ def test_an_error_names_the_line_of_the_source_as_given():
     source = PORTABLE.replace("size;\n}", "missing;\n}")
     line = source[: source.index("missing")].count("\n") + 1
     with pytest.raises(SyclProgramCompilationError) as caught:
-        _cuda.to_image(_nvrtc.load(), source, 90)
+        cuda_route.to_image(nvrtc.load(), source, 90)
     assert f'({line}): error: identifier "missing"' in caught.value.log
 
 
 @pytest.mark.parametrize("body", ["vstore4(vload4(0, x), 1, x);", "*x = (float2)(1, 2).x;"])
 def test_opencl_vectors_are_refused_rather_than_misread(body):
     with pytest.raises(SyclProgramCompilationError):
-        _cuda.to_image(_nvrtc.load(), f"kernel void k(global float *x) {{ {body} }}", 90)
+        cuda_route.to_image(nvrtc.load(), f"kernel void k(global float *x) {{ {body} }}", 90)
 
 
 def test_array_kernels_round_after_each_operation_and_a_users_need_not():
@@ -72,25 +74,25 @@ def test_array_kernels_round_after_each_operation_and_a_users_need_not():
         x[0] = x[1] * x[2] + x[3]
     ours = render(kernel, TARGETS["cuda"])
     theirs = 'extern "C" __global__ void k(float *x) { x[0] = x[1] * x[2] + x[3]; }'
-    assert b"fma" not in _cuda.to_image(_nvrtc.load(), ours, NEWER_THAN_ANY_GPU)
-    assert b"fma" in _cuda.to_image(_nvrtc.load(), theirs, NEWER_THAN_ANY_GPU)
+    assert b"fma" not in cuda_route.to_image(nvrtc.load(), ours, NEWER_THAN_ANY_GPU)
+    assert b"fma" in cuda_route.to_image(nvrtc.load(), theirs, NEWER_THAN_ANY_GPU)
 
 
 def test_a_gpu_older_than_the_compiler_knows():
     with pytest.raises(SyclProgramCompilationError, match="this GPU is sm_20"):
-        _nvrtc.load().compile("", 20)
+        nvrtc.load().compile("", 20)
 
 
 def test_a_missing_compiler_says_what_to_install():
     with pytest.raises(SyclProgramCompilationError, match="pip install nvidia-cuda-nvrtc"):
-        _nvrtc.load(newest=1)
+        nvrtc.load(newest=1)
 
 
 def test_parameters_are_read_from_the_text():
     source = """extern "C" __global__ void __launch_bounds__(64) k(
         const double* __restrict__ a, unsigned long long n, /* int b, */ float *const c, Pair p)
     {}"""
-    assert _cuda.signatures(source)["k"] == [
+    assert cuda_route.signatures(source)["k"] == [
         Parameter("global", "f8", None, True),
         Parameter("value", "u8"),
         Parameter("global", "f4", None, False),

@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 
 import dpx.tensor as dpt
-from dpx.program import SyclProgramCompilationError, _level_zero, _ocloc
-from dpx.program._build import explain
-from dpx.runtime import _intel_gpu
+from dpx.program import SyclProgramCompilationError
+from dpx.program.build import explain
+from dpx.program.level_zero import ocloc
+from dpx.program.level_zero import route as level_zero_route
+from dpx.runtime import intel_gpu
 
 SOURCE = """
 kernel void scale(global float *x)
@@ -22,17 +24,17 @@ def test_source_becomes_a_kernel_that_runs(queue):
         pytest.skip("NVIDIA GPUs take no SPIR-V")
     where = queue.sycl_context, queue.sycl_device
     options = "-DFACTOR=3 -cl-std=CL2.0 -cl-fp32-correctly-rounded-divide-sqrt"
-    spirv, _ = _level_zero.compile(*where, SOURCE, options)
+    spirv, _ = level_zero_route.compile(*where, SOURCE, options)
     assert spirv[:4] == b"\x03\x02\x23\x07"
     x = dpt.asarray(np.arange(5, dtype="f4"))
-    queue.submit(_level_zero.load(*where, spirv, options).kernel("scale"), [x], [5])
+    queue.submit(level_zero_route.load(*where, spirv, options).kernel("scale"), [x], [5])
     assert dpt.asnumpy(x).tolist() == [0, 3, 6, 9, 12]
 
 
 @pytest.mark.usefixtures("ocloc")
 def test_an_error_shows_the_source_line():
     with pytest.raises(SyclProgramCompilationError) as caught:
-        _ocloc.to_spirv(SOURCE, "0x9a49")
+        ocloc.to_spirv(SOURCE, "0x9a49")
     assert "4 |     x[get_global_id(0)] *= FACTOR;" in str(explain(caught.value, SOURCE))
 
 
@@ -41,20 +43,20 @@ def test_an_error_shows_the_source_line():
 def test_these_gpus_reject_double(device):
     """The compile tests rely on it to show that no double is left in a kernel."""
     with pytest.raises(SyclProgramCompilationError) as caught:
-        _ocloc.to_binary(SOURCE.replace("float", "double"), device, "-DFACTOR=3")
+        ocloc.to_binary(SOURCE.replace("float", "double"), device, "-DFACTOR=3")
     assert "cl_khr_fp64" in caught.value.log
 
 
 def test_without_ocloc_the_error_says_what_to_install(monkeypatch):
-    monkeypatch.setattr(_ocloc, "ocloc", lambda: None)
+    monkeypatch.setattr(ocloc, "ocloc", lambda: None)
     with pytest.raises(SyclProgramCompilationError, match=r"intel-opencl-icd.*opencl:gpu"):
-        _ocloc.to_spirv(SOURCE, "dg2")
+        ocloc.to_spirv(SOURCE, "dg2")
 
 
 def test_without_ocloc_the_same_gpu_is_reached_through_opencl(monkeypatch):
     devices = [("level_zero", 0x56A0), ("opencl", 0), ("opencl", 0x9A49), ("opencl", 0x56A0)]
-    monkeypatch.setattr(_intel_gpu, "ocloc", lambda: None)
-    assert _intel_gpu.buildable_twin(0, devices) == 3
-    assert _intel_gpu.buildable_twin(0, devices[:3]) == 0
-    monkeypatch.setattr(_intel_gpu, "ocloc", object)
-    assert _intel_gpu.buildable_twin(0, devices) == 0
+    monkeypatch.setattr(intel_gpu, "ocloc", lambda: None)
+    assert intel_gpu.buildable_twin(0, devices) == 3
+    assert intel_gpu.buildable_twin(0, devices[:3]) == 0
+    monkeypatch.setattr(intel_gpu, "ocloc", object)
+    assert intel_gpu.buildable_twin(0, devices) == 0

@@ -2,7 +2,7 @@
 
 import pytest
 
-from dpx.program._targets import target_for
+from dpx.program.targets import target_for
 
 
 def test_the_target_fits_the_device(queue, monkeypatch):

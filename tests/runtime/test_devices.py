@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dpx
-from dpx.runtime import _loader
+from dpx.runtime import loader
 
 CPU_ONLY = pytest.mark.skipif(not dpx.has_cpu_devices(), reason="no CPU device is selected")
 
@@ -183,19 +183,19 @@ COUNT_CPUS = """
 
 
 @CPU_ONLY
-@pytest.mark.skipif(not _loader.cpu_runtime(), reason="the CPU device is not Intel's")
+@pytest.mark.skipif(not loader.cpu_runtime(), reason="the CPU device is not Intel's")
 @pytest.mark.parametrize("listing", ["nothing", "a broken path", "the runtime"])
-@pytest.mark.parametrize("loader", ["own", "system"])
-def test_discovery_finds_the_cpu_once_and_leaves_no_trace(run_script, tmp_path, listing, loader):
+@pytest.mark.parametrize("opencl", ["own", "system"])
+def test_discovery_finds_the_cpu_once_and_leaves_no_trace(run_script, tmp_path, listing, opencl):
     if listing != "nothing":
-        runtime = _loader.loaded_library("libintelocl")
+        runtime = loader.loaded_library("libintelocl")
         (tmp_path / "cpu.icd").write_text(
             f"{runtime if 'runtime' in listing else '/libintelocl.so'}\n"
         )
     scratch = tmp_path / "scratch"
     scratch.mkdir()
     env = {"OCL_ICD_VENDORS": tmp_path, "OCL_ICD_FILENAMES": None, "TMPDIR": scratch}
-    assert run_script(COUNT_CPUS, loader, env=env).stdout.strip() == "1"
+    assert run_script(COUNT_CPUS, opencl, env=env).stdout.strip() == "1"
     assert os.listdir(scratch) == []
 
 

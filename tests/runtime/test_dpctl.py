@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from dpx.runtime import _loader
+from dpx.runtime import loader
 
 BOTH_WAYS = """
     import gc
@@ -76,7 +76,7 @@ def test_dpx_has_dpctls_names_and_values(run_script):
 
 
 def test_nothing_is_exchanged_when_a_second_libsycl_is_loaded(run_script, tmp_path):
-    second = shutil.copy(_loader.loaded_library("libsycl"), tmp_path / "libsycl.so.99")
+    second = shutil.copy(loader.loaded_library("libsycl"), tmp_path / "libsycl.so.99")
     script = """
         import ctypes, sys
         import dpx, dpctl.memory, pytest

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from dpx.runtime import _loader
+from dpx.runtime import loader
 
 
 @pytest.fixture(scope="module")
@@ -14,7 +14,7 @@ def extension(tmp_path_factory):
     library = tmp_path_factory.mktemp("extension") / "host_tasks.so"
     source = Path(__file__).with_name("host_tasks.cpp")
     command = ["g++", "-std=c++17", "-w", "-shared", "-fPIC", source, "-o", library]
-    command += ["-isystem", _loader.runtime_prefix() / "include", _loader.loaded_library("libsycl")]
+    command += ["-isystem", loader.runtime_prefix() / "include", loader.loaded_library("libsycl")]
     subprocess.run(command, check=True)
     return library
 

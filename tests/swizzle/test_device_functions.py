@@ -9,7 +9,7 @@ import pytest
 import dpx
 import dpx.tensor as dpt
 from dpx import swizzle
-from dpx.program import _nvrtc
+from dpx.program.cuda import nvrtc
 
 ORDERS = [getattr(swizzle, name)() for name in swizzle.__all__ if "Swizzle" in name[1:]]
 STREAM = swizzle.ThreadblockSwizzleStreamK()
@@ -65,6 +65,6 @@ def test_stream_k_shares(queue, program, problem):
 def test_the_other_dialects_compile():
     calls = "".join(f"out[0] += {order.tag()}(3, 7, 1, 0, out + 1, out + 2);" for order in ORDERS)
     cuda, sycl = ("".join(o.device_function(name) for o in ORDERS) for name in ("cuda", "sycl"))
-    assert _nvrtc.load().compile(f"{cuda} __global__ void use(int* out) {{ {calls} }}", 90)
+    assert nvrtc.load().compile(f"{cuda} __global__ void use(int* out) {{ {calls} }}", 90)
     command = ["g++", "-fsyntax-only", "-Wall", "-Werror", "-xc++", "-"]
     subprocess.run(command, input=f"{sycl} void use(int* out) {{ {calls} }}", text=True, check=True)

@@ -5,7 +5,7 @@ import pytest
 
 import dpx
 import dpx.tensor as dpt
-from dpx.tensor import _trace
+from dpx.engine import trace
 
 
 def test_rank():
@@ -60,7 +60,7 @@ def test_trace_length(monkeypatch):
         while True:
             x = -x
 
-    monkeypatch.setattr(_trace, "MAX_EQUATIONS", 500)
+    monkeypatch.setattr(trace, "MAX_EQUATIONS", 500)
     with pytest.raises(ValueError, match=r"test_limits.py:\d+: a trace has at most 500"):
         dpx.jit(endless)(dpt.ones(4))
     assert int(dpt.ones(4).sum()) == 4

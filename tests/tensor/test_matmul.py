@@ -10,8 +10,9 @@ import dpx
 import dpx.tensor as dpt
 from dpx import swizzle
 from dpx.compiler.target import TARGETS
-from dpx.program import _nvrtc, _ocloc
-from dpx.tensor import _dispatch
+from dpx.engine import dispatch
+from dpx.program.cuda import nvrtc
+from dpx.program.level_zero import ocloc
 
 STREAM = swizzle.ThreadblockSwizzleStreamK()
 ORDERS = [getattr(swizzle, name)() for name in swizzle.__all__ if "Swizzle" in name[1:]]
@@ -148,7 +149,7 @@ def test_random_products_as_on_other_cpus(monkeypatch, queue, vector_bytes):
         target = replace(
             TARGETS["cpu"], vector_bytes=vector_bytes, compute_units=int(rng.integers(1, 40))
         )
-        monkeypatch.setattr(_dispatch, "target_for", lambda device, target=target: target)
+        monkeypatch.setattr(dispatch, "target_for", lambda device, target=target: target)
         batches, m, k, n = map(int, np.exp(rng.uniform(1, [2, 6, 8.5, 6])))
         check(values((batches, m, k)), values((batches, k, n)), swizzle=STREAM)
 
@@ -243,9 +244,9 @@ def test_gpu_kernels_compile(request, target):
         tiles, combine = product.lower(a, b, target=target).kernels
         for source in (tiles.source, combine.source)[: 1 + (dtype == "float32")]:
             if target == "cuda":
-                assert _nvrtc.load().compile(source, 90)
+                assert nvrtc.load().compile(source, 90)
             else:
-                assert _ocloc.to_binary(source, "dg2")
+                assert ocloc.to_binary(source, "dg2")
 
 
 def test_promotion():

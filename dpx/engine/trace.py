@@ -20,8 +20,8 @@ from dpx.compiler.ir import DType
 from dpx.compiler.passes import simplify
 from dpx.compiler.strides import Shape, axis_order, dense_strides, same_strides
 from dpx.compiler.target import Target
-from dpx.runtime._core import SyclQueue
-from dpx.tensor._array import Array, Layout
+from dpx.engine.array import Array, Layout
+from dpx.runtime import SyclQueue
 
 MAX_EQUATIONS = 100_000
 SCALAR_TYPES = (bool, int, float, complex, np.number, np.bool_)

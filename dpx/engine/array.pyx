@@ -3,9 +3,9 @@
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from cpython.number cimport PyNumber_Index
 
-from dpx.memory._memory cimport memory_from_allocation
-from dpx.memory._pool cimport allocate
-from dpx.runtime._core cimport (
+from dpx.memory cimport memory_from_allocation
+from dpx.memory cimport allocate
+from dpx.runtime cimport (
     USM_HOST,
     USM_UNKNOWN,
     Allocation,

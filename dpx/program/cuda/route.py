@@ -9,12 +9,10 @@ import shlex
 from ctypes import byref, c_char_p, c_int, c_size_t, c_uint, c_void_p
 from typing import Any
 
-from dpx.program import _cuda_driver as driver
-from dpx.program import _nvrtc
-from dpx.program._cuda_kernel import CudaKernel, ordinal
-from dpx.program._opencl_as_cuda import as_cuda, without_comments
-from dpx.runtime._arguments import Parameter
-from dpx.runtime._core import SyclContext, SyclDevice
+from dpx.program.cuda import driver, nvrtc
+from dpx.program.cuda.from_opencl import as_cuda, without_comments
+from dpx.program.cuda.kernel import CudaKernel, ordinal
+from dpx.runtime import Parameter, SyclContext, SyclDevice
 
 # OpenCL's options that mean something to NVRTC. The other -cl- options ask for what CUDA does
 # anyway, or only grant a licence.
@@ -37,8 +35,8 @@ _DTYPES = {
 _MOST_ITEMS, _STATIC_SHARED, _PRIVATE_BYTES, _MOST_DYNAMIC_SHARED = 0, 1, 3, 8
 
 
-def _compiler() -> _nvrtc.Nvrtc:
-    return _nvrtc.load(driver.major_version())
+def _compiler() -> nvrtc.Nvrtc:
+    return nvrtc.load(driver.major_version())
 
 
 def version() -> str:
@@ -46,7 +44,7 @@ def version() -> str:
     return f"NVRTC {_compiler().version}"
 
 
-def to_image(nvrtc: _nvrtc.Nvrtc, source: str, architecture: int, options: str = "") -> bytes:
+def to_image(nvrtc: nvrtc.Nvrtc, source: str, architecture: int, options: str = "") -> bytes:
     """Compile CUDA C++ or scalar OpenCL C, with the options of either."""
     flags = [_OPTIONS.get(flag, flag) for flag in shlex.split(options)]
     flags = [flag for flag in flags if not flag.startswith("-cl-")]

@@ -10,9 +10,9 @@ from contextlib import contextmanager
 from ctypes import c_void_p
 from typing import Any
 
-from dpx.program import _cuda_driver as driver
-from dpx.program._cuda_kernel import ordinal, submit_event_command
-from dpx.runtime._core import SyclEvent, SyclQueue
+from dpx.program.cuda import driver
+from dpx.program.cuda.kernel import ordinal, submit_event_command
+from dpx.runtime import SyclEvent, SyclQueue
 
 LEGACY_STREAM = 1
 _NO_TIMING = 2

@@ -1,6 +1,6 @@
 from libcpp.vector cimport vector
 
-from dpx.runtime._core cimport SyclQueue
+from dpx.runtime cimport SyclQueue
 
 
 cdef struct Argument:

@@ -9,9 +9,9 @@ import threading
 import time
 
 from dpx._version import __version__
-from dpx.program import _cache
+from dpx.program import cache
 from dpx.program._routes import ROUTES, Program, Route
-from dpx.runtime._core import SyclContext, SyclDevice, SyclKernel, _DriverCall
+from dpx.runtime import DriverCall, SyclContext, SyclDevice, SyclKernel
 from dpx.runtime.errors import SyclError, SyclProgramCompilationError
 
 _PROGRAMS_IN_MEMORY = 4096
@@ -63,14 +63,14 @@ def _route(device: SyclDevice) -> Route:
 def _disk_key(device: SyclDevice, route: Route, source: str, options: str) -> str:
     driver = (device.driver_version, device.version, device.sycl_platform.version, route.version())
     hardware = (device.backend.name, device.name, str(device._intel_device_id))
-    return _cache.make_key(__version__, *driver, *hardware, options, source)
+    return cache.make_key(__version__, *driver, *hardware, options, source)
 
 
 def _build(context: SyclContext, device: SyclDevice, source: str, options: str) -> Program:
     route, start = _route(device), time.perf_counter()
     cacheable = _is_self_contained(source, options)
     key = _disk_key(device, route, source, options)
-    if cacheable and (binary := _cache.load(key)) is not None:
+    if cacheable and (binary := cache.load(key)) is not None:
         with contextlib.suppress(SyclError):
             return _reported(route.load(context, device, binary, options), "loaded", start, source)
     try:
@@ -79,7 +79,7 @@ def _build(context: SyclContext, device: SyclDevice, source: str, options: str) 
     except SyclProgramCompilationError as error:
         raise explain(error, source) from None
     if cacheable and binary:
-        _cache.store(key, binary)
+        cache.store(key, binary)
     return _reported(program, "compiled", start, source)
 
 
@@ -102,7 +102,7 @@ class CachedProgram:
 
     def _ensure(self, context: SyclContext, device: SyclDevice, source: str, options: str) -> None:
         # The fork check comes first: in a forked child the lock may be held for ever.
-        with _DriverCall(), self._lock:
+        with DriverCall(), self._lock:
             if self._program is None:
                 self._program = _build(context, device, source, options)
 
@@ -133,7 +133,7 @@ def build_program(
     """Return the program for `source`, in the dialect of the device's backend."""
     source = clean_source(source)
     if _is_self_contained(source, options):
-        with _DriverCall(), _table_lock:
+        with DriverCall(), _table_lock:
             program = _slot(context, device, source, options)
     else:
         program = CachedProgram()

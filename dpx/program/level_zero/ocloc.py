@@ -11,8 +11,8 @@ import threading
 from collections.abc import Sequence
 from ctypes import POINTER, byref, c_char_p, c_uint32, c_uint64, c_void_p
 
-from dpx.runtime._intel_gpu import ocloc
 from dpx.runtime.errors import SyclProgramCompilationError
+from dpx.runtime.intel_gpu import ocloc
 
 INSTALL_HINT = (
     "Install libocloc.so (the package intel-ocloc, or intel-opencl-icd on Debian and Ubuntu), or "

@@ -5,8 +5,9 @@ An OpenCL device takes SPIR-V too, so with DPX_FORCE_SPIRV=1 the route runs with
 
 import shlex
 
-from dpx.program import _native, _ocloc
-from dpx.runtime._core import SyclContext, SyclDevice
+from dpx.program import _native
+from dpx.program.level_zero import ocloc
+from dpx.runtime import SyclContext, SyclDevice
 
 
 def compile(
@@ -15,7 +16,7 @@ def compile(
     """Return SPIR-V. The driver makes machine code of it, and keeps that in a cache of its own."""
     model = device._intel_device_id if device.is_gpu else None
     # The model decides which features the source may use; pvc has fp64, as the CPU device does.
-    return _ocloc.to_spirv(source, f"{model:#06x}" if model else "pvc", options), None
+    return ocloc.to_spirv(source, f"{model:#06x}" if model else "pvc", options), None
 
 
 def load(
@@ -28,4 +29,4 @@ def load(
 
 def version() -> str:
     """Return what identifies the compiler."""
-    return f"ocloc {_ocloc.version()}"
+    return f"ocloc {ocloc.version()}"

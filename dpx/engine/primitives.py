@@ -16,8 +16,8 @@ from dpx.compiler.strides import (
     dense_strides,
 )
 from dpx.compiler.values import Formula
-from dpx.tensor._array import Layout
-from dpx.tensor._trace import Storage, Tracer, current
+from dpx.engine.array import Layout
+from dpx.engine.trace import Storage, Tracer, current
 
 
 def bind(

@@ -12,9 +12,8 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from dpx.runtime._built import LIBSYCL, RELEASE
-from dpx.runtime._loader import runtime_prefix
 from dpx.runtime.errors import SyclError
+from dpx.runtime.loader import LIBSYCL, RELEASE, runtime_prefix
 
 _PACKAGE = "dpcpp_impl_linux-64"
 _UNFINISHED = ".unfinished"

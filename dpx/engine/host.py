@@ -6,16 +6,17 @@ import numpy as np
 
 from dpx.compiler.ops.row import without_fp64
 from dpx.compiler.strides import axis_order, dense_strides
+from dpx.engine.array import Array, Layout, array_at, array_over, copy_span, new_array
 from dpx.memory import as_usm_memory
-from dpx.program._targets import target_for
-from dpx.runtime._core import SyclQueue
-from dpx.runtime._layout import read as read_interface
-from dpx.tensor._array import Array, Layout, array_at, array_over, copy_span, new_array
+from dpx.program.targets import target_for
+from dpx.runtime import SyclQueue
+from dpx.runtime.usm_interface import read as read_interface
 
 NDArray: TypeAlias = np.ndarray[Any, Any]
 
 
-def _address(host: NDArray) -> int:
+def address_of(host: NDArray) -> int:
+    """Return the address of a NumPy array's first element."""
     return int(host.__array_interface__["data"][0])
 
 
@@ -54,13 +55,13 @@ def write_span(array: Array, host: NDArray) -> None:
         packed = _host_array(array._layout)
         packed[...] = host
         host = packed
-    copy_span(array, _address(host), False)
+    copy_span(array, address_of(host), False)
 
 
 def download(array: Array) -> NDArray:
     """Return a host copy with the array's strides. Gaps between its elements are copied too."""
     host = _host_array(array._layout)
-    copy_span(array, _address(host), True)
+    copy_span(array, address_of(host), True)
     return host
 
 
@@ -78,7 +79,7 @@ def share(host: NDArray, queue: SyclQueue) -> Array | None:
         return None
     if (layout := element_layout(host)) is None:
         return None
-    return array_at(_address(host), layout, queue, host, not host.flags.writeable)
+    return array_at(address_of(host), layout, queue, host, not host.flags.writeable)
 
 
 def from_interface(exporter: Any) -> Array:

@@ -2,7 +2,7 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 from dpx.compiler.ir import DType
-from dpx.runtime._core import SyclQueue, USMView
+from dpx.runtime import SyclQueue, USMView
 
 MAX_RANK: int
 DTYPES: dict[DType, DType]

@@ -1,7 +1,7 @@
 """Running a plan: allocate what it needs from the pool, and submit its kernels."""
 
-from dpx.memory._pool cimport allocate
-from dpx.runtime._core cimport (
+from dpx.memory cimport allocate
+from dpx.runtime cimport (
     ARG_POINTER,
     ARG_SCALAR,
     USM_DEVICE,
@@ -17,13 +17,13 @@ from dpx.runtime._core cimport (
     launch,
     wait_for_host,
 )
-from dpx.tensor._array cimport Array, Layout, make_array
+from dpx.engine.array cimport Array, Layout, make_array
 
 from dpx.compiler.graph import Host
 from dpx.compiler.steps import Check
-from dpx.program._build import build_kernel
-from dpx.program._targets import build_options
-from dpx.tensor._scalars import SLOT_BYTES, Packer, argument_size, pack
+from dpx.program.build import build_kernel
+from dpx.program.targets import build_options
+from dpx.engine.scalars import SLOT_BYTES, Packer, argument_size, pack
 
 
 cdef enum:

@@ -1,6 +1,6 @@
-from dpx.runtime._core cimport SyclQueue
-from dpx.tensor._array cimport Array
-from dpx.tensor._replay cimport Replay
+from dpx.runtime cimport SyclQueue
+from dpx.engine.array cimport Array
+from dpx.engine.replay cimport Replay
 
 
 cdef class Call:

@@ -3,18 +3,18 @@
 from cpython.object cimport PyObject_Hash
 from libc.stdlib cimport getenv
 
-from dpx.runtime._core cimport SyclQueue, get_device_cached_queue, usm_kind_from_name
-from dpx.tensor._array cimport Array
-from dpx.tensor._replay cimport Replay, aliases, result_kind
+from dpx.runtime cimport SyclQueue, get_device_cached_queue, usm_kind_from_name
+from dpx.engine.array cimport Array
+from dpx.engine.replay cimport Replay, aliases, result_kind
 
 import numpy as np
 
 from dpx.compiler.graph import Host
 from dpx.compiler.lowering import lower
-from dpx.program._targets import target_for
-from dpx.tensor._host import as_operand
-from dpx.tensor._primitives import scalar
-from dpx.tensor._trace import SCALAR_TYPES, Trace, Tracer, current, state
+from dpx.program.targets import target_for
+from dpx.engine.host import as_operand
+from dpx.engine.primitives import scalar
+from dpx.engine.trace import SCALAR_TYPES, Trace, Tracer, current, state
 
 
 # What a function does with each of its parameters.

@@ -1,4 +1,4 @@
-from dpx.runtime._core cimport Allocation, SyclQueue, USMView
+from dpx.runtime cimport Allocation, SyclQueue, USMView
 
 
 cdef class Layout:

@@ -1,7 +1,6 @@
 from collections.abc import Sequence
 
-from dpx.runtime._arguments import Parameter
-from dpx.runtime._core import SyclContext, SyclDevice, SyclEvent, SyclKernel, SyclQueue
+from dpx.runtime import Parameter, SyclContext, SyclDevice, SyclEvent, SyclKernel, SyclQueue
 
 def ordinal(device: SyclDevice) -> int: ...
 def submit_event_command(queue: SyclQueue, cuda_event: int, record: bool) -> SyclEvent: ...

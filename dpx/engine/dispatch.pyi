@@ -1,9 +1,9 @@
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
-from dpx.runtime._core import SyclQueue
-from dpx.tensor._array import Array
-from dpx.tensor._replay import Replay
+from dpx.engine.array import Array
+from dpx.engine.replay import Replay
+from dpx.runtime import SyclQueue
 
 class Call:
     arrays: list[Array]

@@ -7,7 +7,7 @@ import os
 from dataclasses import replace
 
 from dpx.compiler.target import TARGETS, Target
-from dpx.runtime._core import SyclDevice
+from dpx.runtime import SyclDevice
 
 _UNITS_PER_CORE = 8  # an Intel GPU counts execution units, of which 8 or 16 share local memory
 _MOST_ITEMS = 2**32 - 1  # Intel's GPUs count the work-items of one axis in 32 bits

@@ -2,9 +2,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from dpx.compiler.plan import Plan
-from dpx.runtime._core import SyclQueue
-from dpx.tensor._array import Array
-from dpx.tensor._trace import Result
+from dpx.engine.array import Array
+from dpx.engine.trace import Result
+from dpx.runtime import SyclQueue
 
 class Replay:
     written: tuple[int, ...]

@@ -4,7 +4,7 @@ from libc.stdint cimport uint32_t
 from libc.string cimport memcpy
 from libcpp.vector cimport vector
 
-from dpx.runtime._core cimport (
+from dpx.runtime cimport (
     ARG_LOCAL,
     ARG_POINTER,
     Enqueue,
@@ -21,11 +21,11 @@ from dpx.runtime._core cimport (
     raise_sycl_error,
 )
 
-from dpx.program import _cuda_driver
+from dpx.program.cuda import driver
 from dpx.runtime.errors import SyclError, SyclKernelInvalidRangeError, SyclKernelSubmitError
 
 
-cdef extern from "_cuda_launch.hpp" namespace "dpx::cuda" nogil:
+cdef extern from "launch.hpp" namespace "dpx::cuda" nogil:
     cdef cppclass KernelCall:
         void *function
         unsigned groups[3]
@@ -50,7 +50,7 @@ def ordinal(SyclDevice device not None):
     """Return CUDA's number for a device of that backend, and make the driver ready for use."""
     check_fork()
     names = "cuLaunchKernel", "cuEventRecord", "cuStreamWaitEvent"
-    launch_kernel, event_record, stream_wait_event = map(_cuda_driver.address, names)
+    launch_kernel, event_record, stream_wait_event = map(driver.address, names)
     set_driver(launch_kernel, event_record, stream_wait_event)
     return device_ordinal(device.handle)
 
@@ -67,7 +67,7 @@ def submit_event_command(SyclQueue queue not None, size_t cuda_event, bint recor
     finally:
         delete_event(handle)
     if status:
-        raise SyclError(f"ordering a CUDA stream failed with {_cuda_driver.describe(status)}")
+        raise SyclError(f"ordering a CUDA stream failed with {driver.describe(status)}")
     return event
 
 
@@ -113,7 +113,7 @@ cdef class CudaKernel(SyclKernel):
             delete_event(call.event)
             call.event = NULL
             raise SyclKernelSubmitError(
-                f"launching {self.name!r} failed with {_cuda_driver.describe(status)}"
+                f"launching {self.name!r} failed with {driver.describe(status)}"
             )
         return 0
 

@@ -1,0 +1,1 @@
+"""NVIDIA GPUs: NVRTC, the driver, and launches as native commands of a SYCL queue."""

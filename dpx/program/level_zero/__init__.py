@@ -1,0 +1,1 @@
+"""Level Zero devices, which take SPIR-V."""
