@@ -29,7 +29,7 @@ from dpx.runtime cimport (
     USMView,
     raise_sycl_error,
 )
-from dpx.engine.array cimport Array, Layout, make_array, new_array
+from dpx.engine.array cimport Array, Layout, make_array, new_array, reaches_host
 
 import numpy as np
 

@@ -4,10 +4,6 @@
 # Guest. Its library cannot see dpx's events, so work on a Guest is awaited as it is recorded.
 
 
-def _reaches_host(SyclQueue queue):
-    return queue.system_allocations
-
-
 cdef class Guest:
     """A USM array or memory object of dpctl, or of any library with the USM array interface."""
 
@@ -44,12 +40,12 @@ cdef class HostGuest(Guest):
 
     cdef bint usable_on(self, SyclQueue queue) except -1:
         if self.staged is None:
-            return _reaches_host(queue)
+            return reaches_host(queue)
         return queue.context_id == self.queue.context_id
 
     cdef int place(self, SyclQueue queue) except -1:
         cdef size_t address = address_of(self.host)
-        if not _reaches_host(queue):
+        if not reaches_host(queue):
             # The copy keeps the strides, which the caller may have read already.
             staged = new_array(self.layout, queue, "device")
             copy_span(staged, address, False)

@@ -31,3 +31,4 @@ cdef Array make_array(
     Layout layout, Allocation allocation, char *data, SyclQueue queue, bint readonly
 )
 cpdef Array new_array(Layout layout, SyclQueue queue, str usm_type)
+cpdef bint reaches_host(SyclQueue queue) except -1

@@ -2,6 +2,8 @@
 
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from cpython.number cimport PyNumber_Index
+from libc.stdlib cimport getenv
+from libc.string cimport strcmp
 
 from dpx.memory cimport memory_from_allocation
 from dpx.memory cimport allocate
@@ -217,6 +219,12 @@ cpdef Array new_array(Layout layout, SyclQueue queue, str usm_type):
     """Return an array in new memory, which is not initialised."""
     cdef Allocation block = allocate(queue, layout.high - layout.low, usm_kind_from_name(usm_type))
     return make_array(layout, block, block.data - layout.low, queue, False)
+
+
+cpdef bint reaches_host(SyclQueue queue) except -1:
+    """Whether kernels use NumPy's memory in place. DPX_COPY_NUMPY=1 says no, as a GPU would."""
+    cdef const char *setting = getenv("DPX_COPY_NUMPY")
+    return queue.system_allocations and (setting == NULL or strcmp(setting, "1") != 0)
 
 
 def array_over(

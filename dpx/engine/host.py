@@ -6,7 +6,7 @@ import numpy as np
 
 from dpx.compiler.ops.row import without_fp64
 from dpx.compiler.strides import axis_order, dense_strides
-from dpx.engine.array import Array, Layout, array_at, array_over, copy_span, new_array
+from dpx.engine.array import Array, Layout, array_at, array_over, copy_span, new_array, reaches_host
 from dpx.memory import as_usm_memory
 from dpx.program.targets import target_for
 from dpx.runtime import SyclQueue
@@ -75,7 +75,7 @@ def _host_array(layout: Layout) -> NDArray:
 
 def share(host: NDArray, queue: SyclQueue) -> Array | None:
     """Return an array in a NumPy array's own memory, or None if kernels cannot use that."""
-    if not queue.sycl_device.has_aspect_usm_system_allocations:
+    if not reaches_host(queue):
         return None
     if (layout := element_layout(host)) is None:
         return None

@@ -142,8 +142,7 @@ def in_new_process(probe, workshop):
 @pytest.fixture(params=["in_place", "staged"])
 def host_route(request, monkeypatch):
     """NumPy arrays go each way: a device that reaches host memory is treated as if it did not."""
-    if request.param == "staged":
-        monkeypatch.setattr("dpx._capi._reaches_host", lambda queue: False)
-    elif not dpx.SyclDevice().has_aspect_usm_system_allocations:
+    monkeypatch.setenv("DPX_COPY_NUMPY", "1" if request.param == "staged" else "0")
+    if request.param == "in_place" and not dpx.SyclDevice().has_aspect_usm_system_allocations:
         pytest.skip("this device cannot reach host memory")
     return request.param

@@ -178,3 +178,13 @@ def test_bad_input_is_refused():
         xp.empty(2).astype(xp.int8, casting="safe")
     with pytest.raises(ValueError, match="usm_type"):
         xp.asarray(1, usm_type="global")
+
+
+def test_dpx_copy_numpy_turns_sharing_off(monkeypatch):
+    host = np.zeros(3, np.float32)
+    monkeypatch.setenv("DPX_COPY_NUMPY", "1")
+    copied = xp.from_dlpack(host)
+    host[:] = 1
+    assert xp.asnumpy(copied).tolist() == [0, 0, 0]
+    with pytest.raises(ValueError, match="copy=False needs"):
+        xp.asarray(host, copy=False)
