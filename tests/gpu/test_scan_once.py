@@ -6,10 +6,10 @@ SCRIPT = """
     import hashlib, sys
     import numpy as np
     import dpx, dpx.tensor as dpt
-    from dpx.compiler.kernels import scan_once
+    from dpx.compiler.kernels.scan import once
 
     # Small tiles reach the third level of the board with few elements.
-    scan_once._RUNS, scan_once._PATIENCE = {4: 1, 8: 1}, int(sys.argv[1])
+    once._RUNS, once._PATIENCE = {4: 1, 8: 1}, int(sys.argv[1])
     random, size = np.random.default_rng(0), 256 * 1100 + 7
     integers, floats = random.integers(-(2**62), 2**62, size), random.random(size, "f4")
     scan = dpx.jit(lambda x: dpt.cumulative_sum(x, include_initial=True))

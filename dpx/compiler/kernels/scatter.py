@@ -8,7 +8,7 @@ import functools
 from collections.abc import Sequence
 
 from dpx.compiler import ir
-from dpx.compiler.kernels import radix
+from dpx.compiler.kernels.sort import radix
 from dpx.compiler.lowering import Context
 from dpx.compiler.nest import Nest, Operands, Pattern
 from dpx.compiler.strides import cdiv

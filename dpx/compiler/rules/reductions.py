@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from dpx.compiler.ir import DType
-from dpx.compiler.kernels import scan_once
 from dpx.compiler.kernels.map import fits
-from dpx.compiler.kernels.rows import Fold, Rows
-from dpx.compiler.kernels.scan import scan_kernel, scan_schedule
+from dpx.compiler.kernels.reduce.rows import Fold, Rows
+from dpx.compiler.kernels.scan import once
+from dpx.compiler.kernels.scan.blocks import scan_kernel, scan_schedule
 from dpx.compiler.kernels.teams import Axes
 from dpx.compiler.lowering import Context, register_rule
 from dpx.compiler.nest import Nest
@@ -98,8 +98,8 @@ def scan(
     if include_initial:
         destinations += [x.view(shape, _with(strides, axis, 0)) for x in results]
     written = [region.value() for region in destinations]
-    if scan_once.suits(values, axis, reduction, context.target):
-        scan_once.scan_once(context, reduction, values[0], axis, written)
+    if once.suits(values, axis, reduction, context.target):
+        once.scan_once(context, reduction, values[0], axis, written)
         return [region.value() for region in results]
     schedule = scan_schedule(Axes((axis,), values, written), context.target, reduction.in_order)
     if (chunks := schedule.chunks) > 1:

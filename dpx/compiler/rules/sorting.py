@@ -3,7 +3,8 @@
 import functools
 
 from dpx.compiler import ir, ordering
-from dpx.compiler.kernels import compact, network, radix
+from dpx.compiler.kernels import compact
+from dpx.compiler.kernels.sort import network, radix
 from dpx.compiler.lowering import Context, register_rule
 from dpx.compiler.nest import Nest, Operands, Pattern
 from dpx.compiler.strides import cdiv, dense_strides

@@ -8,7 +8,7 @@ block of a row, and then move "loads" (the elements, and their indices) to where
 import functools
 
 from dpx.compiler import ir
-from dpx.compiler.kernels import radix_cpu, radix_gpu
+from dpx.compiler.kernels.sort import radix_cpu, radix_gpu
 from dpx.compiler.lowering import Context
 from dpx.compiler.ordering import Key, key_types, precedes
 from dpx.compiler.strides import cdiv

@@ -1,4 +1,4 @@
-"""Scans along one axis, in which no work-group waits for another. See also scan_once.py.
+"""Scans along one axis, in which no work-group waits for another. See also once.py.
 
 Where rows are too few to keep the device busy they are cut into chunks. The totals of the chunks
 are reduced and scanned first, and each team then starts from what precedes its chunk.

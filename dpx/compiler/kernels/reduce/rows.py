@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 
 from dpx.compiler.fusion import conflicts, in_step
 from dpx.compiler.kernels.map import Map, fits, written
-from dpx.compiler.kernels.reduce import Result, reduce_kernel
+from dpx.compiler.kernels.reduce.kernel import Result, reduce_kernel
 from dpx.compiler.kernels.teams import Axes, Schedule, memory_order, reduction_schedule
 from dpx.compiler.nest import Nest
 from dpx.compiler.reductions import Reduction
