@@ -5,6 +5,7 @@ Each family of functions is a module, whose `__all__` lists what it adds to this
 
 # ruff: noqa: F403
 from dpx.tensor._compaction import *
+from dpx.tensor._comparison import *
 from dpx.tensor._conversion import *
 from dpx.tensor._creation import *
 from dpx.tensor._custom import *
@@ -15,8 +16,8 @@ from dpx.tensor._dtypes import *
 from dpx.tensor._einsum import *
 from dpx.tensor._elementwise import *
 from dpx.tensor._exchange import *
-from dpx.tensor._extras import *
 from dpx.tensor._inspection import *
+from dpx.tensor._joining import *
 from dpx.tensor._linalg import *
 from dpx.tensor._manipulation import *
 from dpx.tensor._ndarray import *

@@ -10,7 +10,7 @@ from dpx.engine.dispatch import traced
 from dpx.engine.primitives import cast
 from dpx.engine.trace import SCALAR_TYPES, Tracer
 from dpx.tensor._axes import normalize_axis
-from dpx.tensor._folding import axes_of, finished, folded, scanned, spread, widened
+from dpx.tensor._reduce_and_scan import axes_of, finished, folded, scanned, spread, widened
 
 __all__ = ["reduction"]
 

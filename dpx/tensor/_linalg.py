@@ -16,10 +16,30 @@ from dpx.tensor import _reductions
 from dpx.tensor._axes import as_ints, normalize_axes, normalize_axis
 from dpx.tensor._dtypes import result_type
 from dpx.tensor._elementwise import multiply
-from dpx.tensor._products import product
-from dpx.tensor._views import diagonal, expand_dims, moveaxis, permute_dims, reshape, squeeze
+from dpx.tensor._joining import stack
+from dpx.tensor._matmul import product
+from dpx.tensor._views import (
+    diagonal,
+    expand_dims,
+    moveaxis,
+    permute_dims,
+    reshape,
+    squeeze,
+    unstack,
+)
 
-__all__ = ["dot", "inner", "kron", "matmul", "outer", "tensordot", "trace", "vdot", "vecdot"]
+__all__ = [
+    "cross",
+    "dot",
+    "inner",
+    "kron",
+    "matmul",
+    "outer",
+    "tensordot",
+    "trace",
+    "vdot",
+    "vecdot",
+]
 
 
 def _promoted(a: Tracer, b: Tracer, dtype: Any = None) -> tuple[Tracer, Tracer]:
@@ -185,3 +205,14 @@ def trace(
     """Return the sums along a diagonal of two axes."""
     result: Tracer = _reductions.sum(diagonal(x, offset, axis1, axis2), -1, dtype, out)
     return result
+
+
+@traced("x1", "x2")
+def cross(x1: Any, x2: Any, /, *, axis: int | None = -1) -> Any:
+    """Return the cross products of the vectors of three elements that lie along an axis."""
+    axis = -1 if axis is None else axis
+    a, b = (moveaxis(x, axis, 0) for x in (x1, x2))
+    if (len(a), len(b)) != (3, 3):
+        raise ValueError(f"cross needs 3 elements along axis {axis} of {x1.shape} and {x2.shape}")
+    a, b = unstack(a), unstack(b)
+    return stack([a[i] * b[j] - a[j] * b[i] for i, j in ((1, 2), (2, 0), (0, 1))], axis=axis)

@@ -1,6 +1,5 @@
-"""Functions that copy elements into new places: joining, rolling, tiling and padding."""
+"""Functions that copy elements into new places: rolling, tiling and padding."""
 
-import itertools
 import math
 import operator
 from collections.abc import Sequence
@@ -10,15 +9,13 @@ import numpy as np
 
 from dpx.compiler import ir
 from dpx.compiler.graph import Host
-from dpx.compiler.strides import Shape, axis_order, dense_strides
+from dpx.compiler.strides import Shape
 from dpx.engine.array import Layout
 from dpx.engine.dispatch import traced
-from dpx.engine.dtypes import as_dtype
 from dpx.engine.primitives import (
     assign,
     cast,
     copied,
-    deliver,
     index,
     layout_like,
     mapped,
@@ -28,30 +25,16 @@ from dpx.engine.primitives import (
 from dpx.engine.trace import Tracer
 from dpx.tensor._axes import as_ints, normalize_axis, replaced
 from dpx.tensor._conversion import ARRAYS, as_array, plain
-from dpx.tensor._dtypes import result_type
 from dpx.tensor._views import (
     basic_index,
     diagonal,
-    expand_dims,
     flip,
     moveaxis,
     reshape,
     section,
 )
 
-__all__ = [
-    "concat",
-    "concatenate",
-    "copyto",
-    "diag",
-    "meshgrid",
-    "pad",
-    "roll",
-    "stack",
-    "tile",
-    "tril",
-    "triu",
-]
+__all__ = ["copyto", "diag", "meshgrid", "pad", "roll", "tile", "tril", "triu"]
 
 
 def _selection(condition: ir.Expr, a: ir.Expr, b: ir.Expr) -> ir.Expr:
@@ -80,65 +63,6 @@ def copyto(dst: Any, src: Any, casting: str = "same_kind", where: Any = True) ->
     if not isinstance(dst, ARRAYS):
         raise TypeError(f"dst must be a dpx array, not a {type(dst).__name__}; see asnumpy")
     _copyto(dst, src, casting, None if where is True else where)
-
-
-@traced(sequences=["arrays"])
-def concat(
-    arrays: Sequence[Tracer],
-    /,
-    axis: int | None = 0,
-    out: Tracer | None = None,
-    *,
-    dtype: Any = None,
-    casting: Any = "same_kind",
-) -> Tracer:
-    """Join arrays along an axis that they have; with `axis=None`, flatten them first."""
-    if not arrays:
-        raise ValueError("need at least one array to join")
-    if axis is None:
-        arrays, axis = [reshape(x, -1) for x in arrays], 0
-    first = arrays[0]
-    if not first.ndim:
-        raise ValueError("0-d arrays have no axis to be joined along; use stack")
-    axis = normalize_axis(axis, first.ndim)
-    if out is not None and dtype is not None:
-        raise TypeError("give either out or dtype, not both")
-    dtype = out.dtype if out is not None else dtype
-    dtype = result_type(*{x.dtype for x in arrays}) if dtype is None else as_dtype(dtype)
-    for x in arrays:
-        if x.ndim != first.ndim or replaced(x.shape, axis) != replaced(first.shape, axis):
-            raise ValueError(
-                f"the shapes {first.shape} and {x.shape} must be the same but for axis {axis}"
-            )
-        if not np.can_cast(x.dtype, dtype, casting):
-            raise TypeError(f"cannot cast {x.dtype} to {dtype} by the rule {casting!r}")
-    ends = list(itertools.accumulate((x.shape[axis] for x in arrays), initial=0))
-    shape = replaced(first.shape, axis, ends[-1])
-    walks = {tuple(s * (n != 1) for n, s in zip(x.shape, x.strides, strict=True)) for x in arrays}
-    result = uninitialised(Layout(dtype, shape, dense_strides(shape, axis_order(shape, *walks))))
-    for x, (start, stop) in zip(arrays, itertools.pairwise(ends), strict=True):
-        assign(section(result, axis, start, stop), x)
-    return deliver(result, out)
-
-
-concatenate = concat
-
-
-@traced(sequences=["arrays"])
-def stack(
-    arrays: Sequence[Tracer],
-    /,
-    axis: int = 0,
-    out: Tracer | None = None,
-    *,
-    dtype: Any = None,
-    casting: Any = "same_kind",
-) -> Any:
-    """Join arrays of one shape along a new axis."""
-    if len(shapes := {x.shape for x in arrays}) > 1:
-        raise ValueError(f"arrays to be stacked must have one shape, not {sorted(shapes)}")
-    rows = [expand_dims(x, operator.index(axis)) for x in arrays]
-    return concat(rows, axis, out, dtype=dtype, casting=casting)
 
 
 @traced("x")

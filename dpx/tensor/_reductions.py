@@ -14,7 +14,8 @@ from dpx.engine.primitives import cast, check, index, scalar
 from dpx.engine.trace import Tracer
 from dpx.tensor import _elementwise
 from dpx.tensor._axes import replaced
-from dpx.tensor._folding import (
+from dpx.tensor._joining import concat
+from dpx.tensor._reduce_and_scan import (
     axes_of,
     count,
     finished,
@@ -26,7 +27,6 @@ from dpx.tensor._folding import (
     total,
     widened,
 )
-from dpx.tensor._manipulation import concat
 from dpx.tensor._views import section
 
 __all__ = [

@@ -10,8 +10,8 @@ from dpx.engine.primitives import cast, deliver
 from dpx.engine.trace import Tracer
 from dpx.tensor import _elementwise
 from dpx.tensor._axes import normalize_axis, replaced
-from dpx.tensor._folding import in_order, loop_dtype, row_of, scanned, spread, widened
-from dpx.tensor._manipulation import concat
+from dpx.tensor._joining import concat
+from dpx.tensor._reduce_and_scan import in_order, loop_dtype, row_of, scanned, spread, widened
 from dpx.tensor._reductions import Function, binary_row, check_exponents, without_nan
 from dpx.tensor._views import reshape, section
 

@@ -1,5 +1,6 @@
 """The functions that index: take, put, compress, repeat, bincount and a ufunc's `at`."""
 
+import math
 import operator
 from dataclasses import dataclass
 from typing import Any
@@ -26,7 +27,7 @@ from dpx.engine.primitives import (
 )
 from dpx.engine.trace import Tracer, current
 from dpx.tensor import _reductions
-from dpx.tensor._axes import normalize_axis
+from dpx.tensor._axes import as_ints, normalize_axis
 from dpx.tensor._compaction import flatnonzero, known
 from dpx.tensor._conversion import ARRAYS, as_array, asnumpy, plain
 from dpx.tensor._gather import gather, scatter
@@ -45,6 +46,7 @@ __all__ = [
     "repeat",
     "take",
     "take_along_axis",
+    "unravel_index",
 ]
 
 
@@ -290,3 +292,18 @@ def at(function: Any, x: Any, key: Any, value: Any = None, /) -> None:
     if isinstance(value, list | tuple | range | np.ndarray):
         value = as_array(value, x)
     _at(op, value, *selection.as_integers())
+
+
+@traced("indices")
+def unravel_index(indices: Any, /, shape: Any, order: str = "C") -> tuple[Any, ...]:
+    """Return the index along each axis of `shape` for positions in the flattened array."""
+    if indices.dtype.kind not in "iu":
+        raise TypeError(f"indices must be integers, not {indices.dtype}")
+    if order not in ("C", "F"):
+        raise ValueError(f"order must be 'C' or 'F', not {order!r}")
+    shape = as_ints(shape)
+    flat: Any = cast(indices, np.dtype(np.int64))
+    outside = ((flat < 0) | (flat >= math.prod(shape))).any()
+    check(outside, ValueError, f"an index is out of bounds for an array of shape {shape}")
+    faster = (shape[k + 1 :] if order == "C" else shape[:k] for k in range(len(shape)))
+    return tuple(flat // math.prod(rest) % n for n, rest in zip(shape, faster, strict=True))

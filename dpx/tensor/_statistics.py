@@ -15,7 +15,16 @@ from dpx.engine.primitives import cast, check, copied, layout_like, scalar
 from dpx.engine.trace import Tracer
 from dpx.tensor import _elementwise as ops
 from dpx.tensor._axes import normalize_axes
-from dpx.tensor._folding import available, axes_of, count, finished, masked, spread, total, widened
+from dpx.tensor._reduce_and_scan import (
+    available,
+    axes_of,
+    count,
+    finished,
+    masked,
+    spread,
+    total,
+    widened,
+)
 
 __all__ = ["average", "logsumexp", "mean", "nanmean", "nanstd", "nanvar", "ptp", "std", "var"]
 

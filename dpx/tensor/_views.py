@@ -5,6 +5,7 @@ These functions only do arithmetic on strides, so they serve arrays and tracers 
 
 import math
 import operator
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -17,17 +18,23 @@ from dpx.tensor._axes import as_ints, normalize_axes, normalize_axis, replaced
 from dpx.tensor._conversion import as_array, as_order, converted
 
 __all__ = [
+    "atleast_1d",
+    "atleast_2d",
+    "atleast_3d",
     "broadcast_arrays",
     "broadcast_shapes",
     "broadcast_to",
     "diagonal",
     "expand_dims",
     "flip",
+    "fliplr",
+    "flipud",
     "matrix_transpose",
     "moveaxis",
     "permute_dims",
     "ravel",
     "reshape",
+    "rot90",
     "squeeze",
     "swapaxes",
     "transpose",
@@ -276,3 +283,44 @@ def reinterpreted(x: Any, dtype: Any) -> Any:
         raise ValueError(f"the rows of this {x.dtype} array are not whole {dtype} elements")
     shape = (*x.shape[:-1], x.shape[-1] * old // new)
     return x._view(shape, (*(step // new for step in steps), 1), 0, dtype)
+
+
+def at_least(arrays: Sequence[Any], *keys: Any) -> Any:
+    """Index each array with the key for its number of axes, if there is one."""
+    given = map(as_array, arrays)
+    results = tuple(basic_index(x, keys[x.ndim]) if x.ndim < len(keys) else x for x in given)
+    return results[0] if len(results) == 1 else results
+
+
+def atleast_1d(*arrays: Any) -> Any:
+    """Return views with at least one axis."""
+    return at_least(arrays, None)
+
+
+def atleast_2d(*arrays: Any) -> Any:
+    """Return views with at least two axes; a vector becomes a row."""
+    return at_least(arrays, (None, None), None)
+
+
+def atleast_3d(*arrays: Any) -> Any:
+    """Return views with at least three axes; a matrix gets a last axis."""
+    return at_least(arrays, (None, None, None), (None, ..., None), (..., None))
+
+
+def fliplr(x: Any, /) -> Any:
+    """Return a view with axis 1 reversed."""
+    return flip(x, 1)
+
+
+def flipud(x: Any, /) -> Any:
+    """Return a view with axis 0 reversed."""
+    return flip(x, 0)
+
+
+def rot90(x: Any, /, k: int = 1, axes: Any = (0, 1)) -> Any:
+    """Return a view turned by `k` right angles, from the first of two axes towards the second."""
+    x = as_array(x)
+    first, second = normalize_axes(axes, x.ndim)
+    for _ in range(operator.index(k) % 4):
+        x = swapaxes(flip(x, second), first, second)
+    return basic_index(x, ...)

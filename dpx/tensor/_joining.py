@@ -1,0 +1,159 @@
+"""Joining arrays into one, and splitting one into views."""
+
+import itertools
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from dpx.compiler.strides import axis_order, dense_strides
+from dpx.engine.array import Layout
+from dpx.engine.dispatch import traced
+from dpx.engine.dtypes import as_dtype
+from dpx.engine.primitives import (
+    assign,
+    deliver,
+    uninitialised,
+)
+from dpx.engine.trace import Tracer
+from dpx.tensor._axes import normalize_axis, replaced
+from dpx.tensor._conversion import as_array
+from dpx.tensor._dtypes import result_type
+from dpx.tensor._views import (
+    at_least,
+    atleast_1d,
+    atleast_2d,
+    atleast_3d,
+    basic_index,
+    expand_dims,
+    reshape,
+    section,
+)
+
+__all__ = [
+    "append",
+    "array_split",
+    "column_stack",
+    "concat",
+    "concatenate",
+    "dstack",
+    "hstack",
+    "split",
+    "stack",
+    "vstack",
+]
+
+
+@traced(sequences=["arrays"])
+def concat(
+    arrays: Sequence[Tracer],
+    /,
+    axis: int | None = 0,
+    out: Tracer | None = None,
+    *,
+    dtype: Any = None,
+    casting: Any = "same_kind",
+) -> Tracer:
+    """Join arrays along an axis that they have; with `axis=None`, flatten them first."""
+    if not arrays:
+        raise ValueError("need at least one array to join")
+    if axis is None:
+        arrays, axis = [reshape(x, -1) for x in arrays], 0
+    first = arrays[0]
+    if not first.ndim:
+        raise ValueError("0-d arrays have no axis to be joined along; use stack")
+    axis = normalize_axis(axis, first.ndim)
+    if out is not None and dtype is not None:
+        raise TypeError("give either out or dtype, not both")
+    dtype = out.dtype if out is not None else dtype
+    dtype = result_type(*{x.dtype for x in arrays}) if dtype is None else as_dtype(dtype)
+    for x in arrays:
+        if x.ndim != first.ndim or replaced(x.shape, axis) != replaced(first.shape, axis):
+            raise ValueError(
+                f"the shapes {first.shape} and {x.shape} must be the same but for axis {axis}"
+            )
+        if not np.can_cast(x.dtype, dtype, casting):
+            raise TypeError(f"cannot cast {x.dtype} to {dtype} by the rule {casting!r}")
+    ends = list(itertools.accumulate((x.shape[axis] for x in arrays), initial=0))
+    shape = replaced(first.shape, axis, ends[-1])
+    walks = {tuple(s * (n != 1) for n, s in zip(x.shape, x.strides, strict=True)) for x in arrays}
+    result = uninitialised(Layout(dtype, shape, dense_strides(shape, axis_order(shape, *walks))))
+    for x, (start, stop) in zip(arrays, itertools.pairwise(ends), strict=True):
+        assign(section(result, axis, start, stop), x)
+    return deliver(result, out)
+
+
+concatenate = concat
+
+
+@traced(sequences=["arrays"])
+def stack(
+    arrays: Sequence[Tracer],
+    /,
+    axis: int = 0,
+    out: Tracer | None = None,
+    *,
+    dtype: Any = None,
+    casting: Any = "same_kind",
+) -> Any:
+    """Join arrays of one shape along a new axis."""
+    if len(shapes := {x.shape for x in arrays}) > 1:
+        raise ValueError(f"arrays to be stacked must have one shape, not {sorted(shapes)}")
+    rows = [expand_dims(x, operator.index(axis)) for x in arrays]
+    return concat(rows, axis, out, dtype=dtype, casting=casting)
+
+
+def _joined(arrays: Any, lift: Callable[[Any], Any], axis: int, **kwargs: Any) -> Any:
+    arrays = list(arrays)
+    like = next((x for x in arrays if hasattr(x, "sycl_queue")), None)
+    parts = [lift(as_array(x, like)) for x in arrays]
+    return concat(parts, min(axis, parts[0].ndim - 1) if parts else 0, **kwargs)
+
+
+def vstack(arrays: Any, /, *, dtype: Any = None, casting: str = "same_kind") -> Any:
+    """Join arrays along axis 0; vectors are rows."""
+    return _joined(arrays, atleast_2d, 0, dtype=dtype, casting=casting)
+
+
+def hstack(arrays: Any, /, *, dtype: Any = None, casting: str = "same_kind") -> Any:
+    """Join arrays along axis 1, and vectors end to end."""
+    return _joined(arrays, atleast_1d, 1, dtype=dtype, casting=casting)
+
+
+def dstack(arrays: Any, /) -> Any:
+    """Join arrays along axis 2."""
+    return _joined(arrays, atleast_3d, 2)
+
+
+def column_stack(arrays: Any, /) -> Any:
+    """Join arrays along axis 1; vectors are columns."""
+    return _joined(arrays, lambda x: at_least([x], (None, None), (..., None)), 1)
+
+
+def append(x: Any, values: Any, /, axis: int | None = None) -> Any:
+    """Return `x` followed by `values` along an axis; with `axis=None`, both are flattened."""
+    return concat([x, values], axis)
+
+
+def array_split(x: Any, /, indices_or_sections: Any, axis: int = 0) -> list[Any]:
+    """Return views: the parts between some positions, or a number of nearly equal parts."""
+    x = as_array(x)
+    axis = normalize_axis(axis, x.ndim)
+    if np.ndim(indices_or_sections):
+        cuts = [0, *map(operator.index, indices_or_sections), x.shape[axis]]
+    elif (count := operator.index(indices_or_sections)) > 0:
+        each, longer = divmod(x.shape[axis], count)
+        cuts = [k * each + min(k, longer) for k in range(count + 1)]
+    else:
+        raise ValueError(f"the number of sections must be positive, not {count}")
+    before = (slice(None),) * axis
+    return [basic_index(x, (*before, slice(*ends))) for ends in itertools.pairwise(cuts)]
+
+
+def split(x: Any, /, indices_or_sections: Any, axis: int = 0) -> list[Any]:
+    """Return views: the parts between some positions, or a number of equal parts."""
+    parts = array_split(x, indices_or_sections, axis)
+    if not np.ndim(indices_or_sections) and parts[0].shape != parts[-1].shape:
+        raise ValueError(f"axis {axis} does not split into {len(parts)} equal parts")
+    return parts
