@@ -61,8 +61,8 @@ test-device: toolchain ## run the tests on one device, as in DEVICE=gpu or DEVIC
 	$(PY) -m dpx devices && $(PY) -m pytest $(ARGS)
 
 test-shapes: install ## run the array and jit tests in the shapes of Intel's GPUs, one by SPIR-V
-	DPX_TARGET=intel-gpu DPX_FORCE_SPIRV=1 $(PY) -m pytest -n $(JOBS) tests/tensor tests/tracing $(ARGS)
-	DPX_TARGET=intel-gpu-no-fp64 $(PY) -m pytest -n $(JOBS) tests/tensor tests/tracing $(ARGS)
+	DPX_TARGET=intel-gpu DPX_FORCE_SPIRV=1 $(PY) -m pytest -n $(JOBS) tests/engine tests/tensor tests/tracing $(ARGS)
+	DPX_TARGET=intel-gpu-no-fp64 $(PY) -m pytest -n $(JOBS) tests/engine tests/tensor tests/tracing $(ARGS)
 
 stress: toolchain ## mix a million operations in 8 threads, and check every result
 	$(PY) tests/stress.py $(ARGS)
@@ -73,7 +73,7 @@ SANITIZED ?= $(abspath build/sanitize)
 SANITIZE_FLAGS := -g1 -fsanitize=address,undefined \
 	-fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS -DCYTHON_USE_FREELISTS=0
 SANITIZE_TESTS ?= tests/runtime tests/memory tests/program tests/tracing tests/tensor/test_exchange.py \
-	tests/tensor/test_limits.py $(addprefix tests/extensions/test_,abi.py c_errors.py submit.py stress.py)
+	tests/engine/test_limits.py $(addprefix tests/extensions/test_,abi.py c_errors.py submit.py stress.py)
 
 sanitize: toolchain ## run the tests of the native code under AddressSanitizer and UBSan
 	cmake -S . -B $(SANITIZED)/cmake -G Ninja -DPython_EXECUTABLE=$(PY) \
