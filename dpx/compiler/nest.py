@@ -176,12 +176,12 @@ class Point:
     """The operands at one element. It names what it computes, so use it within one block."""
 
     def __init__(
-        self, operands: Operands, coordinates: list[ir.Expr], known: dict[int, ir.Expr]
+        self, operands: Operands, coordinates: list[ir.Expr], evaluated: dict[int, ir.Expr]
     ) -> None:
         self._operands = operands
         self._pattern = operands.pattern
         self._coordinates = coordinates
-        self._known = known
+        self._evaluated = evaluated
         self._offsets: dict[int, ir.Expr] = {}
 
     def value(self, which: int) -> ir.Expr:
@@ -205,7 +205,7 @@ class Point:
 
     def term(self, number: int) -> ir.Expr:
         """Evaluate a term, once."""
-        if number not in self._known:
+        if number not in self._evaluated:
             term = self._pattern.terms[number]
             if term.kind == "apply":
                 value = ir.cast(term.formula(*map(self.term, term.args)), term.dtype)
@@ -215,5 +215,5 @@ class Point:
                     value = value + self.offset(number)
                 elif term.kind != "scalar":
                     value = value[self.offset(number)]
-            self._known[number] = ir.let("t", value)
-        return self._known[number]
+            self._evaluated[number] = ir.let("t", value)
+        return self._evaluated[number]

@@ -210,8 +210,8 @@ class Value:
     def reads(self) -> list[tuple[Region, bool]]:
         """Return the regions it reads, each with whether element i reads only element i there."""
         nodes = walk([self.node])
-        plain = [(node.detail, True) for node in nodes if node.kind == "read"]
-        return plain + [(node.detail[1], False) for node in nodes if node.kind == "gather"]
+        loads = [(node.detail, True) for node in nodes if node.kind == "read"]
+        return loads + [(node.detail[1], False) for node in nodes if node.kind == "gather"]
 
     def astype(self, dtype: DType) -> "Value":
         """Return the elements converted to `dtype`."""

@@ -84,7 +84,7 @@ def _release(handle: c_void_p, process: int) -> None:
         _function("clReleaseProgram")(handle)
 
 
-class Program:
+class OpenCLProgram:
     """A `cl_program`, built for one device."""
 
     def __init__(
@@ -155,18 +155,18 @@ class Program:
 
 def compile(
     context: SyclContext, device: SyclDevice, source: str, options: str
-) -> tuple[bytes, Program]:
+) -> tuple[bytes, OpenCLProgram]:
     """Build source; return the signatures, on one line, with the binary; and the program."""
     text = c_char_p(source.encode())
     handle = _create(
         "clCreateProgramWithSource", _handles(context, device)[0], 1, byref(text), None
     )
-    program = Program(context, device, handle, options)
+    program = OpenCLProgram(context, device, handle, options)
     program.read_signatures()
     return json.dumps(program.signatures).encode() + b"\n" + program.binary(), program
 
 
-def load(context: SyclContext, device: SyclDevice, saved: bytes, options: str) -> Program:
+def load(context: SyclContext, device: SyclDevice, saved: bytes, options: str) -> OpenCLProgram:
     """Make a program from the bytes that `compile` returned."""
     signatures, _, binary = saved.partition(b"\n")
     cl_context, cl_device = _handles(context, device)
@@ -174,7 +174,7 @@ def load(context: SyclContext, device: SyclDevice, saved: bytes, options: str) -
     handle = _create(
         "clCreateProgramWithBinary", cl_context, 1, byref(cl_device), byref(size), byref(data), None
     )
-    program = Program(context, device, handle, options)
+    program = OpenCLProgram(context, device, handle, options)
     for name, rows in json.loads(signatures).items():
         program.signatures[name] = tuple(Parameter(*row) for row in rows)
     return program

@@ -33,7 +33,7 @@ class Route(NamedTuple):
 ROUTES: dict[str, Route] = {
     "opencl": Route(_opencl.compile, _opencl.load, _opencl.version),
     "level_zero": Route(level_zero_route.compile, level_zero_route.load, level_zero_route.version),
-    "cuda": Route(cuda_route.compile, cuda_route.Program, cuda_route.version),
+    "cuda": Route(cuda_route.compile, cuda_route.CUDAProgram, cuda_route.version),
 }
 if os.environ.get("DPX_FORCE_SPIRV") == "1":
     ROUTES["opencl"] = ROUTES["level_zero"]

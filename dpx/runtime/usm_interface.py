@@ -10,7 +10,7 @@ MAX_RANK = 64
 _TYPESTR = re.compile(r"[<|=]?(b1|[iu][1248]|f[248]|c8|c16)")
 
 
-class Layout(NamedTuple):
+class USMDescription(NamedTuple):
     """What a USM interface describes. The bytes that it reaches are `nbytes` from `low`."""
 
     pointer: int  # the first element: the offset is applied
@@ -57,7 +57,7 @@ def _is_c_contiguous(shape: tuple[int, ...], strides: tuple[int, ...]) -> bool:
     return all(extent == 1 or stride == dense for extent, stride, dense in axes)
 
 
-def read(obj: object) -> Layout:
+def read(obj: object) -> USMDescription:
     """Return the layout in `obj`'s interface. A malformed one is a ValueError naming the key."""
     interface = getattr(obj, "__sycl_usm_array_interface__", None)
     if not isinstance(interface, Mapping):
@@ -102,6 +102,6 @@ def read(obj: object) -> Layout:
         or _is_c_contiguous(shape[::-1], strides[::-1])
     )
     syclobj = interface.get("syclobj")
-    return Layout(
+    return USMDescription(
         pointer, readonly, shape, strides, typestr, itemsize, syclobj, low, high - low, contiguous
     )

@@ -16,7 +16,7 @@ from dpx.tensor._views import basic_index, permute_dims, unstack
 __all__ = ["argwhere", "flatnonzero", "nonzero"]
 
 
-def known(x: Any) -> Any:
+def readable_array(x: Any) -> Any:
     """Return `x` as an array whose elements can be read back; under dpx.jit they cannot."""
     x = as_array(x)
     if isinstance(x, Tracer):
@@ -44,7 +44,7 @@ def _hits(mask: Tracer, ends: Tracer, x: Tracer | None, count: int) -> Tracer:
 
 def compacted(mask: Any, *arrays: Any) -> list[Any]:
     """Return `x[mask]` for arrays of the mask's shape; None stands for the flat positions."""
-    mask = known(mask)
+    mask = readable_array(mask)
     ends = _ends(mask)
     count = int(asnumpy(basic_index(ends, -1)))
     return [_hits(mask, ends, x, count) for x in arrays]
@@ -76,7 +76,7 @@ def _coordinates(x: Any) -> Any:
 
 def nonzero(x: Any, /) -> tuple[Any, ...]:
     """Return the indices of the elements that are not zero, in C's order: an array an axis."""
-    x = known(x)
+    x = readable_array(x)
     if not x.ndim:
         raise ValueError("nonzero needs an array with at least one axis; use x[None]")
     return unstack(_coordinates(x))
@@ -84,4 +84,4 @@ def nonzero(x: Any, /) -> tuple[Any, ...]:
 
 def argwhere(x: Any, /) -> Any:
     """Return the indices of the elements that are not zero, a row for each element."""
-    return asarray(permute_dims(_coordinates(known(x))), order="C")
+    return asarray(permute_dims(_coordinates(readable_array(x))), order="C")

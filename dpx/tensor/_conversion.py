@@ -42,7 +42,7 @@ def untraced() -> Iterator[None]:
         state.trace = outer
 
 
-def plain(value: Any) -> Any:
+def static_value(value: Any) -> Any:
     """Return an argument itself where dpx.jit has put a stand-in for it."""
     return value if state.trace is None else state.trace.static(value)
 

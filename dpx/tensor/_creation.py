@@ -28,7 +28,15 @@ from dpx.engine.primitives import (
 )
 from dpx.engine.trace import Tracer, state
 from dpx.tensor._axes import as_ints
-from dpx.tensor._conversion import ARRAYS, as_array, as_order, asarray, asnumpy, astype, plain
+from dpx.tensor._conversion import (
+    ARRAYS,
+    as_array,
+    as_order,
+    asarray,
+    asnumpy,
+    astype,
+    static_value,
+)
 from dpx.tensor._device import Placement, placement
 
 __all__ = [
@@ -234,7 +242,7 @@ def _arange(first: Tracer, step: Tracer, size: int, dtype: DType) -> Tracer:
 
 
 def _number(value: Any) -> Any:
-    value = plain(value)
+    value = static_value(value)
     return value.item() if hasattr(value, "dtype") else value
 
 

@@ -10,7 +10,14 @@ from dpx.engine.dispatch import traced
 from dpx.engine.primitives import cast
 from dpx.engine.trace import SCALAR_TYPES, Tracer
 from dpx.tensor._axes import normalize_axis
-from dpx.tensor._reduce_and_scan import axes_of, finished, folded, scanned, spread, widened
+from dpx.tensor._reduce_and_scan import (
+    axes_of,
+    broadcast,
+    deliver_reduced,
+    folded,
+    scanned,
+    widened,
+)
 
 __all__ = ["reduction"]
 
@@ -61,7 +68,7 @@ def reduction(name: str, identity: Any, combine: Callable[..., Any]) -> Callable
         if not arrays or any(x is None for x in arrays):
             raise TypeError(f"{name} takes an array for each part of its state")
         shape = broadcast_shapes(*(x.shape for x in arrays))
-        state = [spread(widened(x), shape) for x in arrays]
+        state = [broadcast(widened(x), shape) for x in arrays]
         identities(*(x.dtype for x in state))
         return state
 
@@ -69,7 +76,7 @@ def reduction(name: str, identity: Any, combine: Callable[..., Any]) -> Callable
         state = state_of(arrays)
         axes = axes_of(state[0], axis)
         pairs = zip(folded(row, state, axes), arrays, strict=True)
-        results = [finished(cast(part, x.dtype), axes, keepdims) for part, x in pairs]
+        results = [deliver_reduced(cast(part, x.dtype), axes, keepdims) for part, x in pairs]
         return tuple(results) if len(results) > 1 else results[0]
 
     def accumulate(*arrays: Tracer, axis: int = 0, include_initial: bool = False) -> Any:

@@ -52,7 +52,7 @@ def _parsed(subscripts: Any, operands: Sequence[Tracer]) -> tuple[list[_Labels],
     return inputs, output
 
 
-def _spread(x: Tracer, labels: _Labels, extents: dict[Any, int]) -> tuple[Tracer, _Labels]:
+def _by_labels(x: Tracer, labels: _Labels, extents: dict[Any, int]) -> tuple[Tracer, _Labels]:
     """Return the view with one axis of full extent for each label: a repeat is a diagonal."""
     strides, own = dict.fromkeys(labels, 0), dict(zip(labels, x.shape, strict=True))
     for label, extent, stride in zip(labels, x.shape, x.strides, strict=True):
@@ -90,7 +90,8 @@ def einsum(
     for x, labels in zip(operands, inputs, strict=True):
         extents |= {k: n for k, n in zip(labels, x.shape, strict=True) if extents.get(k, 1) == 1}
     (a, mine), *others = (
-        _spread(cast(x, dtype), labels, extents) for x, labels in zip(operands, inputs, strict=True)
+        _by_labels(cast(x, dtype), labels, extents)
+        for x, labels in zip(operands, inputs, strict=True)
     )
     for done, (b, theirs) in enumerate(others, 2):
         needed = set(output).union(*inputs[done:])

@@ -21,7 +21,7 @@ CPU, CUDA, CUDA_MANAGED, ONE_API = 1, 2, 13, 14  # DLPack's device types
 HOST = (CPU, 0)
 
 
-class Route(NamedTuple):
+class Exchanger(NamedTuple):
     """How the memory of one of DLPack's device types is exchanged."""
 
     # Tell whether an array is offered as this type, and as which device of it.
@@ -64,8 +64,8 @@ def _one_api_adopt(tensor: Foreign, producer: Any) -> Array:
 
 # The first route that claims an array exports it; plain host memory is left to the CPU's.
 ROUTES = {
-    CUDA: Route(cuda.device_id, cuda.hand_over, cuda.adopt, cuda.request),
-    ONE_API: Route(_one_api_id, _one_api_hand_over, _one_api_adopt),
+    CUDA: Exchanger(cuda.device_id, cuda.hand_over, cuda.adopt, cuda.request),
+    ONE_API: Exchanger(_one_api_id, _one_api_hand_over, _one_api_adopt),
 }
 ROUTES[CUDA_MANAGED] = ROUTES[CUDA]
 

@@ -11,7 +11,7 @@ from dpx.engine.dispatch import traced
 from dpx.engine.primitives import assign, cast, mapped
 from dpx.engine.trace import Tracer, state
 from dpx.tensor._compaction import compacted, nonzero
-from dpx.tensor._conversion import ARRAYS, asarray, first_array, plain
+from dpx.tensor._conversion import ARRAYS, asarray, first_array, static_value
 from dpx.tensor._gather import Checks, fitted, gather, scatter
 from dpx.tensor._views import basic_index, is_basic, permute_dims
 
@@ -73,7 +73,7 @@ def pending_check(index: Any, extent: int, axis: int | None) -> int | None:
 
 def as_index(item: Any, x: Any) -> Any:
     """Return an index for `x` as a dpx or NumPy array, whatever its dtype."""
-    item = plain(item)
+    item = static_value(item)
     if isinstance(item, ARRAYS):
         return item
     is_nested = isinstance(item, list | tuple) and first_array(item) is not None

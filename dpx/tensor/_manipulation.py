@@ -24,7 +24,7 @@ from dpx.engine.primitives import (
 )
 from dpx.engine.trace import Tracer
 from dpx.tensor._axes import as_ints, normalize_axis, replaced
-from dpx.tensor._conversion import ARRAYS, as_array, plain
+from dpx.tensor._conversion import ARRAYS, as_array, static_value
 from dpx.tensor._views import (
     basic_index,
     diagonal,
@@ -98,8 +98,8 @@ def _repeated(x: Tracer, outer: Shape, inner: Shape) -> Tracer:
         for extent, step in ((before, 0), (n, stride), (after, 0))
         if extent != 1
     ]
-    spread = x._view([extent for extent, _ in axes], [step for _, step in axes])
-    return copied(spread, Layout(x.dtype, spread.shape))._view(shape, None)
+    repeating = x._view([extent for extent, _ in axes], [step for _, step in axes])
+    return copied(repeating, Layout(x.dtype, repeating.shape))._view(shape, None)
 
 
 @traced("x")
@@ -226,7 +226,7 @@ def pad(x: Any, /, pad_width: Any, mode: str = "constant", *, constant_values: A
         One number, one (before, after) pair, or a pair for each axis.
     mode : {"constant", "edge", "reflect", "symmetric", "wrap"}
     """
-    x, widths = as_array(x), np.asarray(plain(pad_width))
+    x, widths = as_array(x), np.asarray(static_value(pad_width))
     if mode not in ("constant", "edge", "reflect", "symmetric", "wrap"):
         raise TypeError(f"pad has no mode {mode!r}: use constant, edge, reflect, symmetric or wrap")
     if widths.dtype.kind not in "iu":
@@ -234,7 +234,7 @@ def pad(x: Any, /, pad_width: Any, mode: str = "constant", *, constant_values: A
     if (widths < 0).any():
         raise ValueError(f"pad_width must not be negative, and is {pad_width!r}")
     if isinstance(constant_values, list | tuple | np.ndarray):
-        constants = np.asarray(plain(constant_values), x.dtype)
+        constants = np.asarray(static_value(constant_values), x.dtype)
         values = list(np.broadcast_to(constants, (x.ndim, 2)).flat)
     else:
         values = [constant_values] * (2 * x.ndim)

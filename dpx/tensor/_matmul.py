@@ -5,7 +5,7 @@ from typing import Any
 
 from dpx.compiler import ir
 from dpx.compiler.kernels.matmul.schedule import Grid, Order, Sharing
-from dpx.compiler.kernels.matmul.tiled import Schedule, generator
+from dpx.compiler.kernels.matmul.tiled import Tiling, generator
 from dpx.compiler.strides import Shape, broadcast_shapes, cdiv, merge_axes
 from dpx.engine.array import Layout
 from dpx.engine.primitives import bind, cast, copied, deliver, index, mapped, scalar
@@ -95,7 +95,7 @@ def _as_real(a: Tracer, b: Tracer) -> tuple[Tracer, Tracer]:
 
 def _schedule(
     a: Tracer, b: Tracer, batches: int, order: Swizzle | None, slices: int | None
-) -> Schedule:
+) -> Tiling:
     target, size = current().target, GemmCoord(a.shape[-2], b.shape[-1], a.shape[-1])
     choose = generator(target).choose
     blocking, rows, columns = choose(a.dtype, size, batches, b.strides[-1] == 1, target)
@@ -121,6 +121,6 @@ def _schedule(
         positions = grid_x * grid_y * batches
         partition = StreamKPartition(tiled, depth, positions, positions * slices)
     if not partition.sk_tiles:
-        return Schedule(blocking, Order(order._tile), grid, None)
+        return Tiling(blocking, Order(order._tile), grid, None)
     sharing = Sharing(partition.sk_tiles, partition.sk_blocks, depth, *partition.cut)
-    return Schedule(blocking, Order(order._tile, first_iteration, block_at), grid, sharing)
+    return Tiling(blocking, Order(order._tile, first_iteration, block_at), grid, sharing)

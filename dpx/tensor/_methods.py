@@ -24,7 +24,7 @@ from dpx.tensor._device import Device
 from dpx.tensor._flags import Flags
 from dpx.tensor._inspection import namespace
 from dpx.tensor._numpy import array_function, array_ufunc
-from dpx.tensor._operators import Operators
+from dpx.tensor._operators import ArrayOperators
 
 
 def _method(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -37,12 +37,12 @@ def _method(function: Callable[..., Any]) -> Callable[..., Any]:
     return method
 
 
-def _spread(values: tuple[Any, ...]) -> Any:
+def _one_sequence(values: tuple[Any, ...]) -> Any:
     """Return one sequence from either `f(2, 3)` or `f((2, 3))`."""
     return values[0] if len(values) == 1 else values
 
 
-class ArrayMethods(Operators):
+class ArrayMethods(ArrayOperators):
     """What an array offers beyond its storage, traced or not."""
 
     __slots__ = ()
@@ -149,7 +149,7 @@ class ArrayMethods(Operators):
         """Return one element as a Python number: the only one, or that at a flat or full index."""
         if len(position) == 1 and not isinstance(position[0], tuple):
             return self.reshape(-1)[operator.index(position[0])].item()
-        chosen = self[_spread(position)]
+        chosen = self[_one_sequence(position)]
         if chosen.size != 1:
             raise ValueError(f"item() needs one element, and the array has {chosen.size}")
         return chosen._element("a number")
@@ -183,11 +183,11 @@ class ArrayMethods(Operators):
 
     def reshape(self, shape: Any, *more: int, order: str = "C", copy: bool | None = None) -> Any:
         """Return the elements in another shape, as a view where strides allow it."""
-        return _views.reshape(self, _spread((shape, *more)), order, copy=copy)
+        return _views.reshape(self, _one_sequence((shape, *more)), order, copy=copy)
 
     def transpose(self, *axes: Any) -> Any:
         """Return a view with the axes in the order given, by default reversed."""
-        return _views.permute_dims(self, _spread(axes) if axes else None)
+        return _views.permute_dims(self, _one_sequence(axes) if axes else None)
 
     def flatten(self: Any, order: str = "C") -> Any:
         """Return a copy with one axis."""

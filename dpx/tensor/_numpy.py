@@ -113,14 +113,14 @@ def _translated(
     """Return NumPy's arguments as ours. One that we lack passes only with its default value."""
     signature, mine = _signature(theirs), _signature(ours).parameters  # type: ignore[union-attr]
     positional, given = list(args), dict(kwargs)
-    known = {} if signature is None else signature.parameters
+    parameters = {} if signature is None else signature.parameters
     if signature is not None and not any(p.kind is p.VAR_POSITIONAL for p in mine.values()):
-        given.update(zip(known, args, strict=False))
+        given.update(zip(parameters, args, strict=False))
         positional = []
     names, named = _names(theirs, ours), {}
     takes_more = any(p.kind is p.VAR_KEYWORD for p in mine.values())
     for name, value in given.items():
-        default = known[name].default if name in known else None
+        default = parameters[name].default if name in parameters else None
         if value is np._NoValue or name == "subok":
             continue
         if name in names or name == "out":
@@ -212,8 +212,8 @@ def array_ufunc(self: Any, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs:
         function, inputs = _UFUNC_METHODS[method], (function, *inputs)
     kwargs.pop("subok", None)
     if kwargs and method != "outer":
-        known = _signature(function).parameters  # type: ignore[union-attr]
-        if (name := next((name for name in kwargs if name not in known), None)) is not None:
+        parameters = _signature(function).parameters  # type: ignore[union-attr]
+        if (name := next((name for name in kwargs if name not in parameters), None)) is not None:
             raise _unsupported(f"the argument {name!r} of {label}")
     if len(outs) > 1:
         pairs = zip(function(*inputs, **kwargs), outs, strict=True)

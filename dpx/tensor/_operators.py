@@ -71,7 +71,7 @@ def _power(x: Any, exponent: Any) -> Any:
     return ops.pow(x, exponent)
 
 
-class Operators:
+class ArrayOperators:
     """Arithmetic, bitwise and comparison operators."""
 
     __slots__ = ()

@@ -23,7 +23,7 @@ from dpx.tensor._ufunc import evaluate
 _NO_IDENTITY = ("minimum", "maximum", "fmin", "fmax")
 
 
-def available(dtype: DType) -> DType:
+def supported_dtype(dtype: DType) -> DType:
     """Return the dtype that the device has in place of one that NumPy would choose."""
     return dtype if current().target.fp64 else without_fp64(dtype)
 
@@ -47,7 +47,7 @@ def count(x: Tracer, axes: Shape) -> int:
     return math.prod(x.shape[axis] for axis in axes)
 
 
-def spread(x: Tracer, shape: Shape) -> Tracer:
+def broadcast(x: Tracer, shape: Shape) -> Tracer:
     """Return `x` broadcast to a shape."""
     return x._view(shape, broadcast_strides(x.shape, x.strides, shape))
 
@@ -77,7 +77,9 @@ def scanned(
     return bind("scan", state, _layouts(shape, state[0], dtypes), **params)
 
 
-def finished(result: Tracer, axes: Shape, keepdims: bool, out: Tracer | None = None) -> Tracer:
+def deliver_reduced(
+    result: Tracer, axes: Shape, keepdims: bool, out: Tracer | None = None
+) -> Tracer:
     """Return a result from `folded` as the caller asked for it."""
     if not keepdims:
         kept = [axis for axis in range(result.ndim) if axis not in axes]
@@ -92,7 +94,7 @@ def masked(x: Tracer, where: Tracer | None, other: Any) -> Tracer:
     if where.dtype != ir.bool_:
         raise TypeError(f"where must be a bool array, and its dtype is {where.dtype}")
     filler = scalar(other, x.dtype)
-    return evaluate(TABLE["where"], [spread(where, x.shape), x, filler])
+    return evaluate(TABLE["where"], [broadcast(where, x.shape), x, filler])
 
 
 def loop_dtype(op: Op, x: Tracer, dtype: Any, out: Tracer | None) -> DType:
@@ -100,7 +102,7 @@ def loop_dtype(op: Op, x: Tracer, dtype: Any, out: Tracer | None) -> DType:
     if dtype is not None:
         chosen = as_dtype(dtype)
     elif out is not None:
-        chosen = available(np.promote_types(x.dtype, out.dtype))
+        chosen = supported_dtype(np.promote_types(x.dtype, out.dtype))
     elif op in (TABLE["add"], TABLE["multiply"]) and x.dtype.kind in "biu":
         chosen = ir.uint64 if x.dtype.kind == "u" else ir.int64
     else:
@@ -121,7 +123,7 @@ def row_of(op: Op) -> Reduction | None:
 
 def in_order(op: Op, x: Tracer, where: Tracer | None = None) -> tuple[Reduction, list[Tracer]]:
     """Return the reduction that repeats any binary operation from the left, and its state."""
-    present = masked(spread(scalar(True), x.shape), where, False)
+    present = masked(broadcast(scalar(True), x.shape), where, False)
     return left_fold(op), [x, present]
 
 

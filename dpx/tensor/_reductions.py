@@ -17,13 +17,13 @@ from dpx.tensor._axes import replaced
 from dpx.tensor._joining import concat
 from dpx.tensor._reduce_and_scan import (
     axes_of,
+    broadcast,
     count,
-    finished,
+    deliver_reduced,
     folded,
     in_order,
     loop_dtype,
     row_of,
-    spread,
     total,
     widened,
 )
@@ -93,7 +93,7 @@ def _repeat(
     axes = axes_of(x, axis)
     dtype = loop_dtype(op, x, dtype, out)
     if row_of(op) is not None:
-        return finished(total(op, x, axes, dtype, initial, where), axes, keepdims, out)
+        return deliver_reduced(total(op, x, axes, dtype, initial, where), axes, keepdims, out)
     if len(axes) > 1:
         raise ValueError(f"{op.name} is not reorderable, so it reduces one axis, not {len(axes)}")
     if initial is None and (where is not None or not count(x, axes)):
@@ -105,11 +105,11 @@ def _repeat(
         along = axes[0] if axes else x.ndim
         shape = replaced(state[0].shape, along, 1)
         pairs = zip((cast(initial, dtype), scalar(True)), state, strict=True)
-        state = [concat([spread(first, shape), rest], axis=along) for first, rest in pairs]
+        state = [concat([broadcast(first, shape), rest], axis=along) for first, rest in pairs]
         axes, keepdims = (along,), keepdims and bool(axes)
     if axes:
         check_exponents(op, state[0], axes[0])
-    return finished(folded(reduction, state, axes)[0], axes, keepdims, out)
+    return deliver_reduced(folded(reduction, state, axes)[0], axes, keepdims, out)
 
 
 @traced("x", "where", weak=("initial",))
@@ -190,7 +190,7 @@ def _position(name: str, reduction: Reduction, doc: str, skip_nan: bool = False)
             check(any(all(_elementwise.isnan(x), axes)), ValueError, "All-NaN slice encountered")
             x = without_nan(x, reduction.identity(ir.float32, ir.int32)[0])
         _, found = folded(reduction, [widened(x), places], axes)
-        return finished(cast(found, ir.int64), axes, keepdims, out)
+        return deliver_reduced(cast(found, ir.int64), axes, keepdims, out)
 
     return _published(function, name, doc + _PARAMETERS.replace(", a tuple of axes,", ","))
 
@@ -215,4 +215,4 @@ nanargmax = _position("nanargmax", ARGMAX, "Return `argmax`, passing over NaN.",
 def count_nonzero(x: Tracer, /, axis: Any = None, *, keepdims: bool = False) -> Tracer:
     """Return how many elements are not zero, along an axis, a tuple of axes, or all."""
     axes = axes_of(x, axis)
-    return finished(total("add", cast(x, ir.bool_), axes, ir.int64), axes, keepdims)
+    return deliver_reduced(total("add", cast(x, ir.bool_), axes, ir.int64), axes, keepdims)

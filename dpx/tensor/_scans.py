@@ -11,7 +11,7 @@ from dpx.engine.trace import Tracer
 from dpx.tensor import _elementwise
 from dpx.tensor._axes import normalize_axis, replaced
 from dpx.tensor._joining import concat
-from dpx.tensor._reduce_and_scan import in_order, loop_dtype, row_of, scanned, spread, widened
+from dpx.tensor._reduce_and_scan import broadcast, in_order, loop_dtype, row_of, scanned, widened
 from dpx.tensor._reductions import Function, binary_row, check_exponents, without_nan
 from dpx.tensor._views import reshape, section
 
@@ -127,7 +127,7 @@ def diff(
     if n and (prepend is not None or append is not None):
         pieces = (piece for piece in (prepend, x, append) if piece is not None)
         end = replaced(x.shape, axis, 1)
-        x = concat([piece if piece.ndim else spread(piece, end) for piece in pieces], axis=axis)
+        x = concat([piece if piece.ndim else broadcast(piece, end) for piece in pieces], axis=axis)
     step = _elementwise.not_equal if x.dtype == ir.bool_ else _elementwise.subtract
     for _ in range(min(n, x.shape[axis])):
         x = step(section(x, axis, 1, x.shape[axis]), section(x, axis, 0, x.shape[axis] - 1))

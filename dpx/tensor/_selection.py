@@ -28,8 +28,8 @@ from dpx.engine.primitives import (
 from dpx.engine.trace import Tracer, current
 from dpx.tensor import _reductions
 from dpx.tensor._axes import as_ints, normalize_axis
-from dpx.tensor._compaction import flatnonzero, known
-from dpx.tensor._conversion import ARRAYS, as_array, asnumpy, plain
+from dpx.tensor._compaction import flatnonzero, readable_array
+from dpx.tensor._conversion import ARRAYS, as_array, asnumpy, static_value
 from dpx.tensor._gather import gather, scatter
 from dpx.tensor._indexing import as_index, as_value, pending_check, select
 from dpx.tensor._manipulation import repeat_each
@@ -218,7 +218,7 @@ def repeat(x: Any, repeats: Any, /, axis: int | None = None) -> Any:
         if counts.item() < 0:
             raise ValueError(f"the count of repeats must not be negative, and is {counts.item()}")
         return repeat_each(x, int(counts.item()), axis)
-    ends = known(_repeat_ends(as_array(counts, x), x.shape[axis]))
+    ends = readable_array(_repeat_ends(as_array(counts, x), x.shape[axis]))
     return _repeated(x, ends, axis, int(asnumpy(basic_index(ends, -1))))
 
 
@@ -239,7 +239,7 @@ def bincount(x: Any, /, weights: Any = None, minlength: int = 0) -> Any:
     Under `dpx.jit` there are exactly `minlength` bins, and a larger element raises IndexError.
     On a GPU the weights are added in no fixed order.
     """
-    x, size = as_array(x, weights), operator.index(plain(minlength))
+    x, size = as_array(x, weights), operator.index(static_value(minlength))
     weights = None if weights is None else as_array(weights, x)
     if x.dtype.kind not in "biu" or (weights is not None and weights.dtype.kind == "c"):
         given = x.dtype if weights is None else f"{x.dtype} with {weights.dtype}"

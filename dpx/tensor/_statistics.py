@@ -16,12 +16,12 @@ from dpx.engine.trace import Tracer
 from dpx.tensor import _elementwise as ops
 from dpx.tensor._axes import normalize_axes
 from dpx.tensor._reduce_and_scan import (
-    available,
     axes_of,
+    broadcast,
     count,
-    finished,
+    deliver_reduced,
     masked,
-    spread,
+    supported_dtype,
     total,
     widened,
 )
@@ -32,7 +32,7 @@ __all__ = ["average", "logsumexp", "mean", "nanmean", "nanstd", "nanvar", "ptp",
 def _inexact(x: Tracer, dtype: Any = None) -> DType:
     if dtype is not None:
         return as_dtype(dtype)
-    return x.dtype if x.dtype.kind in "fc" else available(ir.float64)
+    return x.dtype if x.dtype.kind in "fc" else supported_dtype(ir.float64)
 
 
 def _wide(dtype: DType) -> DType:
@@ -48,10 +48,10 @@ def _counted(x: Tracer, where: Tracer | None, skip_nan: bool) -> Tracer | None:
 
 def _number(x: Tracer, axes: Shape, where: Tracer | None, dtype: DType) -> Tracer:
     """Return how many elements count in each result, as a float."""
-    real = ir.real_of(dtype) if dtype.kind in "fc" else available(ir.float64)
+    real = ir.real_of(dtype) if dtype.kind in "fc" else supported_dtype(ir.float64)
     if where is None:
         return scalar(count(x, axes), real)
-    return cast(total("add", spread(where, x.shape), axes, ir.int64), real)
+    return cast(total("add", broadcast(where, x.shape), axes, ir.int64), real)
 
 
 def _mean(x: Tracer, axes: Shape, dtype: DType, where: Tracer | None) -> Tracer:
@@ -84,7 +84,7 @@ def _centre(name: str, skip_nan: bool) -> Callable[..., Any]:
     ) -> Tracer:
         axes, dtype = axes_of(x, axis), _inexact(x, dtype)
         result = _mean(x, axes, _wide(dtype), _counted(x, where, skip_nan))
-        return finished(cast(result, dtype), axes, keepdims, out)
+        return deliver_reduced(cast(result, dtype), axes, keepdims, out)
 
     doc = f"""Return the mean{", passing over NaN" * skip_nan}. The mean of nothing is NaN.
 
@@ -113,7 +113,9 @@ def _deviation(name: str, root: bool, skip_nan: bool) -> Callable[..., Any]:
         work = _wide(wanted if wanted.kind in "fc" else _inexact(x))
         work = ir.complex_of(work) if x.dtype.kind == "c" else work
         mask, x = _counted(x, where, skip_nan), cast(x, work)
-        centre = _mean(x, axes, work, mask) if mean is None else spread(cast(mean, work), x.shape)
+        centre = (
+            _mean(x, axes, work, mask) if mean is None else broadcast(cast(mean, work), x.shape)
+        )
         squares = _squared(ops.subtract(x, centre))
         summed = total("add", squares, axes, squares.dtype, where=mask)
         freedom = ops.subtract(_number(x, axes, mask, work), float(ddof or correction))
@@ -121,7 +123,7 @@ def _deviation(name: str, root: bool, skip_nan: bool) -> Callable[..., Any]:
         result = ops.divide(summed, ops.where(ops.greater(freedom, 0), freedom, least))
         result = ops.sqrt(result) if root else result
         result = cast(result, ir.real_of(wanted) if dtype is None else wanted)
-        return finished(result, axes, keepdims, out)
+        return deliver_reduced(result, axes, keepdims, out)
 
     what = ("variance", "standard deviation")[root] + ", passing over NaN" * skip_nan
     doc = f"""Return the {what}. The mean is found first, so nothing cancels.
@@ -147,7 +149,7 @@ def ptp(
     """Return the greatest element less the least."""
     axes = axes_of(x, axis)
     result = ops.subtract(total("maximum", x, axes, x.dtype), total("minimum", x, axes, x.dtype))
-    return finished(result, axes, keepdims, out)
+    return deliver_reduced(result, axes, keepdims, out)
 
 
 @traced("x", "weights")
@@ -171,7 +173,7 @@ def average(
     else:
         if weights.shape != x.shape:
             weights = _along(weights, x.shape, axis)
-        dtype = available(np.promote_types(dtype, weights.dtype))
+        dtype = supported_dtype(np.promote_types(dtype, weights.dtype))
         weights = cast(weights, _wide(dtype))
         scale = total("add", weights, axes, weights.dtype)
         zero = total("logical_or", ops.equal(scale, 0), tuple(range(x.ndim)), ir.bool_)
@@ -180,9 +182,9 @@ def average(
         result = ops.divide(total("add", weighted, axes, weights.dtype), scale)
     result = cast(result, dtype)
     if not returned:
-        return finished(result, axes, keepdims)
+        return deliver_reduced(result, axes, keepdims)
     scale = copied(scale, layout_like(dtype, [result]))
-    return finished(result, axes, keepdims), finished(scale, axes, keepdims)
+    return deliver_reduced(result, axes, keepdims), deliver_reduced(scale, axes, keepdims)
 
 
 def _along(weights: Tracer, shape: Shape, axis: Any) -> Tracer:
@@ -207,7 +209,7 @@ def logsumexp(x: Tracer, /, axis: Any = None, *, keepdims: bool = False) -> Trac
     top = total("maximum", x, axes, x.dtype, scalar(-math.inf, x.dtype))
     top = ops.where(ops.isfinite(top), top, 0)
     summed = total("add", ops.exp(ops.subtract(x, top)), axes, x.dtype)
-    return finished(cast(ops.add(ops.log(summed), top), dtype), axes, keepdims)
+    return deliver_reduced(cast(ops.add(ops.log(summed), top), dtype), axes, keepdims)
 
 
 def _vector_norm(x: Tracer, axes: Shape, order: float) -> Any:
@@ -233,7 +235,7 @@ def vector_norm(
         raise ValueError(f"the order of a vector norm is a number, not {ord!r}")
     axes, dtype = axes_of(x, axis), _inexact(x)
     result = _vector_norm(cast(x, _wide(dtype)), axes, ord)
-    return finished(cast(result, ir.real_of(dtype)), axes, keepdims)
+    return deliver_reduced(cast(result, ir.real_of(dtype)), axes, keepdims)
 
 
 @traced("x")
@@ -254,4 +256,4 @@ def norm(x: Tracer, /, ord: Any = None, axis: Any = None, keepdims: bool = False
     summed, compared = axes if abs(ord) == 1 else axes[::-1]
     sums = vector_norm(x, axis=summed, keepdims=True, ord=1)
     result = vector_norm(sums, axis=compared, keepdims=True, ord=math.copysign(math.inf, ord))
-    return finished(result, axes, keepdims)
+    return deliver_reduced(result, axes, keepdims)

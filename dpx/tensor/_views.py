@@ -100,12 +100,12 @@ def section(x: Any, axis: int, start: int, stop: int) -> Any:
 
 
 def _resolved(shape: Shape, size: int) -> Shape:
-    known = math.prod(n for n in shape if n != -1)
+    given = math.prod(n for n in shape if n != -1)
     if shape.count(-1) > 1 or min(shape, default=0) < -1:
         raise ValueError(f"a shape can have one -1 and no other negative extent, unlike {shape}")
-    if -1 in shape and known and size % known == 0:
-        return replaced(shape, shape.index(-1), size // known)
-    if -1 in shape or known != size:
+    if -1 in shape and given and size % given == 0:
+        return replaced(shape, shape.index(-1), size // given)
+    if -1 in shape or given != size:
         raise ValueError(f"cannot reshape an array of size {size} into shape {shape}")
     return shape
 

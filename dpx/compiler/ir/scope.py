@@ -57,28 +57,28 @@ def identifier(hint: str) -> str:
     return hint
 
 
-class _State(threading.local):
+class _Building(threading.local):
     body: Body | None = None
 
 
-_state = _State()
+_building = _Building()
 
 
 def current() -> Body:
     """Return the body being built."""
-    if _state.body is None:
+    if _building.body is None:
         raise RuntimeError("a kernel statement was made outside `with ir.kernel(...)`")
-    return _state.body
+    return _building.body
 
 
 @contextmanager
 def building(body: Body) -> Iterator[None]:
     """Send this thread's statements to `body`."""
-    outer, _state.body = _state.body, body
+    outer, _building.body = _building.body, body
     try:
         yield
     finally:
-        _state.body = outer
+        _building.body = outer
 
 
 def emit(kind: str, *args: Any) -> Statement:

@@ -61,8 +61,8 @@ class Map(Step):
         """Return `value` taking what this step stores straight from the recipes."""
 
         def replace(node: Node) -> Node:
-            for (region, plain), (_, stored) in zip(self._writes, self.stores, strict=True):
-                if plain and node.kind == "read" and node.detail.same_elements(region):
+            for (region, pointwise), (_, stored) in zip(self._writes, self.stores, strict=True):
+                if pointwise and node.kind == "read" and node.detail.same_elements(region):
                     return stored.node
             return node
 
@@ -71,7 +71,7 @@ class Map(Step):
     def absorb(self, later: Step, target: Target) -> Step | None:
         if not isinstance(later, Map) or later.shape != self.shape:
             return None
-        if not all(plain for _, plain in later.writes()):
+        if not all(pointwise for _, pointwise in later.writes()):
             return None
         if not all(in_step(a, b) for a, b in conflicts(self, later)):
             return None
@@ -117,8 +117,8 @@ class Map(Step):
     def _crossing(self, runs: list[tuple[int, int]]) -> int | None:
         """Return the run that some input is laid out along, if it is not the output's."""
         if len(runs) > 1 and runs[-1][0] >= 16:
-            for region, plain in self._reads:
-                if plain and abs(region.strides[runs[-1][1]]) > 1:
+            for region, pointwise in self._reads:
+                if pointwise and abs(region.strides[runs[-1][1]]) > 1:
                     for which, (extent, axis) in enumerate(runs[:-1]):
                         if extent >= 16 and abs(region.strides[axis]) == 1:
                             return which

@@ -96,7 +96,7 @@ def gpu_group(target: Target) -> int:
 def memory_order(values: Sequence[Value]) -> list[int]:
     """Return the axes that are longer than 1, slowest first in the memory that is read."""
     shape = values[0].shape
-    walks = [region.strides for value in values for region, plain in value.reads() if plain]
+    walks = [region.strides for value in values for region, pointwise in value.reads() if pointwise]
     return [axis for axis in axis_order(shape, *walks) if shape[axis] > 1]
 
 
@@ -117,8 +117,9 @@ class Axes:
         self._operations = sum(bool(node.args) for node in nodes)
         # Whether it pairs each of one set with each of another, as a table of distances does.
         self.pairs = all(
-            plain and not (any(r.strides[a] for a in self.kept) and any(r.strides[a] for a in axes))
-            for r, plain in self._reads
+            pointwise
+            and not (any(r.strides[a] for a in self.kept) and any(r.strides[a] for a in axes))
+            for r, pointwise in self._reads
         )
         self.stored = max(
             (
@@ -135,8 +136,8 @@ class Axes:
     def gathers(self, run: list[int]) -> bool:
         """Tell whether SIMD lanes along a run would spend most of their time on scattered loads."""
         scattered = sum(
-            not plain or r.dtype.kind == "c" or r.strides[run[-1]] not in (0, 1)
-            for r, plain in self._reads
+            not pointwise or r.dtype.kind == "c" or r.strides[run[-1]] not in (0, 1)
+            for r, pointwise in self._reads
         )
         return self._operations < 3 * scattered
 

@@ -1,13 +1,13 @@
 """Rules for stacks of matrix products. With a schedule they are tiled, and without one direct."""
 
 from dpx.compiler.kernels.matmul.direct import launch_direct
-from dpx.compiler.kernels.matmul.tiled import Schedule, launch_tiled
+from dpx.compiler.kernels.matmul.tiled import Tiling, launch_tiled
 from dpx.compiler.lowering import Context, register_rule
 from dpx.compiler.strides import Shape, broadcast_strides
 from dpx.compiler.values import Region, Value
 
 
-def _multiply(context: Context, a: Value, b: Value, out: Region, schedule: Schedule | None) -> None:
+def _multiply(context: Context, a: Value, b: Value, out: Region, schedule: Tiling | None) -> None:
     operands = []
     for value in (a, b):
         x, shape = context.stored(value), out.shape[:-2] + value.shape[-2:]
@@ -23,7 +23,7 @@ def _multiply(context: Context, a: Value, b: Value, out: Region, schedule: Sched
 
 
 @register_rule("matmul")
-def _matmul(context: Context, a: Value, b: Value, schedule: Schedule | None) -> Region:
+def _matmul(context: Context, a: Value, b: Value, schedule: Tiling | None) -> Region:
     (result,) = context.equation.outputs
     out = context.empty(result.shape, result.dtype)
     _multiply(context, a, b, out, schedule)
@@ -36,7 +36,7 @@ def _matmul_into(
     _: Value,
     a: Value,
     b: Value,
-    schedule: Schedule | None,
+    schedule: Tiling | None,
     shape: Shape,
     strides: Shape,
     offset: int,

@@ -113,7 +113,7 @@ def _layout(function: c_void_p, count: int | None) -> list[tuple[int, int]]:
     return layout
 
 
-class Program:
+class CUDAProgram:
     """The kernels of one binary from `compile`."""
 
     def __init__(self, context: SyclContext, device: SyclDevice, binary: bytes, options: str):

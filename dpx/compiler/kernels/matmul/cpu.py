@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from dpx.compiler import ir
 from dpx.compiler.kernels.matmul.direct import accumulator, add, multiply_add
-from dpx.compiler.kernels.matmul.schedule import Grid, Panel, Signature, Work, assignments
+from dpx.compiler.kernels.matmul.schedule import Grid, Panel, TiledForm, Work, assignments
 from dpx.compiler.steps import Launch
 from dpx.compiler.strides import Shape, cdiv
 from dpx.compiler.target import Target
@@ -22,7 +22,7 @@ _FEW_ROWS = 48
 _TILE_ROW_BYTES = 1024  # with _DEPTH, this makes the packed strips 256 KiB
 
 
-class Blocking(NamedTuple):
+class CPUBlocking(NamedTuple):
     """The registers hold `rows` by `vectors` vectors of sums."""
 
     lanes: int
@@ -37,7 +37,7 @@ class Blocking(NamedTuple):
 
 def choose(
     dtype: ir.DType, size: Shape, batches: int, by_rows: bool, target: Target
-) -> tuple[Blocking, int, int]:
+) -> tuple[CPUBlocking, int, int]:
     """Return the blocking, and the rows and columns of tiles that share the work evenly.
 
     `size` is (m, n, k), and `by_rows` tells whether the second operand's rows are contiguous.
@@ -46,10 +46,12 @@ def choose(
     lanes = min(16, target.vector_bytes // itemsize)
     rows = 12 if target.vector_bytes >= 64 else 6  # AVX-512 has 32 registers, the others 16
     rows, vectors = (8, 1) if n <= lanes else (rows, 2)
-    blocking = Blocking(lanes, rows, vectors, _DEPTH, _TILE_ROWS, _TILE_ROW_BYTES // itemsize)
+    blocking = CPUBlocking(lanes, rows, vectors, _DEPTH, _TILE_ROWS, _TILE_ROW_BYTES // itemsize)
     if m <= _FEW_ROWS and n > blocking.most_columns and by_rows:
         # Reading the second operand is most of the work, and is fastest in long runs.
-        blocking = Blocking(lanes, rows, vectors, _DEPTH // 8, _FEW_ROWS, 8 * blocking.most_columns)
+        blocking = CPUBlocking(
+            lanes, rows, vectors, _DEPTH // 8, _FEW_ROWS, 8 * blocking.most_columns
+        )
     down, across = cdiv(m, blocking.most_rows), cdiv(n, blocking.most_columns)
     units = target.compute_units
     while (tiles := batches * down * across) < 8 * units and tiles % units:
@@ -76,7 +78,7 @@ def _in_vectors(
         body(i, 1)
 
 
-def _pack_strips(b: Panel, first: ir.Expr, depth: ir.Expr, to: ir.Expr, shape: Blocking) -> None:
+def _pack_strips(b: Panel, first: ir.Expr, depth: ir.Expr, to: ir.Expr, shape: CPUBlocking) -> None:
     """Copy the second operand so that each strip of columns is contiguous."""
     width = shape.lanes * shape.vectors
 
@@ -96,12 +98,12 @@ def _pack_strips(b: Panel, first: ir.Expr, depth: ir.Expr, to: ir.Expr, shape: B
             _in_vectors("j", b.width, b.matrix.lanes, lambda j, lanes: copy(j, k, lanes))
 
 
-def _strip_rows(shape: Blocking) -> int:
+def _strip_rows(shape: CPUBlocking) -> int:
     return shape.depth + 1  # a power of two would put every strip in the same cache sets
 
 
 def _pack_rows(
-    a: Panel, top: ir.Expr, first: ir.Expr, depth: ir.Expr, to: ir.Expr, shape: Blocking
+    a: Panel, top: ir.Expr, first: ir.Expr, depth: ir.Expr, to: ir.Expr, shape: CPUBlocking
 ) -> None:
     """Copy a few rows of the first operand; past the last row, that one is repeated."""
     rows = [ir.let("row", ir.minimum(top + i, a.width - 1)) for i in range(shape.rows)]
@@ -114,47 +116,45 @@ def _pack_rows(
 
 
 def launch(
-    signature: Signature,
-    shape: Blocking,
+    form: TiledForm,
+    shape: CPUBlocking,
     grid: Grid,
     blocks: int,
     arguments: list[Any],
     target: Target,
 ) -> Launch:
     """Launch a few work-groups for each core. Each has a workspace, as stacks may be small."""
-    groups, wide = min(blocks, 4 * target.compute_units), accumulator(signature.dtype)
+    groups, wide = min(blocks, 4 * target.compute_units), accumulator(form.dtype)
     strips = grid.tile_n * _strip_rows(shape)
     each = strips + grid.tile_m * _pitch(shape)
     workspace = Region(Buffer(groups * each * wide.itemsize), wide, (groups, each), (each, 1))
     arguments = [workspace, each, strips, blocks, *arguments]
-    return Launch(_kernel(signature, shape), target, arguments, (groups,))
+    return Launch(_kernel(form, shape), target, arguments, (groups,))
 
 
-def _pitch(shape: Blocking) -> int:
+def _pitch(shape: CPUBlocking) -> int:
     return shape.most_columns + shape.lanes * shape.vectors
 
 
 @functools.lru_cache(maxsize=256)
-def _kernel(signature: Signature, shape: Blocking) -> ir.Kernel:
+def _kernel(form: TiledForm, shape: CPUBlocking) -> ir.Kernel:
     """A work-group has one item, whose vectors are explicit."""
     with ir.kernel("matmul", (1,)) as built:
-        workspace = ir.pointer("workspace", accumulator(signature.dtype), writable=True)
+        workspace = ir.pointer("workspace", accumulator(form.dtype), writable=True)
         each, packed, blocks = (ir.scalar(name, ir.int64) for name in ("each", "packed", "blocks"))
         group, groups = ir.group_id(), ir.num_groups()
         strips = ir.let("strips", workspace + group * each)
         stop = ir.let("stop", (group + 1) * blocks // groups)
         with (
             ir.for_("block", group * blocks // groups, stop) as block,
-            assignments(signature, block, shape.depth) as work,
+            assignments(form, block, shape.depth) as work,
         ):
-            _tile(work, strips, ir.let("sums", strips + packed), signature, shape)
+            _tile(work, strips, ir.let("sums", strips + packed), form, shape)
     return built
 
 
-def _tile(
-    work: Work, strips: ir.Expr, sums: ir.Expr, signature: Signature, shape: Blocking
-) -> None:
-    dtype, wide, lanes = signature.dtype, sums.dtype, shape.lanes
+def _tile(work: Work, strips: ir.Expr, sums: ir.Expr, form: TiledForm, shape: CPUBlocking) -> None:
+    dtype, wide, lanes = form.dtype, sums.dtype, shape.lanes
     width, pitch = lanes * shape.vectors, _pitch(shape)
     places = [(i, v) for i in range(shape.rows) for v in range(shape.vectors)]
     rows = ir.private_array("packed_rows", wide, shape.rows * shape.depth)
@@ -187,6 +187,6 @@ def _tile(
             def copy(j: ir.Expr, count: int) -> None:
                 tile[i * step + j] = ir.load(sums, i * pitch + j, count)
 
-            _in_vectors("j", work.b.width, signature.out_lanes, copy)
+            _in_vectors("j", work.b.width, form.out_lanes, copy)
 
     work.finish(store)

@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 
 from dpx.compiler import ir
 from dpx.compiler.kernels.matmul.direct import accumulator, multiply_add
-from dpx.compiler.kernels.matmul.schedule import Grid, Panel, Signature, assignments
+from dpx.compiler.kernels.matmul.schedule import Grid, Panel, TiledForm, assignments
 from dpx.compiler.steps import Launch
 from dpx.compiler.strides import Shape, cdiv
 from dpx.compiler.target import Target
 
 
-class Blocking(NamedTuple):
+class GPUBlocking(NamedTuple):
     """A work-group sums `rows` by `columns`, and each of its items `item_rows` by `item_columns`.
 
     Neighbouring items form patches `patch` items wide, so that they read few distinct addresses.
@@ -40,25 +40,25 @@ class Blocking(NamedTuple):
 # Each with its speed on whole tiles, as measured on NVIDIA's H100. The large ones, for sums of 4
 # and of 8 bytes, need more registers than the work-items of other GPUs have.
 _LARGE = {
-    4: (Blocking(128, 128, 8, 16, 8), 1.0),
-    8: (Blocking(128, 128, 8, 8, 8, occupancy=1), 1.0),
+    4: (GPUBlocking(128, 128, 8, 16, 8), 1.0),
+    8: (GPUBlocking(128, 128, 8, 8, 8, occupancy=1), 1.0),
 }
 _OTHERS = (
-    (Blocking(64, 64, 16, 4, 4, occupancy=3), 0.7),
-    (Blocking(16, 128, 16, 4, 4, occupancy=4), 0.55),
-    (Blocking(128, 16, 16, 4, 4, patch=4, occupancy=4), 0.5),
-    (Blocking(16, 16, 16, 2, 2, occupancy=8), 0.25),
+    (GPUBlocking(64, 64, 16, 4, 4, occupancy=3), 0.7),
+    (GPUBlocking(16, 128, 16, 4, 4, occupancy=4), 0.55),
+    (GPUBlocking(128, 16, 16, 4, 4, patch=4, occupancy=4), 0.5),
+    (GPUBlocking(16, 16, 16, 2, 2, occupancy=8), 0.25),
 )
 _SHARING_DEPTH = 256  # putting an idle compute unit to work costs about this much of a tile's depth
 
 
 def choose(
     dtype: ir.DType, size: Shape, batches: int, by_rows: bool, target: Target
-) -> tuple[Blocking, int, int]:
+) -> tuple[GPUBlocking, int, int]:
     """Return the blocking that wastes least on a size (m, n, k), and its rows and columns."""
     (m, n, k), itemsize = size, accumulator(dtype).itemsize
 
-    def cost(option: tuple[Blocking, float]) -> float:
+    def cost(option: tuple[GPUBlocking, float]) -> float:
         (rows, columns, *_), speed = option
         tiles = batches * cdiv(m, rows) * cdiv(n, columns)
         idle = max(target.compute_units - tiles, 0)
@@ -74,7 +74,7 @@ def choose(
 class _Stage:
     """Carries one operand through registers into local memory, where its width is contiguous."""
 
-    def __init__(self, panel: Panel, width: int, each: int, shape: Blocking) -> None:
+    def __init__(self, panel: Panel, width: int, each: int, shape: GPUBlocking) -> None:
         wide = accumulator(panel.start.dtype)
         self.panel, self.each = panel, each
         self.chunk = min(each, 16 // wide.itemsize)
@@ -129,24 +129,24 @@ class _Stage:
 
 
 def launch(
-    signature: Signature,
-    shape: Blocking,
+    form: TiledForm,
+    shape: GPUBlocking,
     grid: Grid,
     blocks: int,
     arguments: list[Any],
     target: Target,
 ) -> Launch:
     """Launch a work-group for each block."""
-    return Launch(_kernel(signature, shape), target, arguments, (blocks,))
+    return Launch(_kernel(form, shape), target, arguments, (blocks,))
 
 
 @functools.lru_cache(maxsize=256)
-def _kernel(signature: Signature, shape: Blocking) -> ir.Kernel:
-    dtype, wide = signature.dtype, accumulator(signature.dtype)
-    block = ir.group_id(0, signature.index_type)
+def _kernel(form: TiledForm, shape: GPUBlocking) -> ir.Kernel:
+    dtype, wide = form.dtype, accumulator(form.dtype)
+    block = ir.group_id(0, form.index_type)
     with (
         ir.kernel("matmul", (shape.items,)) as built,
-        assignments(signature, block, shape.depth) as work,
+        assignments(form, block, shape.depth) as work,
     ):
         a = _Stage(work.a, shape.rows, shape.item_rows, shape)
         b = _Stage(work.b, shape.columns, shape.item_columns, shape)
@@ -172,7 +172,7 @@ def _kernel(signature: Signature, shape: Blocking) -> ir.Kernel:
             ir.barrier()
 
         def store(tile: ir.Expr, step: ir.Expr) -> None:
-            lanes = min(signature.out_lanes, b.chunk)
+            lanes = min(form.out_lanes, b.chunk)
             for down, totals in zip(a.offsets(), sums, strict=True):
                 with ir.if_(top + down < work.a.width):
                     line = ir.let("line", tile + ((top + down) * step + left))

@@ -58,7 +58,7 @@ class Matrix(NamedTuple):
     lanes: int  # how many of them one load takes
 
 
-class Signature(NamedTuple):
+class TiledForm(NamedTuple):
     """What shapes the text of a tiled kernel, apart from its blocking."""
 
     dtype: ir.DType
@@ -123,24 +123,24 @@ class _Tiles:
 
 
 @contextmanager
-def assignments(signature: Signature, block: ir.Expr, depth: int) -> Iterator[Work]:
+def assignments(form: TiledForm, block: ir.Expr, depth: int) -> Iterator[Work]:
     """Declare a tiled kernel's parameters, and run the body for each of a block's tiles.
 
     An iteration covers `depth` elements of the summed axis.
     """
-    index, order = signature.index_type, signature.order
-    tiles = _Tiles(signature.dtype, index, order)
+    index, order = form.index_type, form.order
+    tiles = _Tiles(form.dtype, index, order)
     k = ir.scalar("k", index)
-    wide = accumulator(signature.dtype)
-    element = wide if wide.itemsize == signature.dtype.itemsize else signature.dtype
-    batches = [ir.scalar("batches", index) for _ in range(signature.batch_rank)]
+    wide = accumulator(form.dtype)
+    element = wide if wide.itemsize == form.dtype.itemsize else form.dtype
+    batches = [ir.scalar("batches", index) for _ in range(form.batch_rank)]
     operands = [
         (
             matrix,
             ir.pointer(name, element),
             [ir.scalar(f"{name}_stride", index) for _ in range(len(batches) + 2)],
         )
-        for name, matrix in (("a", signature.a), ("b", signature.b))
+        for name, matrix in (("a", form.a), ("b", form.b))
     ]
     with _shares(tiles, block, k, depth) as (position, first, last):
         batch, top, left = tiles.locate(position)

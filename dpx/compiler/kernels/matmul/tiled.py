@@ -13,7 +13,7 @@ from dpx.compiler.kernels.matmul.schedule import (
     Matrix,
     Order,
     Sharing,
-    Signature,
+    TiledForm,
     combine_kernel,
 )
 from dpx.compiler.steps import Launch
@@ -22,7 +22,7 @@ from dpx.compiler.target import Target
 from dpx.compiler.values import Buffer, Region
 
 
-class Schedule(NamedTuple):
+class Tiling(NamedTuple):
     """All that is decided about a product before its operands are placed in memory."""
 
     blocking: Any
@@ -49,7 +49,7 @@ def _lanes(x: Region, strides: Shape, axis: int, extent: int, target: Target) ->
 
 
 def launch_tiled(
-    a: Region, b: Region, out: Region, schedule: Schedule, target: Target
+    a: Region, b: Region, out: Region, schedule: Tiling, target: Target
 ) -> list[Launch]:
     """Return the launches for operands with `out`'s batch axes; `out` is in C's order."""
     *stack, m, n = out.shape
@@ -76,13 +76,11 @@ def launch_tiled(
     index = ir.int32 if target.shape == "gpu" and max(reach) < INT32_LIMIT else ir.int64
 
     out_lanes = _lanes(out, (n, 1), 1, n, target)
-    signature = Signature(
+    form = TiledForm(
         out.dtype, index, len(runs), matrices[0], matrices[1], out_lanes, schedule.order
     )
     arguments = [*tiles, k, *(extent for extent, _ in runs), *operands]
-    launches = [
-        generator(target).launch(signature, schedule.blocking, grid, blocks, arguments, target)
-    ]
+    launches = [generator(target).launch(form, schedule.blocking, grid, blocks, arguments, target)]
     if sharing is not None:
         groups = cdiv(grid.tile_m * grid.tile_n, COMBINE_GROUP)
         kernel = combine_kernel(out.dtype, index, schedule.order)

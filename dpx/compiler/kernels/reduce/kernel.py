@@ -2,7 +2,7 @@
 
 The pattern's values are the operands of each reduction in turn, and then a value for each
 destination. A later operand, or a stored value, uses an earlier reduction's result through a
-`Result` term. Which sweep does what follows from that.
+`Reduced` term. Which sweep does what follows from that.
 """
 
 import functools
@@ -25,7 +25,7 @@ _CHEAP = {"add", "subtract", "multiply", "negative", "square", "abs", "minimum",
 
 
 @dataclass(frozen=True)
-class Result:
+class Reduced:
     """The formula that stands for the result of reducing the pattern's value of this number."""
 
     number: int
@@ -39,8 +39,8 @@ class _Fold(NamedTuple):
     numbers: range  # of its operands among the pattern's values
 
 
-class _Program:
-    """What a pattern's terms depend on."""
+class _Sweeps:
+    """What a pattern's terms depend on, and so in which sweep each is evaluated."""
 
     def __init__(self, pattern: Pattern, folds: Folds) -> None:
         self.pattern = pattern
@@ -63,7 +63,7 @@ class _Program:
     def _round(self, number: int) -> int:
         """Return how many sweeps must be over before a term can be evaluated."""
         term = self.pattern.terms[number]
-        if isinstance(term.formula, Result):
+        if isinstance(term.formula, Reduced):
             (fold,) = (fold for fold in self.folds if term.formula.number in fold.numbers)
             return 1 + self.round_of(fold)
         return max(map(self.round, term.args), default=0)
@@ -80,9 +80,9 @@ class _Program:
         """Return the types of a reduction's state."""
         return [self.pattern.terms[term].dtype for term in self.operands([fold])]
 
-    def beneath(self, roots: Iterable[int], known: Iterable[int] = ()) -> set[int]:
+    def beneath(self, roots: Iterable[int], loaded: Iterable[int] = ()) -> set[int]:
         """Return the terms that are evaluated for each column to get some others."""
-        found, seen, stack = set(), set(known), list(roots)
+        found, seen, stack = set(), set(loaded), list(roots)
         while stack:
             if (number := stack.pop()) not in seen and self.varies(number):
                 seen.add(number)
@@ -108,39 +108,39 @@ def reduce_kernel(pattern: Pattern, folds: Folds, form: Form, spare: int | None)
     Its parameters are the nest's, a pointer for each part of those states, and the team's.
     Nothing reads the destination `spare`, so a value may wait there for the last sweep.
     """
-    program = _Program(pattern, folds)
+    sweeps = _Sweeps(pattern, folds)
     name = "_".join(["reduce", *dict.fromkeys(reduction.name for reduction, _ in folds)])
     with kernel_for(name, form) as kernel:
         operands = Operands(pattern)
         partials = [
             ir.pointer("partial", dtype, writable=True)
-            for fold in (program.folds if form.split else [])
-            for dtype in program.dtypes(fold)
+            for fold in (sweeps.folds if form.split else [])
+            for dtype in sweeps.dtypes(fold)
         ]
         team = Team(operands, form)
-        full = [store for store in program.stores if program.varies(pattern.destinations[store[0]])]
-        rounds = 1 + max(map(program.round_of, program.folds))
+        full = [store for store in sweeps.stores if sweeps.varies(pattern.destinations[store[0]])]
+        rounds = 1 + max(map(sweeps.round_of, sweeps.folds))
         # Stores come in the last sweep, since they may overwrite what the others read.
-        last = max([rounds - 1, *(program.round(term) for _, term in full)])
+        last = max([rounds - 1, *(sweeps.round(term) for _, term in full)])
         given: dict[int, ir.Expr] = {}
         results: dict[int, ir.Expr] = {}
         parked: dict[int, int] = {}  # term -> destination
         for now in range(last + 1):
-            _evaluate_row(program, team, now, results, given)
-            active = [fold for fold in program.folds if program.round_of(fold) == now]
+            _evaluate_row(sweeps, team, now, results, given)
+            active = [fold for fold in sweeps.folds if sweeps.round_of(fold) == now]
             stores, waiting = full if now == last else [], dict(parked)
             if now < last and spare is not None and not parked:
                 dtype = pattern.terms[pattern.destinations[spare]].dtype
                 stored = [term for _, term in full]
-                term = program.worth_parking(program.operands(active), stored, dtype)
+                term = sweeps.worth_parking(sweeps.operands(active), stored, dtype)
                 if term is not None:
                     stores, parked = [(spare, term)], {term: spare}
-            totals = _sweep(program, team, active, stores, given, waiting)
+            totals = _sweep(sweeps, team, active, stores, given, waiting)
             for fold, total in zip(active, totals, strict=True):
                 _share(team, fold.reduction, total)
                 results.update(zip(fold.numbers, total, strict=True))
         if last < rounds:
-            _evaluate_row(program, team, rounds, results, given)
+            _evaluate_row(sweeps, team, rounds, results, given)
         with ir.if_(team.leader) if team.size > 1 else nullcontext():
             if partials:
                 outer_rows, inner_rows = operands.extents[:2]
@@ -152,31 +152,31 @@ def reduce_kernel(pattern: Pattern, folds: Folds, form: Form, spare: int | None)
                 )
                 for number, partial in enumerate(partials):
                     partial[place] = results[number]
-            for which, term in program.stores:
+            for which, term in sweeps.stores:
                 if (which, term) not in full:
                     team.at(0, 0, given).store(which, given[term])
     return kernel
 
 
 def _evaluate_row(
-    program: _Program, team: Team, now: int, results: dict[int, ir.Expr], given: dict[int, ir.Expr]
+    sweeps: _Sweeps, team: Team, now: int, results: dict[int, ir.Expr], given: dict[int, ir.Expr]
 ) -> None:
     """Add to `given` the terms that are the same along the row, and can be had by now."""
-    terms = program.pattern.terms
+    terms = sweeps.pattern.terms
     ready = [
         number
         for number, term in enumerate(terms)
-        if term.kind != "write" and not program.varies(number) and program.round(number) == now
+        if term.kind != "write" and not sweeps.varies(number) and sweeps.round(number) == now
     ]
     for number in ready:
-        if isinstance(formula := terms[number].formula, Result):
+        if isinstance(formula := terms[number].formula, Reduced):
             given[number] = ir.let("result", results[formula.number])
     point = team.at(0, 0, given)
     given.update({number: point.term(number) for number in ready})
 
 
 def _sweep(
-    program: _Program,
+    sweeps: _Sweeps,
     team: Team,
     folds: list[_Fold],
     stores: list[tuple[int, int]],
@@ -184,8 +184,8 @@ def _sweep(
     parked: dict[int, int],
 ) -> list[list[ir.Expr]]:
     """Visit the item's columns: reduce them and store. Returns its total for each reduction."""
-    pattern = program.pattern
-    body = program.beneath([*program.operands(folds), *(term for _, term in stores)], parked)
+    pattern = sweeps.pattern
+    body = sweeps.beneath([*sweeps.operands(folds), *(term for _, term in stores)], parked)
     in_order = any(fold.reduction.in_order for fold in folds)
     unroll = 1 if in_order or len(body) > _MOST_UNROLLED else _UNROLL
     step = team.size * unroll
@@ -193,17 +193,17 @@ def _sweep(
         folds = [fold._replace(reduction=fold.reduction.forwards()) for fold in folds]
 
     def fresh() -> list[list[ir.Expr]]:
-        return [fold.reduction.start(program.dtypes(fold)) for fold in folds]
+        return [fold.reduction.start(sweeps.dtypes(fold)) for fold in folds]
 
     def visit(totals: list[list[ir.Expr]], outer: ir.Expr, columns: list[ir.Expr]) -> None:
         points = []
         for column in columns:
-            column, known = ir.let("column", column), dict(given)
+            column, loaded = ir.let("column", column), dict(given)
             for term, which in parked.items():
                 destination = pattern.destinations[which]
                 offset = team.at(outer, column, {}).offset(destination)
-                known[term] = ir.let("kept", team.operands.parameters[destination][offset])
-            points.append(team.at(outer, column, known))
+                loaded[term] = ir.let("kept", team.operands.parameters[destination][offset])
+            points.append(team.at(outer, column, loaded))
         states = [[[p.value(n) for n in fold.numbers] for p in points] for fold in folds]
         for point, which, value in [(p, w, p.term(term)) for p in points for w, term in stores]:
             point.store(which, value)
@@ -240,7 +240,7 @@ def _sweep(
         with ir.for_("run", low, high) as outer:
             run(totals, outer)
 
-    rounds = any(f.reduction.rounds and program.dtypes(f)[0].kind in "fc" for f in folds)
+    rounds = any(f.reduction.rounds and sweeps.dtypes(f)[0].kind in "fc" for f in folds)
     levels = _CASCADE if rounds and not in_order else ()
     start, stop = team.inner
     even = ir.let("even", stop - (stop - start) % step)

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 
 from dpx.compiler.fusion import conflicts, in_step
 from dpx.compiler.kernels.map import Map, fits, written
-from dpx.compiler.kernels.reduce.kernel import Result, reduce_kernel
+from dpx.compiler.kernels.reduce.kernel import Reduced, reduce_kernel
 from dpx.compiler.kernels.teams import Axes, Schedule, memory_order, reduction_schedule
 from dpx.compiler.nest import Nest
 from dpx.compiler.reductions import Reduction
@@ -32,7 +32,7 @@ class Rows(Step):
     """Reduces values of one shape along `axes`, and stores what is computed from the results.
 
     Everything has the full shape: a destination with one element for each row repeats along
-    `axes`. Values are recipes in terms of memory as it was before the step, and of `Result`s,
+    `axes`. Values are recipes in terms of memory as it was before the step, and of `Reduced`s,
     which count through the operands of all the folds.
     """
 
@@ -50,7 +50,7 @@ class Rows(Step):
         """Return one reduction; `results` have the extent 1 along `axes`."""
         shape = fold.operands[0].shape
         stores = [
-            (region.value().broadcast_to(shape), Value.apply(Result(number), region.dtype, shape))
+            (region.value().broadcast_to(shape), Value.apply(Reduced(number), region.dtype, shape))
             for number, region in enumerate(results)
         ]
         return cls(shape, axes, [fold], stores)
@@ -87,7 +87,7 @@ class Rows(Step):
 
     def _from_map(self, step: Map) -> "Rows | None":
         """Return an elementwise step over the full shape, or over the rows, in this one's terms."""
-        if not all(plain for _, plain in step.writes()):
+        if not all(pointwise for _, pointwise in step.writes()):
             return None
         if step.shape == self.shape:
             # A destination that repeats along a row would pass for one element of each row.
@@ -100,13 +100,13 @@ class Rows(Step):
             return None
         source = dict(zip(kept, given, strict=True))
 
-        def spread(strides: Shape) -> tuple[Shape, int]:
+        def over_rows(strides: Shape) -> tuple[Shape, int]:
             return tuple(
                 strides[source[a]] if a in source else 0 for a in range(len(self.shape))
             ), 0
 
         stores = [
-            (to.restrided(self.shape, spread), x.restrided(self.shape, spread))
+            (to.restrided(self.shape, over_rows), x.restrided(self.shape, over_rows))
             for to, x in step.stores
         ]
         return Rows(self.shape, self.axes, [], stores)
@@ -116,9 +116,9 @@ class Rows(Step):
             return None
 
         def renumber(node: Node) -> Node:
-            if not isinstance(node.detail, Result):
+            if not isinstance(node.detail, Reduced):
                 return node
-            return Node("apply", node.dtype, (), Result(node.detail.number + len(self._operands)))
+            return Node("apply", node.dtype, (), Reduced(node.detail.number + len(self._operands)))
 
         def forward(x: Value) -> Value:
             return self._map.forward(Value(x.shape, rewrite(x.node, renumber)))
@@ -149,8 +149,8 @@ class Rows(Step):
     def _spans(self, x: Value) -> bool:
         """Tell whether a value reads an array of the full shape, whose layout then matters."""
         return any(
-            plain and all(s or n == 1 for n, s in zip(self.shape, region.strides, strict=True))
-            for region, plain in x.reads()
+            pointwise and all(s or n == 1 for n, s in zip(self.shape, region.strides, strict=True))
+            for region, pointwise in x.reads()
         )
 
     def _stored(self) -> list[Value]:
@@ -162,7 +162,7 @@ class Rows(Step):
     def _has_rounds(self) -> bool:
         """Tell whether a row must be visited again once something has been reduced."""
         values = self._operands + [x for to, x in self.stores if self._is_full(to)]
-        return any(isinstance(node.detail, Result) for node in walk(x.node for x in values))
+        return any(isinstance(node.detail, Reduced) for node in walk(x.node for x in values))
 
     # Launches
 
