@@ -1,6 +1,6 @@
 """Regroups steps into fewer kernels, and drops the stores that this leaves unread."""
 
-from dpx.compiler.steps import Access, Check, Step
+from dpx.compiler.steps import Access, Step
 from dpx.compiler.target import Target
 from dpx.compiler.values import Buffer
 
@@ -29,8 +29,7 @@ def _append(fused: list[Step], step: Step, target: Target) -> None:
         if (joined := earlier.absorb(step, target) or step.follow(earlier, target)) is not None:
             del fused[place]
             step, home = joined, place
-        # Nothing passes a check: an error must leave later destinations untouched.
-        elif isinstance(earlier, Check) or isinstance(step, Check) or conflicts(earlier, step):
+        elif earlier.may_raise or step.may_raise or conflicts(earlier, step):
             break
     fused.insert(home, step)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from dpx.compiler.ir import DType
 from dpx.compiler.strides import Shape
@@ -58,20 +58,35 @@ class Var:
     aligned: bool = True
 
 
+class Window(NamedTuple):
+    """A strided array in the storage of an equation's input; `offset` counts bytes."""
+
+    input: int
+    dtype: DType
+    shape: Shape
+    strides: Shape
+    offset: int
+    is_written: bool
+
+    def __repr__(self) -> str:
+        return f"{'out' if self.is_written else 'in'}{self.input}{list(self.shape)}"
+
+
 @dataclass(eq=False, slots=True)
 class Equation:
     """One operation. `op` is a name, or an object whose class has a rule.
 
-    With `in_place`, the first output takes over the first input's storage, and that input is
-    not read again. An equation without outputs runs for its effect. `origin` is the user's line.
+    The first `in_place` outputs take over the storage of as many inputs, which are not read
+    again. One that `has_effect` is never dropped or shared. `origin` is the user's line.
     """
 
     op: Hashable
     inputs: tuple[Var, ...]
     outputs: tuple[Var, ...]
     params: dict[str, Any] = field(default_factory=dict)
-    in_place: bool = False
+    in_place: int = 0
     origin: str = ""
+    has_effect: bool = False
 
     @property
     def name(self) -> str:

@@ -7,12 +7,12 @@ from typing import Any, TypeAlias, TypeVar
 
 from dpx.compiler import ir
 from dpx.compiler.fusion import fuse, in_step
-from dpx.compiler.graph import Equation, Graph, Host, Var
+from dpx.compiler.graph import Equation, Graph, Host, Var, Window
 from dpx.compiler.kernels.map import Map, fits, written
 from dpx.compiler.ops import Op, lookup, operand_type, resolve
 from dpx.compiler.ops.scalars import specialise
 from dpx.compiler.plan import Plan
-from dpx.compiler.steps import Launch, Step
+from dpx.compiler.steps import Launch, Step, whole_buffer
 from dpx.compiler.strides import (
     Shape,
     axis_order,
@@ -154,6 +154,21 @@ class Context:
             self._settle(var, self.copy(self._live[var], var.strides))
         return self._homes[var]
 
+    def in_memory(self, windows: Sequence[Window]) -> tuple[list[Region], list[Region]]:
+        """Store the equation's inputs, for code that addresses memory by itself.
+
+        Returns the region of each window, and the storage that the equation updates in place,
+        with which its rule's results begin.
+        """
+        homes = [self.home(var) for var in self.equation.inputs]
+        updated = homes[: self.equation.in_place]
+        for home in updated:
+            self.before_writing(whole_buffer(home))
+        regions = [
+            Region(homes[x.input].buffer, x.dtype, x.shape, x.strides, x.offset) for x in windows
+        ]
+        return regions, updated
+
     def is_stored(self, var: Var) -> bool:
         """Tell whether a variable has its storage already."""
         return var in self._homes
@@ -185,7 +200,7 @@ class Context:
                 f"the rule for {where} returned {len(results)} outputs, "
                 f"and the trace has {len(equation.outputs)}"
             )
-        for var, result in zip(equation.outputs, results, strict=True):
+        for position, (var, result) in enumerate(zip(equation.outputs, results, strict=True)):
             is_array = isinstance(result, Value | Region)
             if not is_array or (result.shape, result.dtype) != (var.shape, var.dtype):
                 got = f"{result.dtype}{list(result.shape)}" if is_array else repr(result)
@@ -193,7 +208,7 @@ class Context:
                     f"the rule for {where} returned {got}, "
                     f"and the trace has {var.dtype}{list(var.shape)}"
                 )
-            self._bind(var, result, equation.in_place and var is equation.outputs[0])
+            self._bind(var, result, position < equation.in_place)
         for var in equation.inputs + equation.outputs:
             if not self._uses[var]:
                 self._live.pop(var, None)

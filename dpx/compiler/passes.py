@@ -18,7 +18,7 @@ def remove_dead_code(graph: Graph) -> Graph:
     """Drop the equations that neither an output nor an effect depends on."""
     needed, kept = set(graph.outputs), []
     for equation in reversed(graph.equations):
-        if not equation.outputs or not needed.isdisjoint(equation.outputs):
+        if equation.has_effect or not needed.isdisjoint(equation.outputs):
             needed.update(equation.inputs)
             kept.append(equation)
     return Graph(graph.inputs, kept[::-1], graph.outputs)
@@ -30,7 +30,7 @@ def share_common_subexpressions(graph: Graph) -> Graph:
     Arrays that are returned or updated in place keep storage of their own. Equal constants
     count as the same input but stay apart, so that their values never shape a kernel.
     """
-    updated = {equation.inputs[0] for equation in graph.equations if equation.in_place}
+    updated = {var for equation in graph.equations for var in equation.inputs[: equation.in_place]}
     returned = set(graph.outputs)
     renamed: dict[Var, Var] = {}
     constants: dict[Var, Hashable] = {}
@@ -39,7 +39,7 @@ def share_common_subexpressions(graph: Graph) -> Graph:
     for equation in graph.equations:
         inputs = tuple(renamed.get(var, var) for var in equation.inputs)
         equation = replace(equation, inputs=inputs) if inputs != equation.inputs else equation
-        if equation.outputs and not equation.in_place and updated.isdisjoint(equation.outputs):
+        if not (equation.has_effect or equation.in_place) and updated.isdisjoint(equation.outputs):
             key = (
                 equation.op,
                 tuple(constants.get(var, var) for var in inputs),

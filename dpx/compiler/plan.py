@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from dpx.compiler.graph import Host
 from dpx.compiler.ir import DType
-from dpx.compiler.steps import Check, Launch
+from dpx.compiler.steps import Action, Launch
 from dpx.compiler.values import Buffer, Region
 
 
@@ -26,7 +26,7 @@ class Plan:
     def __init__(
         self,
         inputs: Sequence[Buffer],
-        steps: Sequence[Launch | Check],
+        steps: Sequence[Action],
         outputs: Sequence[Region] = (),
         numbers: Sequence[tuple[Host, DType]] = (),
     ) -> None:

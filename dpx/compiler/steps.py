@@ -1,11 +1,12 @@
 """The units of work that lowering produces and fusion regroups."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from dpx.compiler import ir
+from dpx.compiler.graph import Host
 from dpx.compiler.render import render
 from dpx.compiler.target import Target
 from dpx.compiler.values import Buffer, Region
@@ -17,6 +18,9 @@ Access: TypeAlias = tuple[Region, bool]
 class Step(ABC):
     """Work that reads and writes regions, and becomes launches once fusion is over."""
 
+    # Then nothing is moved past it, so that an error leaves later destinations untouched.
+    may_raise = False
+
     @abstractmethod
     def reads(self) -> list[Access]:
         """Return what it reads."""
@@ -26,7 +30,7 @@ class Step(ABC):
         """Return what it writes."""
 
     @abstractmethod
-    def expand(self, target: Target) -> "Sequence[Launch | Check]":
+    def expand(self, target: Target) -> "Sequence[Action]":
         """Return the launches that do the work."""
 
     def absorb(self, later: "Step", target: Target) -> "Step | None":
@@ -82,16 +86,16 @@ class Launch(Step):
         return [(region, p.pointer.writable) for p, region in pairs if p.pointer is not None]
 
     def reads(self) -> list[Access]:
-        return [(_whole(region), False) for region, _ in self._pointers()]
+        return [(whole_buffer(region), False) for region, _ in self._pointers()]
 
     def writes(self) -> list[Access]:
-        return [(_whole(region), False) for region, writable in self._pointers() if writable]
+        return [(whole_buffer(region), False) for region, writable in self._pointers() if writable]
 
     def expand(self, target: Target) -> "list[Launch]":
         return [self] if all(self.groups) else []
 
 
-def _whole(region: Region) -> Region:
+def whole_buffer(region: Region) -> Region:
     """A kernel's pointer may reach anywhere in its buffer."""
     return Region(region.buffer, ir.uint8, (2**64,), (1,), -(2**63))
 
@@ -103,6 +107,7 @@ class Check(Step):
     flag: Region
     error: type[Exception]
     message: str
+    may_raise = True
 
     def reads(self) -> list[Access]:
         return [(self.flag, False)]
@@ -115,3 +120,31 @@ class Check(Step):
 
     def keeping(self, needed: set[Buffer]) -> Step:
         return self
+
+
+@dataclass(eq=False)
+class NativeCall(Step):
+    """Calls `function(*arguments)` with an array for each Region and a number for each Host."""
+
+    name: str
+    function: Callable[..., Any]
+    arguments: Sequence[Region | Host]
+    written: Sequence[int]  # positions among the arguments
+    may_raise = True
+
+    def reads(self) -> list[Access]:
+        return [(whole_buffer(x), False) for x in self.arguments if isinstance(x, Region)]
+
+    def writes(self) -> list[Access]:
+        arguments = (self.arguments[position] for position in self.written)
+        return [(whole_buffer(x), False) for x in arguments if isinstance(x, Region)]
+
+    def expand(self, target: Target) -> "list[NativeCall]":
+        return [self]
+
+    def keeping(self, needed: set[Buffer]) -> Step:
+        return self
+
+
+# What is left of steps in a plan.
+Action: TypeAlias = Launch | Check | NativeCall

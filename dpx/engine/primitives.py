@@ -1,12 +1,12 @@
 """The calls that array functions are made of. Each records an equation in the current trace."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from typing import Any
 
 import numpy as np
 
 from dpx.compiler import ir
-from dpx.compiler.graph import Host
+from dpx.compiler.graph import Host, Var
 from dpx.compiler.ir import DType
 from dpx.compiler.strides import (
     Shape,
@@ -17,7 +17,7 @@ from dpx.compiler.strides import (
 )
 from dpx.compiler.values import Formula
 from dpx.engine.array import Layout
-from dpx.engine.trace import Storage, Tracer, current
+from dpx.engine.trace import Storage, Trace, Tracer, current
 
 
 def bind(
@@ -26,7 +26,43 @@ def bind(
     """Record an operation, whose rule gets `params`. The results' strides have no gaps."""
     trace = current()
     outputs = trace.record(op, [trace.read(x) for x in operands], results, params)
-    pairs = zip(outputs, results, strict=True)
+    return _tracers(trace, outputs, results)
+
+
+def bind_in_memory(
+    op: Hashable,
+    operands: Sequence[Tracer],
+    written: Collection[int],
+    results: Sequence[Layout] = (),
+    /,
+    has_effect: bool = False,
+    **params: Any,
+) -> list[Tracer]:
+    """Record an operation that gets its operands as they lie in memory, overlaps and all.
+
+    It may change those at the positions `written`. Its rule gets `windows` besides `params`,
+    and passes that to `Context.in_memory`.
+    """
+    trace = current()
+    outputs = trace.record_in_memory(op, operands, written, results, params, has_effect)
+    return _tracers(trace, outputs, results)
+
+
+def native_call(
+    name: str,
+    function: Callable[..., Any],
+    operands: Sequence[Tracer],
+    written: Collection[int] = (),
+    results: Sequence[Layout] = (),
+    numbers: Sequence[Host] = (),
+) -> list[Tracer]:
+    """Have each run call `function(*operands, *results, *numbers)` with real arrays and numbers."""
+    params = {"name": name, "function": function, "numbers": tuple(numbers)}
+    return bind_in_memory("call", operands, written, results, has_effect=True, **params)
+
+
+def _tracers(trace: Trace, outputs: Sequence[Var], layouts: Sequence[Layout]) -> list[Tracer]:
+    pairs = zip(outputs, layouts, strict=True)
     return [Tracer._concrete(Storage(trace, var), layout) for var, layout in pairs]
 
 
@@ -116,4 +152,6 @@ def deliver(result: Tracer, out: Tracer | None, casting: Any = "same_kind") -> T
 
 def check(failed: Tracer, error: type[Exception], message: str) -> None:
     """Raise `error(message)` when the function runs, if a one-element bool is set. It waits."""
-    bind("check", [failed], [], error=error, message=message)
+    trace = current()
+    params = {"error": error, "message": message}
+    trace.record("check", [trace.read(failed)], [], params, has_effect=True)

@@ -25,7 +25,7 @@ cdef class Replay:
     cdef vector[size_t] allocations
     cdef vector[Step] steps
     cdef vector[Argument] arguments
-    cdef list actions  # for each step its kernel, or the Check that it is
+    cdef list actions  # for each step its kernel, Check or Callout
     cdef list results
     cdef bytes constants
     cdef object packer

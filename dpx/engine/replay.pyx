@@ -15,12 +15,14 @@ from dpx.runtime cimport (
     SyclQueue,
     copy_to_host,
     launch,
+    pending_events,
+    record_event,
     wait_for_host,
 )
 from dpx.engine.array cimport Array, Layout, make_array
 
 from dpx.compiler.graph import Host
-from dpx.compiler.steps import Check
+from dpx.compiler.steps import Check, NativeCall
 from dpx.program.build import build_kernel
 from dpx.program.targets import build_options
 from dpx.engine.scalars import SLOT_BYTES, Packer, argument_size, pack
@@ -37,12 +39,55 @@ cdef enum:
 
 
 cdef class Output:
-    # A Result of the trace, with its place among the slots.
+    # An array that a run hands out, with its place among the slots.
     cdef Layout layout
     cdef size_t slot
     cdef Py_ssize_t offset
     cdef bint readonly
     cdef Py_ssize_t same_as
+
+
+cdef class Callout:
+    """A NativeCall, with the place of each of its arrays among the slots."""
+
+    cdef str name
+    cdef object function
+    cdef list operands  # an Output for each array
+    cdef object numbers
+
+    def __cinit__(self, planned, dict slots):
+        cdef Output operand
+        self.name, self.function, self.operands = planned.name, planned.function, []
+        for position, x in enumerate(planned.arguments):
+            if not isinstance(x, Host):
+                operand = Output()
+                operand.layout = Layout(x.dtype, x.shape, x.strides)
+                operand.slot, operand.offset = slots[x.buffer], x.offset
+                operand.readonly = position not in planned.written
+                self.operands.append(operand)
+        self.numbers = Packer([(x, object) for x in planned.arguments if isinstance(x, Host)])
+
+    cdef int run(self, list slots, list scalars, SyclQueue queue) except -1:
+        """Barriers on both sides order even work that the function submits without telling dpx."""
+        cdef Array array
+        cdef list arrays = [array_in(slots, operand, queue) for operand in self.operands]
+        cdef list pending = []
+        for array in arrays:
+            pending += pending_events(array.allocation, not array.readonly, queue)
+        if pending:
+            queue.submit_barrier(pending)
+        try:
+            returned = self.function(*arrays, *self.numbers.evaluate(scalars))
+        finally:
+            done = queue.submit_barrier()
+            for array in arrays:
+                record_event(array.allocation, not array.readonly, queue, done)
+        if hasattr(returned, "shape") and not any([returned is x for x in arrays]):
+            raise TypeError(
+                f"the call of {self.name} returned a new array, which would be lost; "
+                "write the result into the output that it is given"
+            )
+        return 0
 
 
 cdef class Replay:
@@ -63,6 +108,10 @@ cdef class Replay:
         constants, computed, kernels = [], {}, {}
         for planned in plan.steps:
             step.first = self.arguments.size()
+            if isinstance(planned, NativeCall):
+                self.actions.append(Callout(planned, plan.slots))
+                self.steps.push_back(step)
+                continue
             if isinstance(planned, Check):
                 self.actions.append(planned)
                 flag = planned.flag
@@ -152,6 +201,9 @@ cdef class Replay:
         spec.args, spec.reads, spec.writes = args, reads, writes
         for i in range(self.steps.size()):
             step, action = &self.steps[i], self.actions[i]
+            if type(action) is Callout:
+                (<Callout>action).run(slots, scalars, queue)
+                continue
             if not isinstance(action, SyclKernel):
                 argument = &self.arguments[step.first]
                 block = locate(slots[argument.slot], &data)
@@ -188,10 +240,14 @@ cdef class Replay:
             if output.same_as >= 0:
                 results.append(arrays[output.same_as])
             else:
-                block = locate(slots[output.slot], &data)
-                data += output.offset
-                results.append(make_array(output.layout, block, data, queue, output.readonly))
+                results.append(array_in(slots, output, queue))
         return results
+
+
+cdef inline Array array_in(list slots, Output place, SyclQueue queue):
+    cdef char *data
+    cdef Allocation block = locate(slots[place.slot], &data)
+    return make_array(place.layout, block, data + place.offset, queue, place.readonly)
 
 
 cdef inline Allocation locate(object slot, char **data):

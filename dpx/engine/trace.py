@@ -8,14 +8,14 @@ names the variable that holds its current contents, which keeps the graph single
 import os
 import sys
 import threading
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from dpx.compiler.graph import Equation, Graph, Host, Var
+from dpx.compiler.graph import Equation, Graph, Host, Var, Window
 from dpx.compiler.ir import DType
 from dpx.compiler.passes import simplify
 from dpx.compiler.strides import Shape, axis_order, dense_strides, same_strides
@@ -228,7 +228,8 @@ class Trace:
         inputs: Sequence[Var],
         layouts: Sequence[Layout],
         params: dict[str, Any],
-        in_place: bool = False,
+        in_place: int = 0,
+        has_effect: bool = False,
     ) -> tuple[Var, ...]:
         """Append an equation, and return its outputs."""
         if len(self.graph.equations) >= MAX_EQUATIONS:
@@ -240,7 +241,7 @@ class Trace:
             if not self.target.fp64 and layout.dtype.char in "dD":
                 raise ValueError(f"{layout.dtype} needs a device with fp64; use single precision")
         outputs = tuple(Var(x.shape, x.dtype, x.strides) for x in layouts)
-        equation = Equation(op, tuple(inputs), outputs, params, in_place, user_line())
+        equation = Equation(op, tuple(inputs), outputs, params, in_place, user_line(), has_effect)
         self.graph.equations.append(equation)
         return outputs
 
@@ -259,9 +260,7 @@ class Trace:
         Its rule gets the storage and the operands, with `shape`, `strides` and a byte `offset`
         that place `x` in the storage, and returns the storage.
         """
-        storage = self._storage_of(x)
-        if x._readonly:
-            raise ValueError("the destination array is read-only")
+        storage = self._writable_storage(x)
         inputs = [storage.var, *map(self.read, operands)]
         var = storage.var
         if op == "update" and storage.input is None and x._is_whole():
@@ -270,9 +269,44 @@ class Trace:
         elif x.size:
             params.update(shape=x.shape, strides=x.strides, offset=x._offset)
             layout = Layout(var.dtype, var.shape, var.strides)
-            (storage.var,) = self.record(op, inputs, [layout], params, in_place=True)
+            (storage.var,) = self.record(op, inputs, [layout], params, in_place=1)
             if storage.input is not None:
                 self._written.add(storage.input)
+
+    def record_in_memory(
+        self,
+        op: Hashable,
+        operands: Sequence[Tracer],
+        written: Collection[int],
+        layouts: Sequence[Layout],
+        params: dict[str, Any],
+        has_effect: bool = False,
+    ) -> tuple[Var, ...]:
+        """Record an operation that addresses its operands' memory, and return its new outputs.
+
+        It may change the operands at the positions `written`. See `Context.in_memory`.
+        """
+        changed = list(dict.fromkeys(self._writable_storage(operands[k]) for k in written))
+        storages = list(dict.fromkeys([*changed, *map(self._storage_of, operands)]))
+        number = {storage: k for k, storage in enumerate(storages)}
+        windows = [
+            Window(number[x._storage], x.dtype, x.shape, x.strides, x._offset, k in written)
+            for k, x in enumerate(operands)
+        ]
+        inputs = [storage.var for storage in storages]
+        updated = [Layout(var.dtype, var.shape, var.strides) for var in inputs[: len(changed)]]
+        params = {"windows": windows, **params}
+        outputs = self.record(op, inputs, [*updated, *layouts], params, len(changed), has_effect)
+        for storage, var in zip(changed, outputs, strict=False):
+            storage.var = var
+            if storage.input is not None:
+                self._written.add(storage.input)
+        return outputs[len(changed) :]
+
+    def _writable_storage(self, x: Tracer) -> Storage:
+        if x._readonly:
+            raise ValueError("the destination array is read-only")
+        return self._storage_of(x)
 
     def _storage_of(self, x: Tracer) -> Storage:
         if x._storage.trace is not self:

@@ -13,7 +13,7 @@ from dpx.engine.array import Array
 from dpx.engine.host import NDArray, as_operand, check_context, upload
 from dpx.engine.primitives import copied, layout_like
 from dpx.engine.scalars import Packer
-from dpx.engine.trace import SCALAR_TYPES, Trace, Tracer, user_line
+from dpx.engine.trace import SCALAR_TYPES, Storage, Trace, Tracer, user_line
 from dpx.runtime import SyclQueue
 from dpx.tracing._captures import Captures, owner
 from dpx.tracing._creation import with_traced_creation
@@ -148,7 +148,7 @@ class Recorder(Trace):
             self.captures.watch_elements(array)
         return array
 
-    def write(self, x: Tracer, op: Hashable, operands: Sequence[Tracer], **params: Any) -> None:
+    def _writable_storage(self, x: Tracer) -> Storage:
         if x._storage.is_element:
             raise TypeError(
                 f"{user_line()}: this is a scalar, as in NumPy, and cannot be written to; "
@@ -160,7 +160,7 @@ class Recorder(Trace):
                 "arrays from zeros, empty, full and the like; pass this NumPy array as an "
                 "argument, or write `a = a + b` for `a += b`"
             )
-        super().write(x, op, operands, **params)
+        return super()._writable_storage(x)
 
     def _lift(self, value: Any) -> Tracer:
         """Return the input for an array that is not an argument."""

@@ -151,3 +151,10 @@ def test_an_extension_links_nothing_of_dpx_or_the_toolchain(workshop, name):
 def test_either_import_order(workshop, order):
     code = f"import {order}; print(array_mod.offloaded_array_mod(dpx.SyclQueue(), [-1, 9], 7))"
     assert workshop.python(code, workshop.example("array_mod")).stdout == "[6 2]\n"
+
+
+def test_an_extensions_function_as_an_operation(workshop):
+    folder = workshop.example("nanobind_casters")
+    script = str(folder / "source/as_operation.py")
+    shown = workshop.python(f"import runpy; runpy.run_path({script!r}, None, '__main__')", folder)
+    assert shown.stdout.count("energy") == 3

@@ -1,10 +1,12 @@
 """Rules for the operations that the tracer itself records: storage, views and formulas."""
 
 import math
+from collections.abc import Callable, Sequence
+from typing import Any
 
-from dpx.compiler.graph import Host
+from dpx.compiler.graph import Host, Window
 from dpx.compiler.lowering import Context, register_rule
-from dpx.compiler.steps import Check
+from dpx.compiler.steps import Check, NativeCall
 from dpx.compiler.strides import Shape
 from dpx.compiler.values import Formula, Region, Value, identity
 
@@ -68,3 +70,21 @@ def _update(
 def _check(context: Context, flag: Value, error: type[Exception], message: str) -> list[Value]:
     context.add(Check(context.stored(flag), error, message))
     return []
+
+
+@register_rule("call")
+def _call(
+    context: Context,
+    *_: Value,
+    windows: Sequence[Window],
+    name: str,
+    function: Callable[..., Any],
+    numbers: Sequence[Host],
+) -> list[Region]:
+    operands, updated = context.in_memory(windows)
+    results = context.equation.outputs[len(updated) :]
+    new = [context.empty(x.shape, x.dtype, x.strides) for x in results]
+    written = [position for position, window in enumerate(windows) if window.is_written]
+    written += range(len(operands), len(operands) + len(new))
+    context.add(NativeCall(name, function, [*operands, *new, *numbers], written))
+    return updated + new
