@@ -73,6 +73,27 @@ def _host_array(layout: Layout) -> NDArray:
     return np.ndarray(layout.shape, layout.dtype, np.empty(high - low, np.uint8), -low, strides)
 
 
+class _HostMemory:
+    """Shows memory that the host can read to NumPy, and keeps its owner alive."""
+
+    def __init__(self, owner: object, pointer: int, layout: Layout, readonly: bool) -> None:
+        self.owner = owner
+        self.__array_interface__ = {
+            "version": 3,
+            "data": (pointer, readonly),
+            "typestr": layout.dtype.str,
+            "shape": layout.shape,
+            "strides": tuple(stride * layout.itemsize for stride in layout.strides),
+        }
+
+
+def host_view(owner: object, pointer: int, layout: Layout, readonly: bool) -> NDArray:
+    """Return a NumPy array whose first element is at `pointer`, in memory that `owner` keeps."""
+    if not layout.size:
+        return np.empty(layout.shape, layout.dtype)
+    return np.asarray(_HostMemory(owner, pointer, layout, readonly))
+
+
 def share(host: NDArray, queue: SyclQueue) -> Array | None:
     """Return an array in a NumPy array's own memory, or None if kernels cannot use that."""
     if not reaches_host(queue):

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dpx.engine.array import Array, Layout, array_at
-from dpx.engine.host import NDArray, element_layout, share
+from dpx.engine.array import Array, array_at
+from dpx.engine.host import NDArray, element_layout, host_view, share
 from dpx.runtime import SyclQueue, as_queue, get_device_cached_queue, get_devices
 from dpx.tensor import _cuda_exchange as cuda
 from dpx.tensor._conversion import asarray, asnumpy, converted, untraced
@@ -70,29 +70,9 @@ ROUTES = {
 ROUTES[CUDA_MANAGED] = ROUTES[CUDA]
 
 
-class _HostMemory:
-    """Shows memory that the host can read to NumPy, and keeps its owner alive."""
-
-    def __init__(self, owner: object, pointer: int, layout: Layout, readonly: bool) -> None:
-        self.owner = owner
-        self.__array_interface__ = {
-            "version": 3,
-            "data": (pointer, readonly),
-            "typestr": layout.dtype.str,
-            "shape": layout.shape,
-            "strides": tuple(stride * layout.itemsize for stride in layout.strides),
-        }
-
-
-def _host_view(owner: object, pointer: int, layout: Layout, readonly: bool) -> NDArray:
-    if not layout.size:
-        return np.empty(layout.shape, layout.dtype)
-    return np.asarray(_HostMemory(owner, pointer, layout, readonly))
-
-
 def addresses(x: Any) -> Any:
     """Return a NumPy array at an array's addresses. It is to be compared, and never read."""
-    return _host_view(x, x._pointer, x._layout, True) if isinstance(x, Array) else np.asarray(x)
+    return host_view(x, x._pointer, x._layout, True) if isinstance(x, Array) else np.asarray(x)
 
 
 def _host_reads(x: Array) -> bool:
@@ -106,7 +86,7 @@ def to_host(x: Array, dtype: Any, copy: bool | None) -> NDArray:
     if not _host_reads(x) or (dtype is not None and np.dtype(dtype) != x.dtype):
         raise ValueError("copy=False needs an array of that dtype, in memory that the host reads")
     x._wait(True)
-    return _host_view(x, x._pointer, x._layout, x._readonly)
+    return host_view(x, x._pointer, x._layout, x._readonly)
 
 
 def usm_interface(x: Array) -> dict[str, Any]:
@@ -225,7 +205,7 @@ def from_dlpack(x: Any, /, *, device: Any = None, copy: bool | None = None) -> A
         return asarray(adopted, device=device, copy=copy)
     if tensor.device[0] != CPU:
         raise BufferError(f"dpx cannot reach a tensor on DLPack device {tensor.device}")
-    host = _host_view(tensor, tensor.pointer, tensor.layout, tensor.readonly)
+    host = host_view(tensor, tensor.pointer, tensor.layout, tensor.readonly)
     if not copy and (shared := share(host, Device(device).sycl_queue)) is not None:
         return shared
     return asarray(host, device=device, copy=copy)
