@@ -1,6 +1,6 @@
 """Regroups steps into fewer kernels, and drops the stores that this leaves unread."""
 
-from dpx.compiler.steps import Access, Step
+from dpx.compiler.steps import Step
 from dpx.compiler.target import Target
 from dpx.compiler.values import Buffer
 
@@ -23,24 +23,18 @@ def fuse(steps: list[Step], results: set[Buffer], target: Target) -> list[Step]:
 
 def _append(fused: list[Step], step: Step, target: Target) -> None:
     """Add a step, joining it to the earlier ones that it can be moved back to."""
-    home = len(fused)
-    for place in reversed(range(max(home - _WINDOW, 0), home)):
-        earlier = fused[place]
-        if (joined := earlier.absorb(step, target) or step.follow(earlier, target)) is not None:
+    home, first = len(fused), max(len(fused) - _WINDOW, 0)
+    refused = None  # the kind of step that would not take this one's partner, which has only grown
+    for place in reversed(range(first, home)):
+        earlier, joined = fused[place], None
+        if type(earlier) is not refused:
+            joined = earlier.absorb(step, target) or step.follow(earlier, target)
+        if joined is not None:
             del fused[place]
             step, home = joined, place
-        elif earlier.may_raise or step.may_raise or conflicts(earlier, step):
+            refused = type(joined) if type(joined) is type(earlier) else None
+            if {*map(type, fused[first:place])} <= {refused}:
+                break
+        elif earlier.may_raise or step.may_raise or earlier.conflicts(step):
             break
     fused.insert(home, step)
-
-
-def conflicts(first: Step, second: Step) -> list[tuple[Access, Access]]:
-    """Return the pairs of accesses, one of them a write, that may touch the same bytes."""
-    pairs = [(a, b) for b in second.writes() for a in first.reads()]
-    pairs += [(a, b) for b in second.reads() + second.writes() for a in first.writes()]
-    return [(a, b) for a, b in pairs if a[0].may_overlap(b[0])]
-
-
-def in_step(a: Access, b: Access) -> bool:
-    """Tell whether two accesses meet only at equal indices, so one work-item makes both."""
-    return a[1] and b[1] and a[0].same_elements(b[0])

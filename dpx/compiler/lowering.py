@@ -6,7 +6,8 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeAlias, TypeVar
 
 from dpx.compiler import ir
-from dpx.compiler.fusion import fuse, in_step
+from dpx.compiler.footprint import Footprint, in_step
+from dpx.compiler.fusion import fuse
 from dpx.compiler.graph import Equation, Graph, Host, Var, Window
 from dpx.compiler.kernels.map import Map, fits, written
 from dpx.compiler.ops import Op, lookup, operand_type, resolve
@@ -28,6 +29,10 @@ Rule: TypeAlias = Callable[..., "Value | Region | Sequence[Value | Region]"]
 _R = TypeVar("_R", bound=Rule)
 
 _RULES: dict[Hashable, Rule] = {}
+
+# Each write to a buffer looks at the recipes that still read it. Beyond this many, which is more
+# than one kernel takes, the oldest are stored.
+_MOST_READERS = 64
 
 
 class LoweringError(RuntimeError):
@@ -61,6 +66,8 @@ class Context:
         self._steps: list[Step] = []
         self._live: dict[Var, Value] = {}  # the variables that something will still read
         self._homes: dict[Var, Region] = {}  # the stored ones, each in a buffer of its own
+        self._unfiled: list[Var] = []  # those not stored, and not yet among the `_readers`
+        self._readers: dict[Buffer, dict[Var, Footprint]] = {}  # recipes, by a buffer they read
         self._owned: set[Buffer] = set()
         self._uses = Counter(var for e in graph.equations for var in set(e.inputs))
         self._uses.update(set(graph.outputs))
@@ -175,10 +182,22 @@ class Context:
 
     def before_writing(self, region: Region) -> None:
         """Compute the values that will be needed later and still have to read `region`."""
-        for var, value in list(self._live.items()):
-            needed = self._uses[var] and var not in self._homes
-            if needed and any(read.may_overlap(region) for read, _ in value.reads()):
-                self.home(var)
+        for var in filter(self._is_pending, self._unfiled):
+            footprint = Footprint(self._live[var].reads())
+            for buffer in footprint.buffers:
+                self._readers.setdefault(buffer, {})[var] = footprint
+        self._unfiled.clear()
+        if readers := self._readers.get(region.buffer):
+            overwritten = Footprint([(region, False)])
+            for var, footprint in list(readers.items()):
+                if not self._is_pending(var):
+                    del readers[var]
+                elif len(readers) > _MOST_READERS or footprint.meetings(overwritten):
+                    self.home(var)
+                    del readers[var]
+
+    def _is_pending(self, var: Var) -> bool:
+        return self._uses[var] > 0 and var not in self._homes
 
     def _settle(self, var: Var, region: Region) -> None:
         self._homes[var] = region
@@ -187,17 +206,19 @@ class Context:
 
     def _lower(self, equation: Equation) -> None:
         self.equation = equation
-        where = f"the operation {equation.name!r}{equation.origin and f' ({equation.origin})'}"
         rule = _RULES.get(equation.op if isinstance(equation.op, str) else type(equation.op))
         if rule is None:
-            raise LoweringError(f"{where} has no lowering rule; add one with register_rule")
-        self._uses.subtract(set(equation.inputs))
-        results = rule(self, *(self._live[var] for var in equation.inputs), **equation.params)
+            raise LoweringError(
+                f"{_described(equation)} has no lowering rule; add one with register_rule"
+            )
+        for var in set(equation.inputs):
+            self._uses[var] -= 1
+        results = rule(self, *[self._live[var] for var in equation.inputs], **equation.params)
         if isinstance(results, Region) or not isinstance(results, list | tuple):
             results = [results]  # type: ignore[list-item]
         if len(results) != len(equation.outputs):
             raise LoweringError(
-                f"the rule for {where} returned {len(results)} outputs, "
+                f"the rule for {_described(equation)} returned {len(results)} outputs, "
                 f"and the trace has {len(equation.outputs)}"
             )
         for position, (var, result) in enumerate(zip(equation.outputs, results, strict=True)):
@@ -205,7 +226,7 @@ class Context:
             if not is_array or (result.shape, result.dtype) != (var.shape, var.dtype):
                 got = f"{result.dtype}{list(result.shape)}" if is_array else repr(result)
                 raise LoweringError(
-                    f"the rule for {where} returned {got}, "
+                    f"the rule for {_described(equation)} returned {got}, "
                     f"and the trace has {var.dtype}{list(var.shape)}"
                 )
             self._bind(var, result, position < equation.in_place)
@@ -220,6 +241,8 @@ class Context:
             self._settle(var, region.view(var.shape, var.strides))
         elif self._uses[var] > 1 and not value.is_cheap:
             self.home(var)  # if its users end up in one kernel, fusion drops this store again
+        else:
+            self._unfiled.append(var)
 
     def _can_adopt(self, var: Var, region: Region) -> bool:
         return (
@@ -227,6 +250,10 @@ class Context:
             and region.buffer.nbytes == region.size * var.dtype.itemsize
             and same_strides(var.shape, region.strides, var.strides)
         )
+
+
+def _described(equation: Equation) -> str:
+    return f"the operation {equation.name!r}{equation.origin and f' ({equation.origin})'}"
 
 
 def lower(graph: Graph, target: Target) -> Plan:

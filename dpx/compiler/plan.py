@@ -1,5 +1,6 @@
 """A program ready to run: launches in order, and the memory that they need."""
 
+import bisect
 from collections.abc import Sequence
 
 from dpx.compiler.graph import Host
@@ -55,16 +56,18 @@ class Plan:
     def _place_temporaries(self) -> None:
         used = [{region.buffer: None for region, _ in step.reads()} for step in self.steps]
         last_use = {buffer: when for when, buffers in enumerate(used) for buffer in buffers}
-        free: list[tuple[int, int]] = []  # (bytes, slot)
+        free: list[tuple[int, int]] = []  # (bytes, slot), in order
         for when, buffers in enumerate(used):
             for buffer in buffers:
                 if buffer not in self.slots:
-                    if best := min((x for x in free if x[0] >= buffer.nbytes), default=None):
-                        free.remove(best)
-                    self.slots[buffer] = best[1] if best else self._new_slot(buffer.nbytes)
+                    best = bisect.bisect_left(free, (buffer.nbytes,))
+                    fits = best < len(free)
+                    self.slots[buffer] = (
+                        free.pop(best)[1] if fits else self._new_slot(buffer.nbytes)
+                    )
             for buffer in buffers:
                 if (
                     last_use[buffer] == when
                     and (slot := self.slots[buffer]) >= self.first_temporary
                 ):
-                    free.append((self.allocations[slot - len(self.inputs)], slot))
+                    bisect.insort(free, (self.allocations[slot - len(self.inputs)], slot))

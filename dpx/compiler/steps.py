@@ -3,16 +3,15 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeAlias
 
 from dpx.compiler import ir
+from dpx.compiler.footprint import Access, Footprint
 from dpx.compiler.graph import Host
 from dpx.compiler.render import render
 from dpx.compiler.target import Target
 from dpx.compiler.values import Buffer, Region
-
-# A region, and whether the step's element i touches only the region's element i.
-Access: TypeAlias = tuple[Region, bool]
 
 
 class Step(ABC):
@@ -32,6 +31,17 @@ class Step(ABC):
     @abstractmethod
     def expand(self, target: Target) -> "Sequence[Action]":
         """Return the launches that do the work."""
+
+    @cached_property
+    def footprints(self) -> tuple[Footprint, Footprint]:
+        """What it reads, and what it writes."""
+        return Footprint(self.reads()), Footprint(self.writes())
+
+    def conflicts(self, later: "Step") -> list[tuple[Access, Access]]:
+        """Return the pairs of accesses, one of them a write, that may touch the same bytes."""
+        (read, written), (read_later, written_later) = self.footprints, later.footprints
+        overwritten = read.meetings(written_later) + written.meetings(written_later)
+        return overwritten + written.meetings(read_later)
 
     def absorb(self, later: "Step", target: Target) -> "Step | None":
         """Return one step that does this one's work and then `later`'s, if there is one."""

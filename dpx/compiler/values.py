@@ -5,7 +5,7 @@ extend the recipe, and the kernel that finally needs the elements evaluates it. 
 """
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
@@ -65,11 +65,13 @@ class Region(NamedTuple):
         """Tell whether the two ranges of bytes meet."""
         if self.buffer is not other.buffer:
             return False
-        (low, high), (other_low, other_high) = self._bytes(), other._bytes()
+        (low, high), (other_low, other_high) = self.byte_range(), other.byte_range()
         return max(low, other_low) < min(high, other_high)
 
-    def _bytes(self) -> list[int]:
-        return [self.offset + end * self.dtype.itemsize for end in span(self.shape, self.strides)]
+    def byte_range(self) -> tuple[int, int]:
+        """Return the first byte that it reaches in its buffer, and the one after the last."""
+        (low, high), size = span(self.shape, self.strides), self.dtype.itemsize
+        return self.offset + low * size, self.offset + high * size
 
 
 class Node:
@@ -120,26 +122,43 @@ class Node:
         return Node(self.kind, self.dtype, self.args, detail, strides)
 
 
-def walk(roots: Iterable[Node]) -> list[Node]:
-    """Return every step of the recipes once, operands before their users."""
-    seen: dict[Node, None] = {}
+def walk(roots: Iterable[Node], skipped: Container[Node] = ()) -> list[Node]:
+    """Return every step of the recipes once, operands before their users.
 
-    def visit(node: Node) -> None:
-        if node not in seen:
-            for arg in node.args:
-                visit(arg)
+    Steps in `skipped` are left out, with what lies only beneath them.
+    """
+    seen: dict[Node, None] = {}
+    users: list[tuple[Node, Iterator[Node]]] = []  # each with where to go on after it
+    pending = iter(roots)
+    while True:
+        for node in pending:
+            if node in seen or node in skipped:
+                continue
+            if node.args:
+                users.append((node, pending))
+                pending = iter(node.args)
+                break
+            seen[node] = None
+        else:
+            if not users:
+                return list(seen)
+            node, pending = users.pop()
             seen[node] = None
 
-    for root in roots:
-        visit(root)
-    return list(seen)
+
+def reads_of(nodes: Sequence[Node]) -> list[tuple[Region, bool]]:
+    """Return the regions that steps read, each with whether element i reads only element i."""
+    loads = [(node.detail, True) for node in nodes if node.kind == "read"]
+    return loads + [(node.detail[1], False) for node in nodes if node.kind == "gather"]
 
 
 def rewrite(root: Node, change: Callable[[Node], Node]) -> Node:
     """Rebuild a recipe from its leaves up, passing each step through `change`."""
     new: dict[Node, Node] = {}
     for node in walk([root]):
-        new[node] = change(node.with_args(tuple(new[arg] for arg in node.args)))
+        new[node] = change(
+            node.with_args(tuple([new[arg] for arg in node.args])) if node.args else node
+        )
     return new[root]
 
 
@@ -181,7 +200,7 @@ class Value:
         The formula takes and returns IR expressions. It is part of the key of generated kernels,
         so it must compare equal from call to call: a module's function, not a fresh lambda.
         """
-        args = tuple(operand.broadcast_to(shape).node for operand in operands)
+        args = tuple([operand.broadcast_to(shape).node for operand in operands])
         return cls(shape, Node("apply", dtype, args, formula))
 
     @property
@@ -208,10 +227,8 @@ class Value:
         return not node.args or all(n.kind in ("scalar", "apply") for n in walk([node]))
 
     def reads(self) -> list[tuple[Region, bool]]:
-        """Return the regions it reads, each with whether element i reads only element i there."""
-        nodes = walk([self.node])
-        loads = [(node.detail, True) for node in nodes if node.kind == "read"]
-        return loads + [(node.detail[1], False) for node in nodes if node.kind == "gather"]
+        """Return the regions it reads; see `reads_of`."""
+        return reads_of(walk([self.node]))
 
     def astype(self, dtype: DType) -> "Value":
         """Return the elements converted to `dtype`."""

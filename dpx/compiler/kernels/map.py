@@ -2,18 +2,22 @@
 
 import functools
 import math
+from typing import NamedTuple, TypeAlias
 
 from dpx.compiler import ir
-from dpx.compiler.fusion import conflicts, in_step
+from dpx.compiler.footprint import Access, Footprint, in_step
 from dpx.compiler.nest import Nest, Operands, Pattern, Point
-from dpx.compiler.steps import Access, Launch, Step
+from dpx.compiler.steps import Launch, Step
 from dpx.compiler.strides import Shape, axis_order, cdiv, merge_axes
 from dpx.compiler.target import Target
-from dpx.compiler.values import Buffer, Node, Region, Value, rewrite, walk
+from dpx.compiler.values import Buffer, Node, Region, Value, reads_of, rewrite, walk
+
+Stores: TypeAlias = list[tuple[Value, Value]]  # each a destination, and what it gets
 
 # The most operands and operations in one kernel. Arguments must fit in 1 KiB on some GPUs.
 MAX_OPERANDS = 48
 MAX_NODES = 192
+MAX_ARGUMENTS = 112
 
 _CPU_GROUP = 4096  # a work-group is a task for one thread, so it should be long
 _CPU_TILE = (16, 128)
@@ -25,11 +29,28 @@ _GPU_TILE = (32, 8)
 
 def fits(values: list[Value]) -> bool:
     """Tell whether one kernel may evaluate all the values."""
-    nodes = walk(value.node for value in values)
-    walks = {node.strides for node in nodes if node.strides is not None}
-    operands = sum(node.kind != "apply" for node in nodes)
-    strides = sum(len(strides) for strides in walks)
-    return len(nodes) <= MAX_NODES and operands <= MAX_OPERANDS and operands + strides <= 112
+    return _Demand().adding(walk([value.node for value in values])).fits
+
+
+class _Demand(NamedTuple):
+    """What some steps of recipes ask of a kernel."""
+
+    nodes: int = 0
+    operands: int = 0
+    walks: frozenset[Shape] = frozenset()
+
+    def adding(self, nodes: list[Node]) -> "_Demand":
+        operands = [node.strides for node in nodes if node.kind != "apply"]
+        walks = self.walks.union([strides for strides in operands if strides is not None])
+        return _Demand(self.nodes + len(nodes), self.operands + len(operands), walks)
+
+    @property
+    def fits(self) -> bool:
+        return (
+            self.nodes <= MAX_NODES
+            and self.operands <= MAX_OPERANDS
+            and self.operands + sum(map(len, self.walks)) <= MAX_ARGUMENTS
+        )
 
 
 def written(destination: Value) -> Access:
@@ -44,12 +65,20 @@ class Map(Step):
     A destination is a value that reads the memory to write, or gathers from it to scatter.
     """
 
-    def __init__(self, shape: Shape, stores: list[tuple[Value, Value]]) -> None:
+    def __init__(self, shape: Shape, stores: Stores, base: "Map | None" = None) -> None:
+        """Make the stores of `base`, whose recipes are not walked again, and then `stores`."""
         self.shape = shape
-        self.stores = stores
-        shifts = [Value(shape, arg) for to, _ in stores for arg in to.node.args]
-        self._reads = [x for value in [v for _, v in stores] + shifts for x in value.reads()]
-        self._writes = [written(destination) for destination, _ in stores]
+        self.stores: Stores = base.stores + stores if base else stores
+        destinations = [to.node for to, _ in stores]
+        shifts = [shift for node in destinations for shift in node.args]
+        nodes = walk([x.node for _, x in stores] + shifts, base._nodes if base else ())
+        reads, writes = reads_of(nodes), [written(to) for to, _ in stores]
+        self._nodes: set[Node] = base._nodes.union(nodes) if base else set(nodes)
+        self._demand: _Demand = (base._demand if base else _Demand()).adding(nodes + destinations)
+        self._reads: list[Access] = base._reads + reads if base else reads
+        self._writes: list[Access] = base._writes + writes if base else writes
+        read_before, written_before = base.footprints if base else (None, None)
+        self.footprints = Footprint(reads, read_before), Footprint(writes, written_before)
 
     def reads(self) -> list[Access]:
         return self._reads
@@ -61,27 +90,38 @@ class Map(Step):
         """Return `value` taking what this step stores straight from the recipes."""
 
         def replace(node: Node) -> Node:
-            for (region, pointwise), (_, stored) in zip(self._writes, self.stores, strict=True):
-                if pointwise and node.kind == "read" and node.detail.same_elements(region):
-                    return stored.node
+            if node.kind == "read" and node.detail.buffer in self.footprints[1].buffers:
+                read = node.detail
+                for (region, pointwise), (_, stored) in zip(self._writes, self.stores, strict=True):
+                    if region.offset == read.offset and pointwise and read.same_elements(region):
+                        return stored.node
             return node
 
         return Value(value.shape, rewrite(value.node, replace))
+
+    def outlasting(self, later: Step) -> Stores:
+        """Return the stores that `later` does not make again."""
+        meetings = self.footprints[1].meetings(later.footprints[1])
+        if not (again := {first for first, second in meetings if in_step(first, second)}):
+            return self.stores
+        return [
+            x for x, access in zip(self.stores, self._writes, strict=True) if access not in again
+        ]
 
     def absorb(self, later: Step, target: Target) -> Step | None:
         if not isinstance(later, Map) or later.shape != self.shape:
             return None
         if not all(pointwise for _, pointwise in later.writes()):
             return None
-        if not all(in_step(a, b) for a, b in conflicts(self, later)):
-            return None
-        stores = [
-            store
-            for store, access in zip(self.stores, self._writes, strict=True)
-            if not any(in_step(access, again) for again in later.writes())
-        ]
-        stores += [(destination, self.forward(value)) for destination, value in later.stores]
-        return Map(self.shape, stores) if fits([x for pair in stores for x in pair]) else None
+        stores, kept = later.stores, self.stores
+        if conflicts := self.conflicts(later):
+            if not all(in_step(a, b) for a, b in conflicts):
+                return None
+            stores, kept = [(to, self.forward(x)) for to, x in stores], self.outlasting(later)
+        joined = (
+            Map(self.shape, stores, self) if kept is self.stores else Map(self.shape, kept + stores)
+        )
+        return joined if joined._demand.fits else None
 
     def keeping(self, needed: set[Buffer]) -> Step | None:
         stores = [pair for pair in self.stores if written(pair[0])[0].buffer in needed]

@@ -3,20 +3,18 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
-from dpx.compiler.fusion import conflicts, in_step
-from dpx.compiler.kernels.map import Map, fits, written
+from dpx.compiler.footprint import Access, in_step
+from dpx.compiler.kernels.map import Map, Stores, fits, written
 from dpx.compiler.kernels.reduce.kernel import Reduced, reduce_kernel
 from dpx.compiler.kernels.teams import Axes, Schedule, memory_order, reduction_schedule
 from dpx.compiler.nest import Nest
 from dpx.compiler.reductions import Reduction
-from dpx.compiler.steps import Access, Launch, Step
+from dpx.compiler.steps import Launch, Step
 from dpx.compiler.strides import Shape, dense_strides
 from dpx.compiler.target import Target
-from dpx.compiler.values import Buffer, Node, Region, Value, rewrite, walk
-
-Stores: TypeAlias = list[tuple[Value, Value]]
+from dpx.compiler.values import Buffer, Node, Region, Value, reads_of, rewrite, walk
 
 _MOST_FOLDS = 8
 
@@ -43,7 +41,7 @@ class Rows(Step):
         self.stores = stores
         self._operands = [x for fold in folds for x in fold.operands]
         self._map = Map(shape, stores)
-        self._reads = [read for x in self._operands for read in x.reads()] + self._map.reads()
+        self._reads = reads_of(walk([x.node for x in self._operands])) + self._map.reads()
 
     @classmethod
     def into(cls, results: Sequence[Region], fold: Fold, axes: Shape) -> "Rows":
@@ -63,6 +61,8 @@ class Rows(Step):
 
     def keeping(self, needed: set[Buffer]) -> Step | None:
         stores = [pair for pair in self.stores if written(pair[0])[0].buffer in needed]
+        if len(stores) == len(self.stores):
+            return self
         return Rows(self.shape, self.axes, self.folds, stores) if stores else None
 
     # Fusion
@@ -82,8 +82,8 @@ class Rows(Step):
 
     def _related(self, other: Step) -> bool:
         """Tell whether the two steps touch the same memory, so that joining them saves a trip."""
-        mine = {region.buffer for region, _ in self.reads() + self.writes()}
-        return any(region.buffer in mine for region, _ in other.reads() + other.writes())
+        mine, theirs = self.footprints, other.footprints
+        return any(not a.buffers.keys().isdisjoint(b.buffers) for a in mine for b in theirs)
 
     def _from_map(self, step: Map) -> "Rows | None":
         """Return an elementwise step over the full shape, or over the rows, in this one's terms."""
@@ -112,7 +112,7 @@ class Rows(Step):
         return Rows(self.shape, self.axes, [], stores)
 
     def _then(self, later: "Rows | None", target: Target) -> "Rows | None":
-        if later is None or not all(in_step(a, b) for a, b in conflicts(self, later)):
+        if later is None or not all(in_step(a, b) for a, b in self.conflicts(later)):
             return None
 
         def renumber(node: Node) -> Node:
@@ -124,12 +124,7 @@ class Rows(Step):
             return self._map.forward(Value(x.shape, rewrite(x.node, renumber)))
 
         folds = self.folds + [Fold(r, tuple(map(forward, xs))) for r, xs in later.folds]
-        stores = [
-            store
-            for store, access in zip(self.stores, self.writes(), strict=True)
-            if not any(in_step(access, again) for again in later.writes())
-        ]
-        stores += [(destination, forward(x)) for destination, x in later.stores]
+        stores = self._map.outlasting(later) + [(to, forward(x)) for to, x in later.stores]
         joined = Rows(self.shape, self.axes, folds, stores)
         return joined if joined._is_sensible(target) else None
 
