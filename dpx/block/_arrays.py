@@ -4,21 +4,21 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from dpx.block._barriers import Access, Kind
+from dpx.block._barriers import MemoryUse, UseKind
 from dpx.block._group import (
     ALWAYS,
-    Group,
     Held,
     Registers,
+    WorkGroup,
     bits_of,
-    keys_of,
-    read,
+    combinations,
+    load_run,
+    masked_by,
+    store_run,
     vector_bits,
-    when,
-    write,
 )
 from dpx.block._tensor import Operand, Tensor, as_tensor, broadcast
-from dpx.block._trace import Scoped, current
+from dpx.block._trace import Scoped, kernel_trace
 from dpx.compiler import ir
 from dpx.compiler.ir import Expr
 
@@ -26,8 +26,8 @@ _CATEGORIES = {"b": 0, "i": 1, "u": 1, "f": 2, "c": 3}
 
 
 @dataclass(eq=False)
-class Parameter:
-    """An array argument. Those that overlap have the same `memory`."""
+class ArrayParameter:
+    """An array argument. `memory` has its own bit, and that of each array that it overlaps."""
 
     name: str
     position: int
@@ -39,10 +39,10 @@ class Parameter:
     bounds: tuple[Expr, Expr] = field(init=False)  # of the valid offsets, in debug mode
 
 
-class Array(Scoped):
+class GlobalArray(Scoped):
     """An array argument as the kernel sees it. Its sizes are passed as arguments of their own."""
 
-    def __init__(self, dtype: ir.DType, parameter: Parameter) -> None:
+    def __init__(self, dtype: ir.DType, parameter: ArrayParameter) -> None:
         super().__init__()
         self.dtype, self._parameter = dtype, parameter
 
@@ -61,8 +61,10 @@ def as_mask(mask: Operand | None) -> Tensor:
 class _Transfer:
     """The operands of one access, broadcast, and the statements that carry it out."""
 
-    def __init__(self, kind: Kind, array: Array, offsets: Any, value: Any, mask: Any) -> None:
-        if not isinstance(array, Array):
+    def __init__(
+        self, kind: UseKind, array: GlobalArray, offsets: Any, value: Any, mask: Any
+    ) -> None:
+        if not isinstance(array, GlobalArray):
             raise TypeError(f"expected one of the kernel's array arguments, not {array!r}")
         self.kind, self.array, self.parameter = kind, array, array._parameter
         if kind != "read":
@@ -85,19 +87,19 @@ class _Transfer:
             )
         self.pattern = (self.parameter, id(given)) if given._is_distinct else None
 
-    def record(self, step: Callable[[Group], None]) -> None:
-        current().record(step, self.array, self.offsets, self.values, self.mask)
+    def record(self, step: Callable[[WorkGroup], None]) -> None:
+        kernel_trace().record(step, self.array, self.offsets, self.values, self.mask)
 
     def result(self) -> Tensor:
         result = Tensor(self.array.dtype, self.offsets.shape, self.offsets.layout)
-        current().link(self.offsets, result)
+        kernel_trace().link(self.offsets, result)
         return result
 
-    def begin(self, group: Group) -> Registers:
+    def begin(self, group: WorkGroup) -> Registers:
         """Place any barrier, and return where the access takes part."""
         threads, offsets = self.offsets._held
         pattern = self.pattern if group.is_first_copy(threads) is ALWAYS else None
-        group.barriers.touch(Access(True, 1 << self.parameter.memory, self.kind, pattern))
+        group.barriers.touch(MemoryUse(True, self.parameter.memory, self.kind, pattern))
         masks = self.mask._held.registers
         if group.report is None:
             return masks
@@ -108,7 +110,7 @@ class _Transfer:
             for key, x in wide.items()
         }
 
-    def each(self, group: Group, masks: Registers, access: Callable[..., None]) -> None:
+    def each(self, group: WorkGroup, masks: Registers, access: Callable[..., None]) -> None:
         """Call `access(pointer, offset, keys)` under the mask, for single registers or runs.
 
         Runs need adjacent offsets, which is known here, and alignment and a mask that does not
@@ -124,10 +126,10 @@ class _Transfer:
         bits = vector_bits(steps, pointer.dtype, group.target)
         if not bits:
             for key, offset in offsets.items():
-                with when(masks[key]):
+                with masked_by(masks[key]):
                     access(pointer, offset, [key])
             return
-        runs = [[key | k for k in keys_of(bits)] for key in offsets if not key & sum(bits)]
+        runs = [[key | k for k in combinations(bits)] for key in offsets if not key & sum(bits)]
         width, tests = len(runs[0]), {}
         bases: dict[Any, tuple[Expr, int]] = {}
         places = {}
@@ -145,27 +147,29 @@ class _Transfer:
             whole = ir.let("whole", whole & ir.cast(test, ir.int32))
         with ir.if_(whole):
             for run in runs:
-                with when(masks[run[0]]):
+                with masked_by(masks[run[0]]):
                     access(*places[run[0]], run)
         with ir.else_():
             for run in runs:
                 base, start = places[run[0]]
                 for k, key in enumerate(run):
-                    with when(masks[key]):
+                    with masked_by(masks[key]):
                         access(base, start + k, [key])
 
 
-def load(array: Array, offsets: Operand, mask: Operand | None = None, other: Operand = 0) -> Tensor:
+def load(
+    array: GlobalArray, offsets: Operand, mask: Operand | None = None, other: Operand = 0
+) -> Tensor:
     """Return the elements at `offsets` from the first, and `other` where `mask` is false."""
     transfer = _Transfer("read", array, offsets, other, mask)
     result = transfer.result()
 
-    def step(group: Group) -> None:
+    def step(group: WorkGroup) -> None:
         masks, (threads, others) = transfer.begin(group), transfer.values._held
         variables = {key: ir.var("loaded", value) for key, value in others.items()}
 
         def access(pointer: Expr, offset: ir.Operand, keys: list[int]) -> None:
-            for key, value in zip(keys, read(pointer, offset, len(keys)), strict=True):
+            for key, value in zip(keys, load_run(pointer, offset, len(keys)), strict=True):
                 variables[key].set(value)
 
         transfer.each(group, masks, access)
@@ -175,20 +179,24 @@ def load(array: Array, offsets: Operand, mask: Operand | None = None, other: Ope
     return result
 
 
-def store(array: Array, offsets: Operand, value: Operand, mask: Operand | None = None) -> None:
+def store(
+    array: GlobalArray, offsets: Operand, value: Operand, mask: Operand | None = None
+) -> None:
     """Write `value`, in the array's dtype, at `offsets` where `mask` is true."""
     transfer = _Transfer("write", array, offsets, value, mask)
 
-    def step(group: Group) -> None:
+    def step(group: WorkGroup) -> None:
         masks, (threads, values) = transfer.begin(group), transfer.values._held
-        with when(group.is_first_copy(threads)):
-            transfer.each(group, masks, lambda p, at, keys: write(p, at, [values[k] for k in keys]))
+        with masked_by(group.is_first_copy(threads)):
+            transfer.each(
+                group, masks, lambda p, at, keys: store_run(p, at, [values[k] for k in keys])
+            )
 
     transfer.record(step)
 
 
 def atomic_add(
-    array: Array, offsets: Operand, value: Operand, mask: Operand | None = None
+    array: GlobalArray, offsets: Operand, value: Operand, mask: Operand | None = None
 ) -> Tensor:
     """Add `value` at `offsets` atomically; return what was there, and 0 where `mask` is false."""
     transfer = _Transfer("atomic", array, offsets, value, mask)
@@ -196,12 +204,12 @@ def atomic_add(
         raise TypeError(f"atomic_add needs integers or floats of 32 or 64 bits, not {array.dtype}")
     result = transfer.result()
 
-    def step(group: Group) -> None:
+    def step(group: WorkGroup) -> None:
         masks, (threads, values) = transfer.begin(group), transfer.values._held
         olds = {key: ir.var("before", ir.const(0, array.dtype)) for key in values}
-        with when(first := group.is_first_copy(threads)):
+        with masked_by(first := group.is_first_copy(threads)):
             for key, offset in transfer.offsets._held.registers.items():
-                with when(masks[key]):
+                with masked_by(masks[key]):
                     olds[key].set(
                         ir.atomic("add", transfer.parameter.pointer + offset, values[key])
                     )

@@ -6,10 +6,10 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from dpx.compiler import ir
 
-Kind: TypeAlias = Literal["read", "write", "atomic"]
+UseKind: TypeAlias = Literal["read", "write", "atomic"]
 
 
-class Access(NamedTuple):
+class MemoryUse(NamedTuple):
     """What the work-group does to memory.
 
     `where` has a bit for each byte of local memory, or for each array in global memory. In
@@ -18,10 +18,10 @@ class Access(NamedTuple):
 
     is_global: bool
     where: int
-    kind: Kind
+    kind: UseKind
     pattern: Hashable = None
 
-    def races(self, other: "Access") -> bool:
+    def races(self, other: "MemoryUse") -> bool:
         """Tell whether the two need a barrier between them."""
         if self.is_global != other.is_global or not self.where & other.where:
             return False
@@ -37,7 +37,7 @@ class _LoopStart(NamedTuple):
     depth: int
 
 
-def _depend(these: Iterable[Access], those: Iterable[Access]) -> bool:
+def _depend(these: Iterable[MemoryUse], those: Iterable[MemoryUse]) -> bool:
     """Stores to an array are left unordered among partitions, as among work-groups."""
     pairs = ((a, b) for b in those for a in these)
     return any(a.races(b) and not (a.is_global and a.kind == b.kind) for a, b in pairs)
@@ -47,14 +47,14 @@ class Barriers:
     """The accesses since the last barrier, as a kernel's statements are made in order."""
 
     def __init__(self) -> None:
-        self._pending: set[Access | _LoopStart] = set()
-        self._heads: list[list[Access]] = []  # what each open loop does before its first barrier
-        self._partitions: list[list[Access]] | None = None
+        self._pending: set[MemoryUse | _LoopStart] = set()
+        self._heads: list[list[MemoryUse]] = []  # what each open loop does before its first barrier
+        self._partitions: list[list[MemoryUse]] | None = None
 
-    def _accesses(self) -> list[Access]:
-        return [x for x in self._pending if isinstance(x, Access)]
+    def _accesses(self) -> list[MemoryUse]:
+        return [x for x in self._pending if isinstance(x, MemoryUse)]
 
-    def touch(self, access: Access) -> None:
+    def touch(self, access: MemoryUse) -> None:
         """Announce an access, outside any branch that only some work-items take."""
         self._separate([access])
         for depth, head in enumerate(self._heads):
@@ -70,7 +70,7 @@ class Barriers:
                 )
             self._partitions[-1].append(access._replace(pattern=None))
 
-    def _separate(self, coming: list[Access]) -> None:
+    def _separate(self, coming: list[MemoryUse]) -> None:
         if self._partitions is None:
             if racing := [a for a in self._accesses() if any(map(a.races, coming))]:
                 self._barrier(any(a.is_global for a in racing))

@@ -13,15 +13,15 @@ import numpy as np
 from dpx.block import _shared
 from dpx.block._arrays import as_mask
 from dpx.block._control import as_tuple, loop, shaped_like
-from dpx.block._group import Group, Held, keys_of, when
+from dpx.block._group import Held, WorkGroup, combinations, masked_by
 from dpx.block._layouts import (
     Distributed,
-    Layout,
     PaddedSharedLayout,
     SliceLayout,
     SwizzledSharedLayout,
+    TensorLayout,
+    as_int,
     axis_bits,
-    integer,
     powers_of_two,
 )
 from dpx.block._shapes import reshape
@@ -31,14 +31,14 @@ from dpx.block._tensor import (
     Tensor,
     as_tensor,
     broadcast,
-    derive,
-    distributed,
     elementwise,
     full,
     parent_of,
-    reshaping,
+    require_distributed,
+    reshaped_bits,
+    with_inferred_layout,
 )
-from dpx.block._trace import current, define
+from dpx.block._trace import kernel_trace, record_results
 from dpx.compiler import ir, ops
 from dpx.compiler.ir import Expr
 
@@ -51,7 +51,7 @@ class _Combiner:
     """A user's function of two elements, traced once on scalars."""
 
     def __init__(self, fn: Callable[..., Any], xs: Sequence[Tensor]) -> None:
-        trace, dtypes = current(), [x.dtype for x in xs]
+        trace, dtypes = kernel_trace(), [x.dtype for x in xs]
         with trace.scope("combiner") as self._scope:
             self._inputs = [Tensor(dtype, (), None) for dtype in dtypes * 2]
             returned = as_tuple(fn(*self._inputs))
@@ -70,7 +70,7 @@ class _Combiner:
             for k, x in enumerate(self._outputs)
         )
 
-    def __call__(self, group: Group, a: Sequence[Held], b: Sequence[Held]) -> list[Held]:
+    def __call__(self, group: WorkGroup, a: Sequence[Held], b: Sequence[Held]) -> list[Held]:
         results = [Held(x.threads, {}) for x in b]
         for key in b[0].registers:
             for scalar, held in zip(self._inputs, [*a, *b], strict=True):
@@ -82,21 +82,21 @@ class _Combiner:
 
 
 def _operands(name: str, x: Any) -> tuple[Tensor, ...]:
-    xs = [distributed(name, item) for item in as_tuple(x) or (x,)]
+    xs = [require_distributed(name, item) for item in as_tuple(x) or (x,)]
     if len({item.shape for item in xs}) > 1:
         raise ValueError(f"{name} needs tensors of one shape, not {[item.shape for item in xs]}")
     return broadcast(*xs)
 
 
-def _is_set(group: Group, held: Held, bit: int) -> Expr:
+def _is_set(group: WorkGroup, held: Held, bit: int) -> Expr:
     return ir.let("upper", (group.item & 1 << held.threads.index(bit)) != 0)
 
 
-def _is_far(group: Group, held: Held, bit: int) -> bool:
+def _is_far(group: WorkGroup, held: Held, bit: int) -> bool:
     return bit in held.threads and not group.can_shuffle(held.threads.index(bit))
 
 
-def _halves(group: Group, held: Held, bit: int, gathered: int) -> tuple[Held, Held]:
+def _halves(group: WorkGroup, held: Held, bit: int, gathered: int) -> tuple[Held, Held]:
     """Return the elements whose index lacks a bit, and has it, each in the items of both.
 
     If that takes local memory, all the `gathered` bits are brought into registers at once.
@@ -124,15 +124,16 @@ def reduce(x: Tensor | Sequence[Tensor], axis: int | None, fn: Callable[..., Any
     xs = _operands("reduce", x)
     if axis is None:
         xs, axis = tuple(reshape(item, [int(np.prod(item.shape))]) for item in xs), 0
-    shape, dim = xs[0].shape, integer("axis", axis)
+    shape, dim = xs[0].shape, as_int("axis", axis)
     if not 0 <= dim < len(shape):
         raise ValueError(f"axis must be from 0 to {len(shape) - 1} for shape {shape}, not {dim}")
     combine, rest = _Combiner(fn, xs), shape[:dim] + shape[dim + 1 :]
     results = [
-        derive(t, rest, lambda a: SliceLayout(dim, a), lambda b: parent_of(b, dim)) for t in xs
+        with_inferred_layout(t, rest, lambda a: SliceLayout(dim, a), lambda b: parent_of(b, dim))
+        for t in xs
     ]
 
-    def compute(group: Group, *operands: Held) -> list[Held]:
+    def compute(group: WorkGroup, *operands: Held) -> list[Held]:
         held, bits = list(operands), axis_bits(shape, dim)
         if combine.commutes:  # any order will do, so each item starts with all that it holds
             threads = held[0].threads
@@ -142,10 +143,10 @@ def reduce(x: Tensor | Sequence[Tensor], axis: int | None, fn: Callable[..., Any
             gathered = sum(itertools.islice(far, _GATHERED_BITS))
             low, high = zip(*(_halves(group, item, bit, gathered) for item in held), strict=True)
             held = combine(group, low, high)
-        names = reshaping((*shape[:dim], 1, *shape[dim + 1 :]), rest)
+        names = reshaped_bits((*shape[:dim], 1, *shape[dim + 1 :]), rest)
         return [item.renamed(names) for item in held]
 
-    define(results, compute, *xs)
+    record_results(results, compute, *xs)
     return shaped_like(x, results)
 
 
@@ -158,12 +159,12 @@ def associative_scan(
     """
     xs = _operands("associative_scan", x)
     shape, rank = xs[0].shape, len(xs[0].shape)
-    if not -rank <= (axis := integer("axis", axis)) < rank:
+    if not -rank <= (axis := as_int("axis", axis)) < rank:
         raise ValueError(f"axis must be from {-rank} to {rank - 1} for shape {shape}, not {axis}")
     combine = _Combiner(fn, xs)
-    results = [derive(item, shape, lambda a: a, lambda b: b) for item in xs]
+    results = [with_inferred_layout(item, shape, lambda a: a, lambda b: b) for item in xs]
 
-    def compute(group: Group, *operands: Held) -> list[Held]:
+    def compute(group: WorkGroup, *operands: Held) -> list[Held]:
         # After each bit, `scans` are right within runs twice as long, and `totals` sum those runs.
         scans, totals = [Held(t, dict(r)) for t, r in operands], list(operands)
         bits = axis_bits(shape, axis % rank)
@@ -185,15 +186,15 @@ def associative_scan(
                 totals = combine(group, earlier, later)
         return scans
 
-    define(results, compute, *xs)
+    record_results(results, compute, *xs)
     return shaped_like(x, results)
 
 
 def histogram(
-    x: Tensor, bins: int, mask: Operand | None = None, layout: Layout | None = None
+    x: Tensor, bins: int, mask: Operand | None = None, layout: TensorLayout | None = None
 ) -> Tensor:
     """Count, as int32, how often each integer from 0 up to `bins` occurs. Others are dropped."""
-    if len(distributed("histogram", x).shape) != 1:
+    if len(require_distributed("histogram", x).shape) != 1:
         raise ValueError(f"histogram takes a 1-D tensor, not {x!r}; reshape it")
     if x.dtype.kind not in "iu":
         raise ValueError(f"histogram counts integers, not {x.dtype}; use astype")
@@ -205,25 +206,25 @@ def histogram(
     (bins,) = powers_of_two("the bins", [bins])
     result = Tensor(ir.int32, (bins,), layout)
 
-    def compute(group: Group, numbers: Held, masks: Held) -> Held:
+    def compute(group: WorkGroup, numbers: Held, masks: Held) -> Held:
         group.barriers.refuse_in_partition("a histogram")
         threads, bits = result._threads(group), axis_bits(result.shape, 0)
         first = group.position(threads, {bit: bit for bit in bits})
-        keys = keys_of(bit for bit in bits if bit not in threads)
+        keys = combinations(bit for bit in bits if bit not in threads)
         with group.scratch(ir.int32, bins) as (counts, announce):
             announce("write")
-            with when(group.is_first_copy(threads)):
+            with masked_by(group.is_first_copy(threads)):
                 for key in keys:
                     counts[first + key] = 0
             announce("atomic")
-            with when(group.is_first_copy(numbers.threads)):
+            with masked_by(group.is_first_copy(numbers.threads)):
                 for key, number in numbers.registers.items():
                     with ir.if_(masks.registers[key] & (ir.cast(number, ir.uint64) < bins)):
                         ir.atomic("add", counts + number, 1)
             announce("read")
             return Held(threads, {key: ir.let("count", counts[first + key]) for key in keys})
 
-    define([result], compute, values, counted)
+    record_results([result], compute, values, counted)
     return result
 
 
@@ -233,17 +234,21 @@ def dot(a: Tensor, b: Tensor, acc: Tensor | None = None) -> Tensor:
     The factors may have any layouts. Without `acc`, the result has the layout of `a`, and the
     dtype that their product has.
     """
-    shapes = [distributed("dot", x).shape for x in (a, b)]
+    shapes = [require_distributed("dot", x).shape for x in (a, b)]
     if len(a.shape) != 2 or len(b.shape) != 2 or a.shape[1] != b.shape[0]:
         raise ValueError(
             f"dot multiplies shapes (m, k) and (k, n), not {shapes[0]} and {shapes[1]}"
         )
     shape, depth = (a.shape[0], b.shape[1]), a.shape[1]
-    dtype = ops.resolve(ops.TABLE["multiply"], [a.dtype, b.dtype], current().target.fp64).output
+    dtype = ops.resolve(
+        ops.TABLE["multiply"], [a.dtype, b.dtype], kernel_trace().target.fp64
+    ).output
     if acc is None:
         acc = full(shape, 0, dtype, a.layout)
-        current().link(a, acc)
-    if distributed("dot", acc).shape != shape or not np.can_cast(dtype, acc.dtype, "same_kind"):
+        kernel_trace().link(a, acc)
+    if require_distributed("dot", acc).shape != shape or not np.can_cast(
+        dtype, acc.dtype, "same_kind"
+    ):
         raise ValueError(f"{acc!r} cannot accumulate a {dtype} product of shape {shape}")
     # One step along k reads a column of a and a row of b. The pad spreads a column over the banks.
     left = _shared.allocate_shared(a.dtype, a.shape, PaddedSharedLayout([(max(depth, 32), 1)]), a)
@@ -258,7 +263,7 @@ def dot(a: Tensor, b: Tensor, acc: Tensor | None = None) -> Tensor:
         x, y = factor(columns, k, 1, total)[:, None], factor(right, k, 0, total)[None, :]
         return elementwise(_FMA, x, y, total) if total.dtype.char in "fd" else x * y + total
 
-    unroll = 8 if current().target.shape == "gpu" else 0
+    unroll = 8 if kernel_trace().target.shape == "gpu" else 0
     result: Tensor = loop(0, depth, add_product, acc, 1, unroll)
     _shared.shared_dealloc(left)
     _shared.shared_dealloc(right)

@@ -4,11 +4,19 @@ import copy
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from dpx.block._group import Group, Held, Registers, keys_of
-from dpx.block._layouts import AutoLayout, agree, index_bits, integer, integers, log2, powers_of_two
+from dpx.block._group import Held, Registers, WorkGroup, combinations
+from dpx.block._layouts import (
+    AutoLayout,
+    as_int,
+    as_ints,
+    index_bits,
+    layouts_agree,
+    log2,
+    powers_of_two,
+)
 from dpx.block._shared import Shared
 from dpx.block._tensor import Operand, Tensor, as_tensor
-from dpx.block._trace import Partition, Scope, Scoped, current, define
+from dpx.block._trace import Partition, Scope, Scoped, kernel_trace, record_results
 from dpx.compiler import ir
 
 
@@ -18,10 +26,10 @@ def _counter() -> Tensor:
     return counter
 
 
-def _grid_value(read: Callable[[int], ir.Expr], axis: int) -> Tensor:
-    if integer("axis", axis) not in range(3):
+def _grid_value(load_run: Callable[[int], ir.Expr], axis: int) -> Tensor:
+    if as_int("axis", axis) not in range(3):
         raise ValueError(f"a grid has the axes 0, 1 and 2, not {axis}")
-    define([result := _counter()], lambda group: group.scalar(read(axis)))
+    record_results([result := _counter()], lambda group: group.scalar(load_run(axis)))
     return result
 
 
@@ -47,14 +55,14 @@ def shaped_like(given: Any, values: Sequence[Any]) -> Any:
     return tuple(values) if isinstance(given, tuple | list) else values[0] if values else None
 
 
-def _like(x: Tensor) -> Tensor:
+def _of_same_type(x: Tensor) -> Tensor:
     result = Tensor(x.dtype, x.shape, x.layout)
     result._is_weak = x._is_weak
-    current().link(x, result)
+    kernel_trace().link(x, result)
     return result
 
 
-def _fixed(variables: Registers) -> Registers:
+def _present_values(variables: Registers) -> Registers:
     return {key: ir.let("c", variable) for key, variable in variables.items()}
 
 
@@ -72,14 +80,14 @@ def fori_loop(
 
 def loop(start: Any, stop: Any, body: Any, init: Any, step: Any, unroll: int) -> Any:
     """`fori_loop`, with a hint for the device's compiler."""
-    trace, bounds = current(), [as_tensor(x) for x in (start, stop, step)]
+    trace, bounds = kernel_trace(), [as_tensor(x) for x in (start, stop, step)]
     if any(x.shape or x.dtype.kind not in "iu" for x in bounds):
         raise ValueError(f"a loop's start, stop and step are integer scalars, not {bounds}")
     if not isinstance(step, Tensor) and step == 0:
         raise ValueError("a loop's step must not be 0")
     firsts = [as_tensor(x) for x in as_tuple(init)]
     with trace.scope("loop") as scope:
-        index, carried = _counter(), [_like(x) for x in firsts]
+        index, carried = _counter(), [_of_same_type(x) for x in firsts]
         returned = as_tuple(
             body(index) if init is None else body(index, shaped_like(init, carried))
         )
@@ -87,11 +95,11 @@ def loop(start: Any, stop: Any, body: Any, init: Any, step: Any, unroll: int) ->
             raise ValueError(
                 f"the loop carries {len(carried)} values, and its body returns {returned}"
             )
-        nexts = [_next(old, new) for old, new in zip(carried, returned, strict=False)]
+        nexts = [_next_carried(old, new) for old, new in zip(carried, returned, strict=False)]
         trace.use(*nexts)
-    results = [_like(x) for x in firsts]
+    results = [_of_same_type(x) for x in firsts]
 
-    def emit(group: Group) -> None:
+    def emit(group: WorkGroup) -> None:
         low, high, by = (ir.cast(x._held.registers[0], ir.int64) for x in bounds)
         variables = [
             {k: ir.var("carried", v) for k, v in x._held.registers.items()} for x in firsts
@@ -99,7 +107,7 @@ def loop(start: Any, stop: Any, body: Any, init: Any, step: Any, unroll: int) ->
 
         def hold(tensors: list[Tensor]) -> None:
             for tensor, first, registers in zip(tensors, firsts, variables, strict=True):
-                tensor._held = Held(first._held.threads, _fixed(registers))
+                tensor._held = Held(first._held.threads, _present_values(registers))
 
         sign = None
         if by.kind != "const":  # count upwards whatever the step's sign, and not at all for 0
@@ -118,7 +126,7 @@ def loop(start: Any, stop: Any, body: Any, init: Any, step: Any, unroll: int) ->
     return shaped_like(init, results)
 
 
-def _next(old: Tensor, returned: Any) -> Tensor:
+def _next_carried(old: Tensor, returned: Any) -> Tensor:
     """Return a carried value for the next iteration, which must be of the same type."""
     new = as_tensor(returned)
     if new._is_weak and new.dtype.kind == old.dtype.kind and new is not returned:
@@ -128,22 +136,22 @@ def _next(old: Tensor, returned: Any) -> Tensor:
             f"a carried value starts as {old!r}, and the loop's body returns {new!r}; make the "
             "first with full(shape, value, dtype), or convert the second with astype"
         )
-    if old._placed and new._placed and not agree(old._placed, new._placed, old.shape):
+    if old._placed and new._placed and not layouts_agree(old._placed, new._placed, old.shape):
         raise ValueError(
             f"a carried value starts in {old.layout}, and the loop's body returns it in "
             f"{new.layout}; use convert_layout"
         )
-    current().link(new, old)
+    kernel_trace().link(new, old)
     return new
 
 
-def _passed(argument: Any) -> Any:
+def _for_worker(argument: Any) -> Any:
     """Return a worker's own handle on an argument."""
     if isinstance(argument, tuple | list):
-        return tuple(map(_passed, argument))
+        return tuple(map(_for_worker, argument))
     if not isinstance(argument, Scoped):
         return argument
-    trace = current()
+    trace = kernel_trace()
     worker = trace.scopes.pop()
     try:
         trace.use(argument)
@@ -157,7 +165,7 @@ def _passed(argument: Any) -> Any:
     own = copy.copy(argument)
     own._scope = worker
     if isinstance(own, Tensor) and isinstance(argument, Tensor):
-        define([own], lambda group: group.scalar(argument._held.registers[0]))
+        record_results([own], lambda group: group.scalar(argument._held.registers[0]))
     return own
 
 
@@ -178,14 +186,14 @@ def warp_specialize(
     worker_num_regs
         A register count for each worker. SYCL has no such budget, so it has no effect.
     """
-    trace, warps = current(), powers_of_two("the workers' warp counts", worker_num_warps)
+    trace, warps = kernel_trace(), powers_of_two("the workers' warp counts", worker_num_warps)
     if any(scope.kind in ("default partition", "worker") for scope in trace.scopes):
         raise ValueError("warp_specialize cannot be nested; list all the partitions in one call")
     pairs = [as_tuple(pair) for pair in as_tuple(functions_and_args)]
     if not pairs or not all(len(pair) == 2 and callable(pair[0]) for pair in pairs):
         raise TypeError(f"expected a list of (function, arguments), not {functions_and_args!r}")
     (default, arguments), *workers = pairs
-    registers = warps if worker_num_regs is None else integers("worker_num_regs", worker_num_regs)
+    registers = warps if worker_num_regs is None else as_ints("worker_num_regs", worker_num_regs)
     for what, counts in ("warp", warps), ("register", registers):
         if len(counts) != len(workers):
             raise ValueError(f"{len(workers)} workers need a {what} count each, not {list(counts)}")
@@ -198,16 +206,16 @@ def warp_specialize(
     scopes: list[Scope] = [first]
     for (worker, arguments), count in zip(workers, warps, strict=True):
         with trace.scope("worker", Partition(count)) as scope:
-            if worker(*_passed(as_tuple(arguments))) is not None:
+            if worker(*_for_worker(as_tuple(arguments))) is not None:
                 raise ValueError("a worker returns nothing; store its results to memory")
         scopes.append(scope)
     trace.worker_warps = max(trace.worker_warps, sum(warps))
-    results = [_like(x) for x in outputs]
+    results = [_of_same_type(x) for x in outputs]
 
-    def emit(group: Group) -> None:
+    def emit(group: WorkGroup) -> None:
         variables = []
         for x in results:
-            keys = keys_of(bit for bit in index_bits(x.shape) if bit not in x._threads(group))
+            keys = combinations(bit for bit in index_bits(x.shape) if bit not in x._threads(group))
             variables.append({key: ir.var("result", ir.const(0, x.dtype)) for key in keys})
         item, bits, extra, start = group.item, group.bits, group.extra, 0
         with group.barriers.fork(), group.releasing():
@@ -225,7 +233,7 @@ def warp_specialize(
         group.item, group.bits, group.extra = item, bits, extra
         for x, own in zip(results, variables, strict=True):
             if x._is_used:  # the workers' items follow along as copies, so they need it too
-                held = Held(x._threads(group), _fixed(own))
+                held = Held(x._threads(group), _present_values(own))
                 x._held = group.through_memory(held, held.threads)
 
     trace.record(emit)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, NamedTuple, TypeAlias
 
-from dpx.block._barriers import Access, Barriers, Kind
+from dpx.block._barriers import Barriers, MemoryUse, UseKind
 from dpx.block._layouts import Threads, log2
 from dpx.compiler import ir
 from dpx.compiler.ir import DType, Expr
@@ -26,7 +26,7 @@ class Held(NamedTuple):
 
     def renamed(self, names: Mapping[int, int]) -> "Held":
         """Return the same values with other index bits."""
-        registers = {weight(key, names): value for key, value in self.registers.items()}
+        registers = {bit_weights(key, names): value for key, value in self.registers.items()}
         return Held(tuple(names.get(bit, 0) for bit in self.threads), registers)
 
 
@@ -35,7 +35,7 @@ def bits_of(mask: int) -> list[int]:
     return [1 << k for k in range(mask.bit_length()) if mask >> k & 1]
 
 
-def keys_of(bits: Iterable[int]) -> list[int]:
+def combinations(bits: Iterable[int]) -> list[int]:
     """Return every combination of some bits."""
     keys = [0]
     for bit in bits:
@@ -43,12 +43,12 @@ def keys_of(bits: Iterable[int]) -> list[int]:
     return keys
 
 
-def weight(key: int, weights: Mapping[int, int]) -> int:
+def bit_weights(key: int, weights: Mapping[int, int]) -> int:
     """Return the sum of the weights of the bits that are set."""
     return sum(value for bit, value in weights.items() if key & bit)
 
 
-def weigh(number: Expr, weights: Sequence[int]) -> Expr:
+def bit_weights_in_kernel(number: Expr, weights: Sequence[int]) -> Expr:
     """Return the sum of `weights[k]` over each bit k that is set in a run-time number."""
     total, low = ir.const(0, ir.int32), 0
     for k in range(len(weights)):
@@ -58,7 +58,7 @@ def weigh(number: Expr, weights: Sequence[int]) -> Expr:
     return total
 
 
-def when(condition: Expr) -> AbstractContextManager[None]:
+def masked_by(condition: Expr) -> AbstractContextManager[None]:
     """`ir.if_`, without the branch where the condition always holds."""
     return nullcontext() if condition.kind == "const" and condition.detail else ir.if_(condition)
 
@@ -75,7 +75,7 @@ def vector_bits(steps: Mapping[int, int], dtype: DType, target: Target) -> list[
     return bits
 
 
-def read(pointer: Expr, offset: ir.Operand, count: int) -> list[Expr]:
+def load_run(pointer: Expr, offset: ir.Operand, count: int) -> list[Expr]:
     """Load consecutive elements with one access."""
     if count == 1:
         return [ir.let("v", pointer[offset])]
@@ -84,7 +84,7 @@ def read(pointer: Expr, offset: ir.Operand, count: int) -> list[Expr]:
     return [ir.let("v", ir.bitcast(run[k], pointer.dtype)) for k in range(count)]
 
 
-def write(pointer: Expr, offset: ir.Operand, values: list[Expr]) -> None:
+def store_run(pointer: Expr, offset: ir.Operand, values: list[Expr]) -> None:
     """Store consecutive elements with one access."""
     if len(values) > 1 and pointer.dtype == ir.float16:
         pointer = ir.bitcast(pointer, ir.uint16)
@@ -92,7 +92,7 @@ def write(pointer: Expr, offset: ir.Operand, values: list[Expr]) -> None:
     pointer[offset] = values[0] if len(values) == 1 else ir.vector(*values)
 
 
-class Group:
+class WorkGroup:
     """The state of one kernel while its statements are made.
 
     Attributes
@@ -129,7 +129,9 @@ class Group:
 
     def position(self, threads: Threads, weights: Mapping[int, int]) -> Expr:
         """Return this item's part of a sum over index bits."""
-        return ir.let("first", weigh(self.item, [weights.get(bit, 0) for bit in threads]))
+        return ir.let(
+            "first", bit_weights_in_kernel(self.item, [weights.get(bit, 0) for bit in threads])
+        )
 
     def is_first_copy(self, threads: Threads) -> Expr:
         """Return whether this item is the one of its replicas that writes."""
@@ -200,8 +202,8 @@ class Group:
         nbytes = count * dtype.itemsize
         start = self.allocate(nbytes)
 
-        def announce(kind: Kind) -> None:
-            self.barriers.touch(Access(False, (1 << nbytes) - 1 << start, kind))
+        def announce(kind: UseKind) -> None:
+            self.barriers.touch(MemoryUse(False, (1 << nbytes) - 1 << start, kind))
 
         yield self.pointer(start, dtype), announce
         self.release(start)
@@ -232,8 +234,10 @@ class Group:
         own = ir.lane_id() & ~sum(lanes.values())
         first = ir.let("lane", own + self.position(threads, lanes))
         kept = max(held.registers)
-        keys = keys_of(bits_of((kept + sum(held.threads)) & ~sum(threads)))
-        moved = {k: self.shuffle(held.registers[k & kept], first + weight(k, lanes)) for k in keys}
+        keys = combinations(bits_of((kept + sum(held.threads)) & ~sum(threads)))
+        moved = {
+            k: self.shuffle(held.registers[k & kept], first + bit_weights(k, lanes)) for k in keys
+        }
         return Held(threads, moved)
 
     def through_memory(self, held: Held, threads: Threads) -> Held:
@@ -250,14 +254,14 @@ class Group:
 
         def addresses(spread: Threads) -> dict[int, Expr]:
             first = ir.let("place", _across_banks(self.position(spread, places), len(bits)))
-            keys = keys_of(bit for bit in bits if bit not in spread)
-            return {key: first ^ _across_banks(weight(key, places), len(bits)) for key in keys}
+            keys = combinations(bit for bit in bits if bit not in spread)
+            return {key: first ^ _across_banks(bit_weights(key, places), len(bits)) for key in keys}
 
         moved, sources, destinations = {}, addresses(held.threads), addresses(threads)
         with self.scratch(dtype, 2 ** len(bits)) as (memory, announce):
-            for part in keys_of(rounds):
+            for part in combinations(rounds):
                 announce("write")
-                with when(self.is_first_copy(held.threads)):
+                with masked_by(self.is_first_copy(held.threads)):
                     for key, address in sources.items():
                         memory[address] = held.registers[part | key]
                 announce("read")

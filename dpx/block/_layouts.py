@@ -11,7 +11,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Any, TypeAlias
 
-Shape: TypeAlias = tuple[int, ...]
+from dpx.block._launch import HashedOnce
+from dpx.compiler.strides import Shape
+
 # For each bit of a work-item's number, the index bit that it stands for, or 0 if items that
 # differ in it hold copies.
 Threads: TypeAlias = tuple[int, ...]
@@ -42,23 +44,23 @@ def _index(coordinates: Sequence[int]) -> int:
     return sum(n << _FIELD * axis for axis, n in enumerate(coordinates))
 
 
-def integer(name: str, value: Any) -> int:
+def as_int(name: str, value: Any) -> int:
     """Return an int that is known while tracing."""
     if not hasattr(value, "__index__"):
         raise TypeError(f"{name} must be an int, not {value!r}")
     return operator.index(value)
 
 
-def integers(name: str, values: Any) -> tuple[int, ...]:
+def as_ints(name: str, values: Any) -> tuple[int, ...]:
     """Return a list of ints as a tuple."""
     if not isinstance(values, Sequence):
         raise TypeError(f"{name} must be a list of ints, not {values!r}")
-    return tuple(integer(f"each entry of {name}", value) for value in values)
+    return tuple(as_int(f"each entry of {name}", value) for value in values)
 
 
 def powers_of_two(name: str, values: Any) -> tuple[int, ...]:
     """Return a list of powers of two as a tuple."""
-    numbers = integers(name, values)
+    numbers = as_ints(name, values)
     if not all(0 < n < 2**31 and n.bit_count() == 1 for n in numbers):
         raise ValueError(f"{name} must be powers of two below 2**31, not {list(numbers)}")
     return numbers
@@ -66,7 +68,7 @@ def powers_of_two(name: str, values: Any) -> tuple[int, ...]:
 
 def permutation(order: Any, rank: int) -> tuple[int, ...]:
     """Return an order of all the axes as a tuple."""
-    axes = integers("order", order)
+    axes = as_ints("order", order)
     if sorted(axes) != list(range(rank)):
         raise ValueError(f"order must be a permutation of {list(range(rank))}, not {list(axes)}")
     return axes
@@ -77,7 +79,7 @@ def _freeze(layout: object, **values: Any) -> None:
         object.__setattr__(layout, name, value)
 
 
-class _Public:
+class _Public(HashedOnce):
     """Pickles a layout as a call by its public name, so that all else is free to change."""
 
     def __init_subclass__(cls) -> None:
@@ -87,7 +89,7 @@ class _Public:
         return type(self), tuple(getattr(self, field.name) for field in fields(self))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class AutoLayout(_Public):
     """A placeholder, which dpx replaces with the layout that the tensor's uses call for."""
 
@@ -104,10 +106,10 @@ class Distributed(_Public):
         return tuple(bit & present for bit in self._lanes + self._warps)
 
 
-Layout: TypeAlias = Distributed | AutoLayout
+TensorLayout: TypeAlias = Distributed | AutoLayout
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class BlockedLayout(Distributed):
     """Runs of elements for each work-item, items side by side in a warp, and warps side by side.
 
@@ -133,7 +135,7 @@ class BlockedLayout(Distributed):
         _freeze(self, _rank=len(s), _lanes=tuple(lanes), _warps=tuple(warps))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class SliceLayout(Distributed):
     """`parent` without the axis `dim`; work-items that differed only along it hold copies."""
 
@@ -141,7 +143,7 @@ class SliceLayout(Distributed):
     parent: Distributed
 
     def __post_init__(self) -> None:
-        parent, dim = self.parent, integer("dim", self.dim)
+        parent, dim = self.parent, as_int("dim", self.dim)
         if not isinstance(parent, Distributed):
             raise ValueError(f"a SliceLayout's parent must be a distributed layout, not {parent!r}")
         if not 0 <= dim < parent._rank or parent._rank < 2:
@@ -155,7 +157,7 @@ class SliceLayout(Distributed):
         _freeze(self, _lanes=without(parent._lanes), _warps=without(parent._warps))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class DistributedLinearLayout(Distributed):
     """The index that each bit of the register, lane and warp number adds, for one shape.
 
@@ -174,7 +176,7 @@ class DistributedLinearLayout(Distributed):
         if self.block_bases:
             raise ValueError("block_bases must be empty: SYCL has no clusters of work-groups")
         names = ("reg_bases", "lane_bases", "warp_bases")
-        bases = {name: tuple(integers(name, x) for x in getattr(self, name)) for name in names}
+        bases = {name: tuple(as_ints(name, x) for x in getattr(self, name)) for name in names}
         rows = [row for group in bases.values() for row in group]
         wanted = [tuple(_coordinates(bit, len(shape))) for bit in index_bits(shape)]
         if not shape or sorted(x for x in rows if x != (0,) * len(shape)) != sorted(wanted):
@@ -187,7 +189,7 @@ class DistributedLinearLayout(Distributed):
         _freeze(self, _rank=len(shape), _lanes=lanes, _warps=warps)
 
 
-def renamed(layout: Distributed, names: dict[int, int], shape: Shape) -> Distributed:
+def with_renamed_bits(layout: Distributed, names: dict[int, int], shape: Shape) -> Distributed:
     """Return the layout that moves no data when the index bits get these new names."""
     lanes, warps = ([names.get(bit, 0) for bit in bits] for bits in (layout._lanes, layout._warps))
     registers = [bit for bit in index_bits(shape) if bit not in lanes + warps]
@@ -195,7 +197,7 @@ def renamed(layout: Distributed, names: dict[int, int], shape: Shape) -> Distrib
     return DistributedLinearLayout(r, t, w, (), shape)
 
 
-def agree(a: Distributed, b: Distributed, shape: Shape) -> bool:
+def layouts_agree(a: Distributed, b: Distributed, shape: Shape) -> bool:
     """Tell whether layouts are equal; a linear one equals any that places `shape` as it does."""
     if not (_is_linear(a) or _is_linear(b)):
         return a == b
@@ -208,7 +210,7 @@ def _is_linear(layout: Distributed) -> bool:
     return isinstance(layout, DistributedLinearLayout)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class SwizzledSharedLayout(_Public):
     """Shared memory in which each row's runs of `vec` columns are permuted by an XOR.
 
@@ -224,12 +226,12 @@ class SwizzledSharedLayout(_Public):
     def __post_init__(self) -> None:
         given = self.vec, self.per_phase, self.max_phase
         vec, per_phase, max_phase = powers_of_two("vec, per_phase and max_phase", given)
-        order = integers("order", self.order)
+        order = as_ints("order", self.order)
         _freeze(self, vec=vec, per_phase=per_phase, max_phase=max_phase)
         _freeze(self, order=permutation(order, max(len(order), 1)))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class PaddedSharedLayout(_Public):
     """Shared memory that keeps offset i at `i + sum(i // interval * pad)`.
 
@@ -245,7 +247,7 @@ class PaddedSharedLayout(_Public):
             raise ValueError(f"expected one or more (interval, pad) pairs, not {list(pairs)}")
         if len(dict(pairs)) != len(pairs):  # type: ignore[arg-type]
             raise ValueError(f"the intervals must be distinct, and the pairs are {list(pairs)}")
-        order = integers("order", self.order)
+        order = as_ints("order", self.order)
         _freeze(self, interval_padding_pairs=pairs, order=permutation(order, len(order)))
 
 

@@ -8,42 +8,42 @@ from typing import Any
 
 import numpy as np
 
-from dpx.block._barriers import Access, Kind
+from dpx.block._barriers import MemoryUse, UseKind
 from dpx.block._group import (
     ALWAYS,
-    Group,
     Held,
-    keys_of,
-    read,
+    WorkGroup,
+    bit_weights,
+    bit_weights_in_kernel,
+    combinations,
+    load_run,
+    masked_by,
+    store_run,
     vector_bits,
-    weigh,
-    weight,
-    when,
-    write,
 )
 from dpx.block._layouts import (
-    Layout,
     PaddedSharedLayout,
-    Shape,
     SharedLayout,
     SwizzledSharedLayout,
+    TensorLayout,
     Threads,
+    as_int,
+    as_ints,
     index_bits,
-    integer,
-    integers,
     log2,
     permutation,
     powers_of_two,
 )
-from dpx.block._tensor import Tensor, distributed
-from dpx.block._trace import Scoped, current
+from dpx.block._tensor import Tensor, require_distributed
+from dpx.block._trace import Scoped, kernel_trace
 from dpx.compiler import ir
 from dpx.compiler.ir import Expr
+from dpx.compiler.strides import Shape
 
 _MOST_ELEMENTS = 2**24
 
 
-class _Allocation(Scoped):
+class _SharedAllocation(Scoped):
     start: int  # in local memory, once its step has run
 
     def __init__(self, nbytes: int) -> None:
@@ -51,7 +51,7 @@ class _Allocation(Scoped):
         self.nbytes, self.is_live = nbytes, True
 
 
-class _Storage:
+class _Arrangement:
     """A layout applied to a shape. An element's offset is its address before swizzle or pads.
 
     The shape may have more axes than the layout's order: those in front number buffers.
@@ -107,15 +107,17 @@ class Shared(Scoped):
         self, dtype: Any, shape: Any, layout: SharedLayout, base: "Shared | None" = None
     ) -> None:
         super().__init__()
-        self.dtype, self.layout = current().dtype(dtype), layout
-        self.shape = self.alloc_shape = integers("shape", shape)
-        self._storage = _Storage(self.shape, layout)
+        self.dtype, self.layout = kernel_trace().dtype(dtype), layout
+        self.shape = self.alloc_shape = as_ints("shape", shape)
+        self._storage = _Arrangement(self.shape, layout)
         self._weights = self._storage.weights
         self._start = 0
         self._indices: list[tuple[Tensor, list[int]]] = []  # run-time ones, with their weights
         self._base = base  # the view that this one reinterprets
         nbytes = self._storage.size * self.dtype.itemsize
-        self._allocation: _Allocation = base._allocation if base else _Allocation(nbytes)
+        self._allocation: _SharedAllocation = (
+            base._allocation if base else _SharedAllocation(nbytes)
+        )
         self._reach = np.zeros(1, np.int64)  # what the run-time indices may add to the offset
 
     def __repr__(self) -> str:
@@ -123,7 +125,7 @@ class Shared(Scoped):
 
     def _view(self, **changes: Any) -> "Shared":
         view = copy.copy(self)
-        vars(view).update(changes, _scope=current().scopes[-1])
+        vars(view).update(changes, _scope=kernel_trace().scopes[-1])
         return view
 
     def _offsets(self, axis: int) -> Any:
@@ -149,19 +151,22 @@ class Shared(Scoped):
         return int.from_bytes(packed, "little") << self._allocation.start
 
     def _origin(self) -> Expr:
-        parts = (weigh(index._held.registers[0], weights) for index, weights in self._indices)
+        parts = (
+            bit_weights_in_kernel(index._held.registers[0], weights)
+            for index, weights in self._indices
+        )
         return ir.let("origin", sum(parts, ir.const(self._start, ir.int32)))
 
-    def _pointer(self, group: Group) -> Expr:
+    def _pointer(self, group: WorkGroup) -> Expr:
         if self._base is None:
             return group.pointer(self._allocation.start, self.dtype)
         first = self._base._pointer(group) + self._base._storage.padded(self._base._origin())
         return ir.let("tile", ir.bitcast(first, self.dtype))
 
-    def _announce(self, group: Group, kind: Kind) -> None:
-        group.barriers.touch(Access(False, self._footprint(), kind))
+    def _announce(self, group: WorkGroup, kind: UseKind) -> None:
+        group.barriers.touch(MemoryUse(False, self._footprint(), kind))
 
-    def _runs(self, group: Group, threads: Threads) -> Iterator[tuple[Expr, Expr, list[int]]]:
+    def _runs(self, group: WorkGroup, threads: Threads) -> Iterator[tuple[Expr, Expr, list[int]]]:
         """Yield a pointer, an address and the registers of each access that a work-item makes."""
         flat = (w for weights in reversed(self._weights) for w in weights)
         weights = dict(zip(index_bits(self.shape), flat, strict=True))
@@ -170,15 +175,15 @@ class Shared(Scoped):
         bits = [] if self._base else vector_bits(steps, self.dtype, group.target)
         pointer = self._pointer(group)
         first = ir.let("first", self._origin() + group.position(threads, weights))
-        for key in keys_of(bit for bit in own if bit not in bits):
-            address = self._storage.address(ir.let("offset", first + weight(key, weights)))
-            yield pointer, address, [key | k for k in keys_of(bits)]
+        for key in combinations(bit for bit in own if bit not in bits):
+            address = self._storage.address(ir.let("offset", first + bit_weights(key, weights)))
+            yield pointer, address, [key | k for k in combinations(bits)]
 
 
-def _live(memory: Any) -> Shared:
+def _require_live(memory: Any) -> Shared:
     if not isinstance(memory, Shared):
         raise ValueError(f"expected shared memory from allocate_shared, not {memory!r}")
-    current().use(memory)
+    kernel_trace().use(memory)
     if not memory._allocation.is_live:
         raise ValueError(f"{memory!r} is used after shared_dealloc")
     return memory
@@ -190,7 +195,9 @@ def allocate_shared(
     """Return memory that the whole work-group can reach, holding `value` if one is given."""
     memory = Shared(dtype, shape, layout)
     allocation = memory._allocation
-    current().record(lambda group: setattr(allocation, "start", group.allocate(allocation.nbytes)))
+    kernel_trace().record(
+        lambda group: setattr(allocation, "start", group.allocate(allocation.nbytes))
+    )
     if value is not None:
         shared_store(memory, value)
     return memory
@@ -198,52 +205,54 @@ def allocate_shared(
 
 def shared_dealloc(memory: Shared) -> None:
     """End the life of an allocation and all its views, so that its bytes can be used again."""
-    allocation = _live(memory)._allocation
-    if allocation._scope is not current().scopes[-1]:
+    allocation = _require_live(memory)._allocation
+    if allocation._scope is not kernel_trace().scopes[-1]:
         raise ValueError(f"{memory!r} must be released in the loop or partition that allocated it")
     allocation.is_live = False
-    if all(scope.kind in ("kernel", "loop") for scope in current().scopes):
+    if all(scope.kind in ("kernel", "loop") for scope in kernel_trace().scopes):
         # Partitions run side by side, so one cannot hand its bytes to the next.
-        current().record(lambda group: group.release(allocation.start))
+        kernel_trace().record(lambda group: group.release(allocation.start))
 
 
-def shared_load(memory: Shared, layout: Layout) -> Tensor:
+def shared_load(memory: Shared, layout: TensorLayout) -> Tensor:
     """Return the contents as a tensor in `layout`."""
-    shape = powers_of_two("a tensor's extents", _live(memory).shape)
+    shape = powers_of_two("a tensor's extents", _require_live(memory).shape)
     result = Tensor(memory.dtype, shape, layout)
 
-    def step(group: Group) -> None:
+    def step(group: WorkGroup) -> None:
         memory._announce(group, "read")
         result._held = Held(result._threads(group), {})
         for pointer, address, keys in memory._runs(group, result._held.threads):
-            result._held.registers.update(zip(keys, read(pointer, address, len(keys)), strict=True))
+            result._held.registers.update(
+                zip(keys, load_run(pointer, address, len(keys)), strict=True)
+            )
 
-    current().record(step)
+    kernel_trace().record(step)
     return result
 
 
 def shared_store(memory: Shared, value: Tensor) -> None:
     """Write a tensor of the same shape and dtype."""
-    distributed("shared_store", value)
-    if (value.shape, value.dtype) != (_live(memory).shape, memory.dtype):
+    require_distributed("shared_store", value)
+    if (value.shape, value.dtype) != (_require_live(memory).shape, memory.dtype):
         raise ValueError(f"{value!r} must have the shape and dtype of {memory!r}")
 
-    def step(group: Group) -> None:
+    def step(group: WorkGroup) -> None:
         memory._announce(group, "write")
         threads, registers = value._held
-        with when(group.is_first_copy(threads)):
+        with masked_by(group.is_first_copy(threads)):
             for pointer, address, keys in memory._runs(group, threads):
-                write(pointer, address, [registers[key] for key in keys])
+                store_run(pointer, address, [registers[key] for key in keys])
 
-    current().record(step, value)
+    kernel_trace().record(step, value)
 
 
 def memdesc_slice(memory: Shared, start: int, length: int, dim: int = 0) -> Shared:
     """Return a view of `length` indices along `dim`, from a constant multiple of `length`."""
-    shape, dim = _live(memory).shape, integer("dim", dim)
+    shape, dim = _require_live(memory).shape, as_int("dim", dim)
     if isinstance(start, Tensor):
         raise ValueError("a slice's start must be a constant; memdesc_index takes a run-time one")
-    start, (length,) = integer("start", start), powers_of_two("a slice's extents", [length])
+    start, (length,) = as_int("start", start), powers_of_two("a slice's extents", [length])
     if not 0 <= dim < len(shape) or not 0 <= start <= shape[dim] - length:
         raise ValueError(f"{start} to {start + length} along dim {dim} is outside shape {shape}")
     if start % length:
@@ -263,12 +272,12 @@ def memdesc_slice(memory: Shared, start: int, length: int, dim: int = 0) -> Shar
 
 def memdesc_index(memory: Shared, index: "int | Tensor") -> Shared:
     """Return the view at one index of the first dimension; it may be a run-time scalar."""
-    count, *rest = _live(memory).shape
+    count, *rest = _require_live(memory).shape
     if not rest:
         raise ValueError(f"memdesc_index needs two or more dimensions, not {memory!r}")
     view = memory._view(shape=tuple(rest), _weights=memory._weights[1:])
     if not isinstance(index, Tensor):
-        if not 0 <= integer("index", index) < count:
+        if not 0 <= as_int("index", index) < count:
             raise ValueError(f"index {index} is out of range for {memory!r}")
         view._start += int(memory._offsets(0)[index])
         return view
@@ -276,14 +285,14 @@ def memdesc_index(memory: Shared, index: "int | Tensor") -> Shared:
         raise ValueError(f"memdesc_index takes an integer scalar, not {index!r}")
     clamped = Tensor(ir.int32, (), None)
 
-    def step(group: Group) -> None:
+    def step(group: WorkGroup) -> None:
         number = ir.cast(index._held.registers[0], ir.int64)
         inside = ir.cast(number, ir.uint64) < count
         if group.report is not None:
             inside = group.within(inside, ALWAYS, number, repr(memory))
         clamped._held = group.scalar(ir.cast(ir.select(inside, number, 0), ir.int32))
 
-    current().record(step, index)
+    kernel_trace().record(step, index)
     view._indices = [*memory._indices, (clamped, memory._weights[0])]
     view._reach = np.add.outer(memory._reach, memory._offsets(0)).ravel()
     return view
@@ -291,7 +300,7 @@ def memdesc_index(memory: Shared, index: "int | Tensor") -> Shared:
 
 def memdesc_trans(memory: Shared, order: Sequence[int]) -> Shared:
     """Return a view with its dimensions in another order."""
-    rank, layout = len(_live(memory).shape), memory.layout
+    rank, layout = len(_require_live(memory).shape), memory.layout
     axes = permutation(order, rank)
     if len(layout.order) == rank:
         layout = dataclasses.replace(layout, order=[axes.index(axis) for axis in layout.order])
@@ -306,7 +315,7 @@ def memdesc_trans(memory: Shared, order: Sequence[int]) -> Shared:
 
 def memdesc_reshape(memory: Shared, shape: Sequence[int]) -> Shared:
     """Return a view of the same elements, in row-major order, in another shape."""
-    old, new = _live(memory).shape, integers("shape", shape)
+    old, new = _require_live(memory).shape, as_ints("shape", shape)
     if not new or math.prod(old) != math.prod(new):
         raise ValueError(f"cannot reshape {old} to {new}: it needs an axis, and as many elements")
     powers_of_two("extents, but for a leading count of buffers,", old[1:] + new[1:])
@@ -320,7 +329,7 @@ def memdesc_reinterpret(
     memory: Shared, dtype: Any, shape: Sequence[int], layout: SharedLayout
 ) -> Shared:
     """Return the bytes from the start of `memory` as another dtype, shape and layout."""
-    view = Shared(dtype, shape, layout, _live(memory))
+    view = Shared(dtype, shape, layout, _require_live(memory))
     origins, size = memory._origins(), view.dtype.itemsize
     if origins.max() + view._storage.size * size > memory._allocation.nbytes:
         raise ValueError(

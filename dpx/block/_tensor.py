@@ -6,31 +6,30 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from dpx import tensor
-from dpx.block._group import Group, Held, keys_of
+from dpx.block._group import Held, WorkGroup, combinations
 from dpx.block._layouts import (
     AutoLayout,
     Distributed,
-    Layout,
-    Shape,
     SliceLayout,
-    agree,
+    TensorLayout,
+    as_int,
     axis_bits,
     index_bits,
-    integer,
+    layouts_agree,
     powers_of_two,
 )
-from dpx.block._trace import Inference, Value, current, define
+from dpx.block._trace import BaseTensor, Inference, kernel_trace, record_results
 from dpx.compiler import ir, ops
 from dpx.compiler.ops.operators import Operators
-from dpx.compiler.ops.row import strong, without_fp64
 from dpx.compiler.ops.scalars import NEGATIVE_POWER
+from dpx.compiler.strides import Shape
 from dpx.engine.trace import SCALAR_TYPES
 
 AUTO = AutoLayout()
 _SIGNS = {ops.TABLE["add"]: 1, ops.TABLE["subtract"]: -1}
 
 
-class Tensor(Value, Operators):
+class Tensor(BaseTensor, Operators):
     """A value in a kernel. With shape () it is a scalar: it has no layout, and all items hold it.
 
     It has Python's operators, takes NumPy's ufuncs, and gains axes as `x[:, None]`.
@@ -80,8 +79,8 @@ class Tensor(Value, Operators):
 
     def astype(self, dtype: Any) -> "Tensor":
         """Return the values converted as NumPy's `astype` does."""
-        dtype = current().dtype(dtype)
-        return _map(lambda x: ir.cast(x, dtype), dtype, [self], sign=1)
+        dtype = kernel_trace().dtype(dtype)
+        return _each_element(lambda x: ir.cast(x, dtype), dtype, [self], sign=1)
 
 
 Operand: TypeAlias = Tensor | complex | np.generic
@@ -93,68 +92,64 @@ def as_tensor(x: Any, dtype: ir.DType | None = None) -> Tensor:
         return x if dtype is None or (x.dtype == dtype and not x._is_weak) else x.astype(dtype)
     if not isinstance(x, SCALAR_TYPES):
         raise TypeError(f"expected a tensor or a number, not {x!r}; an array is read with load")
-    own, is_weak = scalar_type(type(x))
+    trace = kernel_trace()
+    own = trace.dtype(ops.scalar_dtype(type(x), trace.target.fp64))
     if isinstance(x, int) and x >= 2**63:
         own = ir.uint64
     result = Tensor(own if dtype is None else dtype, (), None)
-    result._is_weak = is_weak and dtype is None
+    result._is_weak = ops.is_weak(type(x)) and dtype is None
     value = ir.const(np.array(x, result.dtype), result.dtype)
-    define([result], lambda group: group.scalar(value))
+    record_results([result], lambda group: group.scalar(value))
     return result
 
 
-def scalar_type(number: type) -> tuple[ir.DType, bool]:
-    """Return the dtype that holds a type of number, and whether it is one of Python's."""
-    trace, kind = current(), ops.operand_type(number)
-    dtype = strong(kind) if trace.target.fp64 else without_fp64(strong(kind))
-    return trace.dtype(dtype), isinstance(kind, type)
-
-
-def distributed(name: str, x: Any) -> Tensor:
+def require_distributed(name: str, x: Any) -> Tensor:
     """Return `x`, which must be a tensor and no scalar."""
     if not isinstance(x, Tensor) or not x.shape:
         raise ValueError(f"{name} takes a distributed tensor, not {x!r}; full makes one")
     return x
 
 
-def derive(
+def with_inferred_layout(
     x: Tensor, shape: Shape, forward: Inference, backward: Inference, dtype: Any = None
 ) -> Tensor:
     """Return a new tensor whose layout follows from that of `x`."""
     layout = forward(x.layout) if isinstance(x.layout, Distributed) and shape else AUTO
     result = Tensor(x.dtype if dtype is None else dtype, shape, layout)
-    current().link(x, result, forward, backward)
+    kernel_trace().link(x, result, forward, backward)
     return result
 
 
-def arange(start: int, end: int, layout: Layout | None = None) -> Tensor:
+def arange(start: int, end: int, layout: TensorLayout | None = None) -> Tensor:
     """Return the int32 numbers from `start` up to `end`, a power of two of them."""
-    start, end = integer("start", start), integer("end", end)
+    start, end = as_int("start", start), as_int("end", end)
     shape = powers_of_two("a tensor's extents", [end - start])
     if start < -(2**31) or end > 2**31:
         raise ValueError(f"arange gives int32, which cannot hold {start} to {end}")
     result = Tensor(ir.int32, shape, AUTO if layout is None else layout)
     result._is_distinct = True
 
-    def compute(group: Group) -> Held:
+    def compute(group: WorkGroup) -> Held:
         threads, bits = result._threads(group), axis_bits(shape, 0)
         first = group.position(threads, {bit: bit for bit in bits})
-        keys = keys_of(bit for bit in bits if bit not in threads)
+        keys = combinations(bit for bit in bits if bit not in threads)
         registers = {key: ir.let("i", first + (start + key)) for key in keys}
         if first.kind == "name":
             group.sums |= {x.detail: (first.detail, start + k) for k, x in registers.items()}
         return Held(threads, registers)
 
-    define([result], compute)
+    record_results([result], compute)
     return result
 
 
-def full(shape: Sequence[int], value: Operand, dtype: Any, layout: Layout | None = None) -> Tensor:
+def full(
+    shape: Sequence[int], value: Operand, dtype: Any, layout: TensorLayout | None = None
+) -> Tensor:
     """Return a tensor of a dtype that is filled with a number or scalar."""
-    return splat(as_tensor(value, current().dtype(dtype)), shape, layout)
+    return splat(as_tensor(value, kernel_trace().dtype(dtype)), shape, layout)
 
 
-def splat(value: Operand, shape: Sequence[int], layout: Layout | None = None) -> Tensor:
+def splat(value: Operand, shape: Sequence[int], layout: TensorLayout | None = None) -> Tensor:
     """Return a tensor that is filled with a scalar, and has its dtype."""
     scalar = as_tensor(value)
     if scalar.shape:
@@ -163,27 +158,30 @@ def splat(value: Operand, shape: Sequence[int], layout: Layout | None = None) ->
     return _stretch(scalar, extents, AUTO if layout is None else layout)
 
 
-def _stretch(x: Tensor, shape: Shape, layout: Layout | None) -> Tensor:
+def _stretch(x: Tensor, shape: Shape, layout: TensorLayout | None) -> Tensor:
     """Broadcast, which moves no data: the items along an axis of extent 1 hold copies."""
     if (x.shape, x.layout) == (shape, layout if shape else None):
         return x
     result = Tensor(x.dtype, shape, layout)
     result._is_distinct = x._is_distinct and x.shape == shape
-    current().link(x, result)
+    kernel_trace().link(x, result)
 
-    def compute(group: Group, held: Held) -> Held:
+    def compute(group: WorkGroup, held: Held) -> Held:
         threads, present = result._threads(group), sum(index_bits(x.shape))
         registers = group.move(held, tuple(bit & present for bit in threads)).registers
-        keys = keys_of(bit for bit in index_bits(shape) if bit not in threads)
+        keys = combinations(bit for bit in index_bits(shape) if bit not in threads)
         return Held(threads, {key: registers[key & present] for key in keys})
 
-    define([result], compute, x)
+    record_results([result], compute, x)
     return result
 
 
 def broadcast_to(x: Tensor, shape: Sequence[int]) -> Tensor:
     """Repeat a tensor along its axes of extent 1. The rank and the layout stay."""
-    old, new = distributed("broadcast_to", x).shape, powers_of_two("a tensor's extents", shape)
+    old, new = (
+        require_distributed("broadcast_to", x).shape,
+        powers_of_two("a tensor's extents", shape),
+    )
     if len(old) != len(new):
         raise ValueError(f"cannot broadcast {old} to {new}, of another rank; use expand_dims")
     if any(n not in (1, m) for n, m in zip(old, new, strict=True)):
@@ -204,18 +202,18 @@ def broadcast(*operands: Operand) -> tuple[Tensor, ...]:
     fixed = sorted((x for x in xs if x._placed), key=lambda x: x.shape != shape)
     layout = fixed[0]._placed if fixed else None
     for x in fixed:
-        if layout and x._placed and not agree(x._placed, layout, x.shape):
+        if layout and x._placed and not layouts_agree(x._placed, layout, x.shape):
             raise ValueError(f"the layouts differ: {layout} and {x.layout}; use convert_layout")
     results = tuple(_stretch(x, shape, layout or AUTO) for x in xs)
     for x in results[1:]:
-        current().link(results[0], x)
+        kernel_trace().link(results[0], x)
     return results
 
 
 def expand_dims(x: Tensor, axis: int) -> Tensor:
     """Insert an axis of extent 1. `x` has a SliceLayout of that axis, and gets its parent."""
-    rank = len(distributed("expand_dims", x).shape) + 1
-    if not -rank <= (axis := integer("axis", axis)) < rank:
+    rank = len(require_distributed("expand_dims", x).shape) + 1
+    if not -rank <= (axis := as_int("axis", axis)) < rank:
         raise ValueError(f"axis {axis} is out of range for a result of rank {rank}")
     axis %= rank
     if x._placed and not parent_of(x._placed, axis):
@@ -224,8 +222,10 @@ def expand_dims(x: Tensor, axis: int) -> Tensor:
             f"{x.layout}; use convert_layout"
         )
     shape = (*x.shape[:axis], 1, *x.shape[axis:])
-    result = derive(x, shape, lambda a: parent_of(a, axis), lambda b: SliceLayout(axis, b))
-    define([result], lambda group, held: held.renamed(reshaping(x.shape, shape)), x)
+    result = with_inferred_layout(
+        x, shape, lambda a: parent_of(a, axis), lambda b: SliceLayout(axis, b)
+    )
+    record_results([result], lambda group, held: held.renamed(reshaped_bits(x.shape, shape)), x)
     return result
 
 
@@ -234,7 +234,7 @@ def parent_of(layout: Distributed, axis: int) -> Distributed | None:
     return layout.parent if isinstance(layout, SliceLayout) and layout.dim == axis else None
 
 
-def reshaping(old: Shape, new: Shape) -> dict[int, int]:
+def reshaped_bits(old: Shape, new: Shape) -> dict[int, int]:
     """Return the new name of each index bit, when the elements keep their row-major order."""
     return dict(zip(index_bits(old), index_bits(new), strict=True))
 
@@ -248,28 +248,28 @@ def elementwise(name: ops.Op | str, *operands: Operand) -> Tensor:
     for given, x in zip(operands, xs, strict=True):
         adapts = x._is_weak and (given is not x or x.dtype.kind != "i" or is_roomy)
         types.append({"f": float, "c": complex}.get(x.dtype.kind, int) if adapts else x.dtype)
-    inputs, output = ops.resolve(op, types, current().target.fp64)
+    inputs, output = ops.resolve(op, types, kernel_trace().target.fp64)
     if op.name == "pow" and output.kind == "i" and xs[1] is not operands[1]:
         if np.any(np.less(operands[1], 0)):  # type: ignore[arg-type]
             raise ValueError(NEGATIVE_POWER)
     converted = [as_tensor(x, to) for x, to in zip(operands, inputs, strict=True)]
-    result = _map(op, output, converted, _SIGNS.get(op, 0))
+    result = _each_element(op, output, converted, _SIGNS.get(op, 0))
     result._is_weak = all(x._is_weak for x in xs) and output.kind in "ifc"
     return result
 
 
-def _map(
+def _each_element(
     formula: Callable[..., ir.Operand], dtype: ir.DType, operands: list[Tensor], sign: int
 ) -> Tensor:
     """Compute each element. `sign` is 1 or -1 if that adds or subtracts its operands."""
     xs = broadcast(*operands)
     result = Tensor(dtype, xs[0].shape, xs[0].layout)
-    current().link(xs[0], result)
+    kernel_trace().link(xs[0], result)
     is_sum = sign and all(t in (ir.int32, ir.int64) for t in (dtype, xs[0].dtype))
     varying = [x._is_distinct for x in operands if x.shape]
     result._is_distinct = bool(is_sum) and varying == [True]
 
-    def compute(group: Group, *held: Held) -> Held:
+    def compute(group: WorkGroup, *held: Held) -> Held:
         registers, known = {}, {}
         for key in held[0].registers:
             args = [x.registers[key] for x in held]
@@ -284,7 +284,7 @@ def _map(
             registers[key] = known[same]
         return Held(held[0].threads, registers)
 
-    define([result], compute, *xs)
+    record_results([result], compute, *xs)
     result._formula = formula, operands
     return result
 

@@ -11,9 +11,17 @@ from dataclasses import dataclass, field
 from types import FrameType
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from dpx.block._group import Group, Held
-from dpx.block._layouts import AutoLayout, Distributed, Layout, Shape, Threads, agree, index_bits
+from dpx.block._group import Held, WorkGroup
+from dpx.block._layouts import (
+    AutoLayout,
+    Distributed,
+    TensorLayout,
+    Threads,
+    index_bits,
+    layouts_agree,
+)
 from dpx.compiler import ir
+from dpx.compiler.strides import Shape
 from dpx.compiler.target import Target
 from dpx.engine.dtypes import as_dtype
 from dpx.engine.trace import user_line
@@ -37,13 +45,13 @@ class Scope:
 
     kind: Literal["kernel", "loop", "combiner", "default partition", "worker"]
     partition: Partition
-    steps: list[tuple[str, Callable[[Group], None]]] = field(default_factory=list)
+    steps: list[tuple[str, Callable[[WorkGroup], None]]] = field(default_factory=list)
 
-    def emit(self, group: Group) -> None:
+    def emit(self, group: WorkGroup) -> None:
         """Make the IR of each step."""
         outer = group.line
         for group.line, step in self.steps:
-            with located(group.line):
+            with errors_at(group.line):
                 step(group)
         group.line = outer
 
@@ -52,23 +60,23 @@ class Scoped:
     """Something that exists only in the kernel, and only in the scope that made it."""
 
     def __init__(self) -> None:
-        self._scope = current().scopes[-1]
+        self._scope = kernel_trace().scopes[-1]
 
 
-class Value(Scoped):
+class BaseTensor(Scoped):
     """The type of a tensor or scalar, and its registers once its step has made them."""
 
     _held: Held
 
-    def __init__(self, dtype: ir.DType, shape: Shape, layout: Layout | None) -> None:
+    def __init__(self, dtype: ir.DType, shape: Shape, layout: TensorLayout | None) -> None:
         super().__init__()
         self.dtype, self.shape, self.layout = dtype, shape, layout if shape else None
         self._placed = self.layout if isinstance(self.layout, Distributed) else None
         self._is_used = False
         if shape:
-            current().admit(self)
+            kernel_trace().admit(self)
 
-    def _threads(self, group: Group) -> Threads:
+    def _threads(self, group: WorkGroup) -> Threads:
         return (0,) * group.bits if self._placed is None else self._placed._threads(self.shape)
 
 
@@ -76,13 +84,13 @@ class _Link(NamedTuple):
     """How the layouts of an operand and a result follow from each other, where they do."""
 
     line: str
-    operand: Value
-    result: Value
+    operand: BaseTensor
+    result: BaseTensor
     forward: Inference
     backward: Inference
 
 
-class Trace:
+class KernelTrace:
     """One run of a kernel's function."""
 
     def __init__(self, target: Target, warps: int | None) -> None:
@@ -91,7 +99,7 @@ class Trace:
         self.scopes = [self.root]
         self.warp_size: int | None = None
         self.worker_warps = 0
-        self._tensors: list[tuple[str, Value]] = []
+        self._tensors: list[tuple[str, BaseTensor]] = []
         self._links: list[_Link] = []
 
     @contextmanager
@@ -99,7 +107,7 @@ class Trace:
         """Record this thread's operations."""
         outer, _state.trace = _state.trace, self
         try:
-            with located():
+            with errors_at():
                 yield
         finally:
             _state.trace = outer
@@ -130,10 +138,10 @@ class Trace:
                 )
             if any(x.kind == "worker" for x in self.scopes[self.scopes.index(thing._scope) + 1 :]):
                 raise ValueError(f"a worker sees only its arguments; pass {thing!r} as one")
-            if isinstance(thing, Value):
+            if isinstance(thing, BaseTensor):
                 thing._is_used = True
 
-    def record(self, step: Callable[[Group], None], *used: Scoped, pure: bool = False) -> None:
+    def record(self, step: Callable[[WorkGroup], None], *used: Scoped, pure: bool = False) -> None:
         """Add a step. Only `pure` ones, which compute on scalars, may stand in a combiner."""
         self.use(*used)
         if not pure and self.scopes[-1].kind == "combiner":
@@ -142,14 +150,14 @@ class Trace:
 
     # Layouts
 
-    def admit(self, tensor: Value) -> None:
+    def admit(self, tensor: BaseTensor) -> None:
         """Check a new tensor's layout, or keep it for `resolve`."""
         if isinstance(tensor.layout, AutoLayout):
             self._tensors.append((user_line(), tensor))
         else:
             self._check(tensor, tensor.layout)
 
-    def _check(self, tensor: Value, layout: Any) -> None:
+    def _check(self, tensor: BaseTensor, layout: Any) -> None:
         if not isinstance(layout, Distributed):
             raise ValueError(f"a tensor needs a distributed layout or AutoLayout, not {layout!r}")
         if layout._rank != len(tensor.shape):
@@ -171,8 +179,8 @@ class Trace:
 
     def link(
         self,
-        operand: Value,
-        result: Value,
+        operand: BaseTensor,
+        result: BaseTensor,
         forward: Inference = lambda layout: layout,
         backward: Inference = lambda layout: layout,
     ) -> None:
@@ -188,13 +196,13 @@ class Trace:
             for line, a, b, forward, backward in [*self._links, *reversed(self._links)]:
                 for source, tensor, infer in (a, b, forward), (b, a, backward):
                     if source._placed and not tensor._placed and (found := infer(source._placed)):
-                        with located(line):
+                        with errors_at(line):
                             self._check(tensor, found)
                         tensor._placed, changed = found, True
         for line, a, b, forward, backward in self._links:
             if a._placed and b._placed:
                 options = (forward(a._placed), b._placed, b), (backward(b._placed), a._placed, a)
-                if not any(x and agree(x, y, tensor.shape) for x, y, tensor in options):
+                if not any(x and layouts_agree(x, y, tensor.shape) for x, y, tensor in options):
                     raise ValueError(
                         f"{line}: conflicting layouts reach an AutoLayout: {a._placed} from one "
                         f"side and {b._placed} from the other; use convert_layout, or make the "
@@ -213,11 +221,11 @@ class Trace:
                 )
 
 
-class _State(threading.local):
-    trace: Trace | None = None
+class _ThreadTrace(threading.local):
+    trace: KernelTrace | None = None
 
 
-_state = _State()
+_state = _ThreadTrace()
 
 
 def is_tracing() -> bool:
@@ -225,26 +233,28 @@ def is_tracing() -> bool:
     return _state.trace is not None
 
 
-def current() -> Trace:
+def kernel_trace() -> KernelTrace:
     """Return the trace that is being recorded."""
     if _state.trace is None:
         raise RuntimeError("dpx.block's operations work only inside a @block.kernel function")
     return _state.trace
 
 
-def define(results: Sequence[Value], compute: Callable[..., Any], *operands: Value) -> None:
+def record_results(
+    results: Sequence[BaseTensor], compute: Callable[..., Any], *operands: BaseTensor
+) -> None:
     """Record that `compute(group, *held operands)` gives one Held, or one for each result."""
 
-    def step(group: Group) -> None:
+    def step(group: WorkGroup) -> None:
         made = compute(group, *(x._held for x in operands))
         for result, held in zip(results, [made] if isinstance(made, Held) else made, strict=True):
             result._held = group.move(held, result._threads(group))
 
-    current().record(step, *operands, pure=not any(x.shape for x in (*results, *operands)))
+    kernel_trace().record(step, *operands, pure=not any(x.shape for x in (*results, *operands)))
 
 
 @contextmanager
-def located(line: str | None = None) -> Iterator[None]:
+def errors_at(line: str | None = None) -> Iterator[None]:
     """Start the message of a failed check with the user's line; by default, the traceback's."""
     try:
         yield

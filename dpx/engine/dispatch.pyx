@@ -191,7 +191,8 @@ cdef class Traced:
         cdef Replay replay = self.plans.find(key, call.arrays)
         if replay is None:
             replay = self.plans.store(key, call.arrays, self.build(call, args, kwargs))
-        kind = result_kind(call.arrays) if placement is None else usm_kind_from_name(placement[1])
+        usm_type = None if placement is None else placement[1]
+        kind = result_kind(call.arrays) if usm_type is None else usm_kind_from_name(usm_type)
         cdef list results = replay.run(call.arrays, call.scalars, call.queue, kind)
         return results[0] if replay.rebuild is None else replay.rebuild(results)
 
@@ -309,7 +310,8 @@ def traced(*arrays, weak=(), sequences=()):
 
     It is traced once for each combination of layouts and other arguments, and its plan is
     replayed after that. Inside another trace it is simply called. It returns a tracer, a list or
-    tuple of them, or None. A call may add `_on=(queue, usm_type)` to say where it runs.
+    tuple of them, or None. A call may add `_on=(queue, usm_type)` to say where it runs;
+    with None for `usm_type`, the results follow the operands as usual.
 
     Parameters
     ----------

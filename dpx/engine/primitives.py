@@ -8,6 +8,7 @@ import numpy as np
 from dpx.compiler import ir
 from dpx.compiler.graph import Host, Var
 from dpx.compiler.ir import DType
+from dpx.compiler.ops import scalar_dtype
 from dpx.compiler.strides import (
     Shape,
     axis_order,
@@ -83,14 +84,7 @@ def layout_like(dtype: DType, operands: Sequence[Tracer], order: str = "K") -> L
 
 def default_dtype(number: type) -> DType:
     """Return the dtype that a type of scalar gets by itself on the current target."""
-    if issubclass(number, np.generic):
-        return np.dtype(number)
-    fp64 = current().target.fp64
-    if issubclass(number, int):
-        return ir.bool_ if number is bool else ir.int64
-    if issubclass(number, float):
-        return ir.float64 if fp64 else ir.float32
-    return ir.complex128 if fp64 else ir.complex64
+    return scalar_dtype(number, current().target.fp64)
 
 
 def scalar(value: Host | complex, dtype: DType | None = None) -> Tracer:

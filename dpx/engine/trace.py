@@ -194,6 +194,15 @@ class Trace:
         finally:
             state.trace = outer
 
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Make this thread's array functions run at once, as they do outside a trace."""
+        outer, state.trace = state.trace, None
+        try:
+            yield
+        finally:
+            state.trace = outer
+
     def add_inputs(
         self, arrays: Sequence[Array], aliases: Sequence[tuple[int, int] | None] | None = None
     ) -> list[Tracer]:
@@ -241,6 +250,8 @@ class Trace:
             if not self.target.fp64 and layout.dtype.char in "dD":
                 raise ValueError(f"{layout.dtype} needs a device with fp64; use single precision")
         outputs = tuple(Var(x.shape, x.dtype, x.strides) for x in layouts)
+        for before, after in zip(inputs[:in_place], outputs, strict=False):
+            after.aligned = before.aligned
         equation = Equation(op, tuple(inputs), outputs, params, in_place, user_line(), has_effect)
         self.graph.equations.append(equation)
         return outputs

@@ -13,10 +13,10 @@ from dpx.pipeline._expr import (
     Operand,
     PipelineError,
     Var,
+    as_bound,
     as_expr,
     clamp,
     select,
-    size,
 )
 from dpx.pipeline._func import Func
 
@@ -28,7 +28,9 @@ def _box(source: Input | Func, bounds: Bounds) -> list[tuple[Var, Expr, Expr]]:
         if not isinstance(source, Input):
             raise PipelineError("a boundary condition takes an Input, or a Func and its bounds")
         bounds = [(0, extent) for extent in source.shape]
-    return [(Var(f"_{i}"), size(low), size(extent)) for i, (low, extent) in enumerate(bounds)]
+    return [
+        (Var(f"_{i}"), as_bound(low), as_bound(extent)) for i, (low, extent) in enumerate(bounds)
+    ]
 
 
 def _edge(x: Var, low: Expr, extent: Expr, inside: Expr, anywhere: Expr) -> Expr:

@@ -1,34 +1,35 @@
 """Bounds inference: which box of each Func and Input a set of points needs.
 
 The same arithmetic runs on the host, on integers or on arrays with an entry for each work-group,
-and in kernels, on IR values. `Numbers` holds what differs.
+and in kernels, on IR values. `HostArithmetic` holds what differs.
 """
 
 import functools
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from dpx.pipeline._definition import Definition, Function, LoopAlignStrategy, TailStrategy
-from dpx.pipeline._expr import Expr, Input, PipelineError, walk
-from dpx.pipeline._nest import Node, Program
+from dpx.compiler.strides import Shape
+from dpx.pipeline._definition import Definition, FuncState, LoopAlignStrategy, TailStrategy
+from dpx.pipeline._expr import Expr, Input, Param, PipelineError, subexpressions
+from dpx.pipeline._nest import CheckedPipeline, LoopNode
 
 Interval: TypeAlias = tuple[Any, Any]  # the lowest and the highest value
 Box: TypeAlias = list[Interval]
-Boxes: TypeAlias = dict[Function | Input, Box]
+Boxes: TypeAlias = dict[FuncState | Input, Box]
 
 
-class Numbers:
-    """Exact arithmetic on the host, for the input shapes of one run."""
+class HostArithmetic:
+    """Exact arithmetic on the host, for the Inputs' shapes and the sizing Params of one run."""
 
-    def __init__(self, shapes: dict[Input, tuple[int, ...]]) -> None:
-        self.shapes = shapes
+    def __init__(self, shapes: Mapping[Input, Shape], sizes: Mapping[Param, int]) -> None:
+        self.shapes, self.sizes = shapes, sizes
 
-    def given(self, expr: Expr) -> Any:
+    def value_of(self, expr: Expr) -> Any:
         """Return a Param's value or an Input's extent."""
         if expr._kind == "param":
-            return int(expr._detail._value)
+            return self.sizes[expr._detail]
         return self.shapes[expr._detail[0]][expr._detail[1]]
 
     def minimum(self, a: Any, b: Any) -> Any:
@@ -62,7 +63,7 @@ class Numbers:
 class Intervals:
     """The intervals of integer expressions, given those of the variables."""
 
-    def __init__(self, numbers: Numbers, variables: dict[str, Interval]) -> None:
+    def __init__(self, numbers: HostArithmetic, variables: dict[str, Interval]) -> None:
         self._numbers = numbers
         self._variables = variables
         self._known: dict[Expr, Interval] = {}
@@ -80,7 +81,7 @@ class Intervals:
         if kind == "var":
             return self._variables[expr._detail]
         if kind in ("const", "param", "extent"):
-            return (expr._detail if kind == "const" else numbers.given(expr),) * 2
+            return (expr._detail if kind == "const" else numbers.value_of(expr),) * 2
         if kind == "edge":
             return self(expr._args[-1])
         if kind == "call" or any(arg.dtype.kind in "fc" for arg in expr._args):
@@ -108,7 +109,7 @@ class Intervals:
     def _of_op(self, name: str, *args: Expr) -> Interval | None:
         numbers = self._numbers
         (a, b), (c, d) = self(args[-2:][0]), self(args[-1])
-        is_fixed = not any(x._kind in ("var", "call") for x in walk(args[-1:]))
+        is_fixed = not any(x._kind in ("var", "call") for x in subexpressions(args[-1:]))
         match name:
             case "add":
                 return a + c, b + d
@@ -141,7 +142,7 @@ class Intervals:
         return None
 
 
-class Domain:
+class StageRanges:
     """The points that one stage visits to fill a box of its Func, and its loops over them.
 
     Attributes
@@ -150,7 +151,9 @@ class Domain:
         The interval of each variable and each loop, by qualified name.
     """
 
-    def __init__(self, numbers: Numbers, stage: Definition, box: Box, is_local: bool) -> None:
+    def __init__(
+        self, numbers: HostArithmetic, stage: Definition, box: Box, is_local: bool
+    ) -> None:
         self._numbers = numbers
         self._stage = stage
         self._is_local = is_local
@@ -203,7 +206,9 @@ class Domain:
         return found
 
 
-def shifts(node: Node, domains: dict[Definition, Domain]) -> dict[Definition, Any]:
+def alignment_shifts(
+    node: LoopNode, domains: dict[Definition, StageRanges]
+) -> dict[Definition, Any]:
     """Return how far each stage's range is moved within a shared loop."""
     found: dict[Definition, Any] = {}
     for stage, loop in node.loops.items():
@@ -217,28 +222,30 @@ def shifts(node: Node, domains: dict[Definition, Domain]) -> dict[Definition, An
     return found
 
 
-def loop_range(numbers: Numbers, node: Node, domains: dict[Definition, Domain]) -> Interval:
+def loop_range(
+    numbers: HostArithmetic, node: LoopNode, domains: dict[Definition, StageRanges]
+) -> Interval:
     """Return the union of the ranges of the stages that share a loop."""
     moved = [
         tuple(end + shift for end in domains[stage].ranges[node.loops[stage].name])
-        for stage, shift in shifts(node, domains).items()
+        for stage, shift in alignment_shifts(node, domains).items()
     ]
     return functools.reduce(numbers.union, moved)
 
 
-def require(
-    numbers: Numbers,
+def widen_boxes(
+    numbers: HostArithmetic,
     body: list[Expr],
     stage: Definition,
     variables: dict[str, Interval],
     boxes: Boxes,
-    only: Container[Function] | None = None,
+    only: Container[FuncState] | None = None,
 ) -> list[tuple[Any, Any]]:
     """Widen `boxes`, or `only` some, to all that a stage touches over intervals of its variables.
 
     Returns the (a, b) for which a <= b means that no boundary condition comes into play.
     """
-    interval, exprs = Intervals(numbers, variables), list(walk(body))
+    interval, exprs = Intervals(numbers, variables), list(subexpressions(body))
     accesses = [(x._detail, x._args) for x in exprs if x._kind == "call"]
     for source, point in accesses + [(stage.function, tuple(body[:-1]))] * bool(stage.index):
         if only is None or source in only:
@@ -248,19 +255,19 @@ def require(
     return [pair for x, low, high in edges for pair in ((low[1], x[0]), (x[1], high[0]))]
 
 
-def infer(numbers: Numbers, program: Program, wanted: Boxes) -> Boxes:
+def infer_boxes(numbers: HostArithmetic, pipeline: CheckedPipeline, wanted: Boxes) -> Boxes:
     """Return the box of every stored Func and every Input, given those of the outputs."""
     boxes = {output: box for output, box in wanted.items() if not is_empty(box)}
-    for function in reversed(program.levels):
+    for function in reversed(pipeline.levels):
         if function not in boxes:
             boxes[function] = wanted.get(function, [(0, -1)] * len(function.pure.args))
             continue
         for _ in range(len(function.pure.args) + 2):  # an update may touch more than was asked for
             before = boxes[function]
             for stage in reversed(function.stages):
-                variables = Domain(numbers, stage, boxes[function], False).variables
+                variables = StageRanges(numbers, stage, boxes[function], False).variables
                 if not is_empty(variables.values()):
-                    require(numbers, program.bodies[stage], stage, variables, boxes)
+                    widen_boxes(numbers, pipeline.bodies[stage], stage, variables, boxes)
             if boxes[function] == before:
                 break
         else:
@@ -273,7 +280,7 @@ def is_empty(box: Iterable[Interval]) -> bool:
     return any(low > high for low, high in box)
 
 
-class Group:
+class GroupFootprint:
     """What one work-group of a kernel covers, and what it needs of the Funcs computed in it.
 
     `fixed` gives the interval of the loops that do not run in full. `whole` has the boxes that
@@ -289,11 +296,11 @@ class Group:
 
     def __init__(
         self,
-        numbers: Numbers,
-        program: Program,
-        nest: Node,
-        domains: dict[Definition, Domain],
-        fixed: dict[Node, Interval],
+        numbers: HostArithmetic,
+        pipeline: CheckedPipeline,
+        nest: LoopNode,
+        domains: dict[Definition, StageRanges],
+        fixed: dict[LoopNode, Interval],
         whole: Boxes,
     ) -> None:
         local = [f for node in nest.nodes() for r in node.producers for f in r.functions]
@@ -303,25 +310,25 @@ class Group:
         for stage in nest.stages():
             loops, domain = {}, domains[stage]
             for node in nest.path(stage):
-                name, shift = node.loops[stage].name, shifts(node, domains)[stage]
+                name, shift = node.loops[stage].name, alignment_shifts(node, domains)[stage]
                 low, high = fixed.get(node) or loop_range(numbers, node, domains)
                 loops[name] = (low - shift, high - shift)
-                self.interior += membership(node, domain.ranges[name], loops[name])
+                self.interior += range_guards(node, domain.ranges[name], loops[name])
             self.interior += domain.at({name: x[1] for name, x in loops.items()})[1]
-            body = program.bodies[stage]
+            body = pipeline.bodies[stage]
             variables = domain.over(loops, clipped=bool(local))
-            self.interior += require(numbers, body, stage, variables, needed, local)
+            self.interior += widen_boxes(numbers, body, stage, variables, needed, local)
         for function in reversed(local):
             passes = len(function.pure.args) + 1 if function.stages[1:] else 1
             for stage in function.stages[::-1] * passes:
                 box = list(map(numbers.intersection, needed[function], whole[function]))
-                variables = Domain(numbers, stage, box, True).variables
-                body = program.bodies[stage]
-                self.interior += require(numbers, body, stage, variables, needed, local)
+                variables = StageRanges(numbers, stage, box, True).variables
+                body = pipeline.bodies[stage]
+                self.interior += widen_boxes(numbers, body, stage, variables, needed, local)
             self.boxes[function] = box
 
 
-def membership(node: Node, own: Interval, values: Interval) -> list[tuple[Any, Any]]:
+def range_guards(node: LoopNode, own: Interval, values: Interval) -> list[tuple[Any, Any]]:
     """Return the (a, b) for which a <= b keeps a loop's values within one stage's own range."""
     constants = {loop.constant for loop in node.loops.values()}
     if len(node.loops) > 1 and (len(constants) > 1 or None in constants):

@@ -5,7 +5,7 @@ from enum import Enum
 from typing import NamedTuple
 
 from dpx.compiler.ir import DType
-from dpx.pipeline._expr import Expr, PipelineError, RVar, Var, walk
+from dpx.pipeline._expr import Expr, PipelineError, RVar, Var, subexpressions
 
 _COMMUTATIVE = ("add", "multiply", "minimum", "maximum", "bitwise_and", "bitwise_or", "bitwise_xor")
 
@@ -28,7 +28,7 @@ class LoopAlignStrategy(Enum):
     AlignEnd = "end together"
 
 
-class Loop(NamedTuple):
+class StageLoop(NamedTuple):
     """A loop. `name` is qualified by the loops it was split from, and `var` is its last part."""
 
     name: str
@@ -48,7 +48,7 @@ class Split(NamedTuple):
     tail: TailStrategy
 
 
-class Fusion(NamedTuple):
+class ComputeWith(NamedTuple):
     """A stage shares `parent`'s loops from the outermost down to `var`."""
 
     parent: "Definition"
@@ -57,7 +57,7 @@ class Fusion(NamedTuple):
 
 
 @dataclass(eq=False)
-class Function:
+class FuncState:
     """The state of a Func. `level` is None, "inline", "root", or a (Definition, loop)."""
 
     name: str
@@ -78,10 +78,10 @@ class Function:
             raise PipelineError(f"{self.name} is not defined yet; assign to {self.name}[x, ...]")
         return self.stages[0]
 
-    def callees(self) -> list["Function"]:
+    def callees(self) -> list["FuncState"]:
         """Return the other Funcs that its stages read."""
-        exprs = walk(x for stage in self.stages for x in (*stage.args, stage.value))
-        found = {x._detail: None for x in exprs if isinstance(x._detail, Function)}
+        exprs = subexpressions(x for stage in self.stages for x in (*stage.args, stage.value))
+        found = {x._detail: None for x in exprs if isinstance(x._detail, FuncState)}
         return [function for function in found if function is not self]
 
 
@@ -96,20 +96,22 @@ class Definition:
         The reduction variables.
     """
 
-    def __init__(self, function: Function, args: list[Expr], value: Expr) -> None:
+    def __init__(self, function: FuncState, args: list[Expr], value: Expr) -> None:
         self.function = function
         self.index = len(function.stages)
         self.args = args
         self.value = value
         self.pure = {x.name: i for i, x in enumerate(args) if type(x) is Var}
         self.splits: list[Split] = []
-        self.fusion: Fusion | None = None
-        used = [x for x in walk([*args, value]) if isinstance(x, Var)]
+        self.fusion: ComputeWith | None = None
+        used = [x for x in subexpressions([*args, value]) if isinstance(x, Var)]
         domains = {x._domain for x in used if isinstance(x, RVar)}
         self.domain: list[RVar] = [x for domain in domains for x in domain._vars]
         self._check(used, len(domains))
-        self.loops = [Loop(r.name, r.name, "for", True, _constant(r)) for r in self.domain]
-        self.loops += (Loop(name, name) for name in self.pure)
+        self.loops = [
+            StageLoop(r.name, r.name, "for", True, _constant_range(r)) for r in self.domain
+        ]
+        self.loops += (StageLoop(name, name) for name in self.pure)
 
     def __str__(self) -> str:
         return self.function.name + (f".update({self.index - 1})" if self.index else "")
@@ -146,7 +148,7 @@ class Definition:
 
     def self_references(self, exprs: list[Expr]) -> list[Expr]:
         """Return the reads of this stage's own Func."""
-        return [x for x in walk(exprs) if x._detail is self.function]
+        return [x for x in subexpressions(exprs) if x._detail is self.function]
 
     def is_commutative(self) -> bool:
         """Tell whether it is `f[p] = f[p] op other`, for an op that ignores order."""
@@ -156,7 +158,7 @@ class Definition:
             return False
         (own,), (a, b) = references, self.value._args
         other = b if a is own else a if b is own and name != "subtract" else own
-        return not self.self_references([other]) and all(map(_same, own._args, self.args))
+        return not self.self_references([other]) and all(map(_are_equal, own._args, self.args))
 
     def find(self, var: str) -> int:
         """Return the position of a loop, innermost first."""
@@ -167,12 +169,12 @@ class Definition:
         raise PipelineError(f"{self} has no loop {var}; its loops are {names}")
 
 
-def _constant(r: RVar) -> tuple[int, int] | None:
+def _constant_range(r: RVar) -> tuple[int, int] | None:
     fixed = r._min._kind == r._extent._kind == "const"
     return (r._min._detail, r._extent._detail) if fixed else None
 
 
-def _same(a: Expr, b: Expr) -> bool:
+def _are_equal(a: Expr, b: Expr) -> bool:
     details = a._detail is b._detail or (a._kind != "param" and a._detail == b._detail)
     alike = (a._kind, a.dtype) == (b._kind, b.dtype) and details
-    return a is b or (alike and all(map(_same, a._args, b._args)))
+    return a is b or (alike and all(map(_are_equal, a._args, b._args)))

@@ -87,7 +87,7 @@ class RVar(Var):
     def __init__(self, name: str, domain: "RDom", start: Operand, extent: Operand) -> None:
         super().__init__(name)
         self._domain = domain
-        self._min, self._extent = size(start), size(extent)
+        self._min, self._extent = as_bound(start), as_bound(extent)
 
 
 class RDom:
@@ -182,15 +182,17 @@ def coordinates(point: Any, name: str, rank: int | None) -> list[Expr]:
     return found
 
 
-def size(value: Operand) -> Expr:
+def as_bound(value: Operand) -> Expr:
     """Return an integer expression that is known before a pipeline runs."""
     expr = as_expr(value)
-    if expr.dtype.kind not in "iu" or any(x._kind in ("var", "call") for x in walk([expr])):
+    if expr.dtype.kind not in "iu" or any(
+        x._kind in ("var", "call") for x in subexpressions([expr])
+    ):
         raise PipelineError("a bound must be an integer made of numbers, Params and Input shapes")
     return expr
 
 
-def walk(roots: Iterable[Expr], leaves: Sequence[str] = ()) -> Iterator[Expr]:
+def subexpressions(roots: Iterable[Expr], leaves: Sequence[str] = ()) -> Iterator[Expr]:
     """Yield every subexpression once, operands first, without entering the kinds `leaves`."""
     seen: set[Expr] = set()
     stack = [(root, False) for root in reversed(list(roots))]

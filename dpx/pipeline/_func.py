@@ -1,10 +1,18 @@
 """Func: a function over a grid, defined by assignment."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any, Self
 
-from dpx.pipeline._definition import Definition, Function
-from dpx.pipeline._expr import Expr, Operand, PipelineError, as_expr, coordinates, unique_name, walk
+from dpx.pipeline._definition import Definition, FuncState
+from dpx.pipeline._expr import (
+    Expr,
+    Operand,
+    PipelineError,
+    as_expr,
+    coordinates,
+    subexpressions,
+    unique_name,
+)
 from dpx.pipeline._pipeline import Pipeline
 from dpx.pipeline._schedule import LoopLevel, LoopName, Schedulable, Stage
 
@@ -20,7 +28,7 @@ class Func(Schedulable):
     __iter__ = None
 
     def __init__(self, name: str | None = None) -> None:
-        self._function = Function(unique_name("f") if name is None else str(name))
+        self._function = FuncState(unique_name("f") if name is None else str(name))
         self._alone: Pipeline | None = None
 
     @property
@@ -47,8 +55,8 @@ class Func(Schedulable):
         stage = Definition(function, self._coordinates(point), as_expr(value, like))
         function.stages.append(stage)
         function.revision += 1
-        for expr in walk([*stage.args, stage.value]):
-            if isinstance(expr._detail, Function) and expr._detail is not function:
+        for expr in subexpressions([*stage.args, stage.value]):
+            if isinstance(expr._detail, FuncState) and expr._detail is not function:
                 expr._detail.is_used = True
 
     def _coordinates(self, point: Any) -> list[Expr]:
@@ -88,6 +96,10 @@ class Func(Schedulable):
     def print_loop_nest(self) -> None:
         """Print the loops that compute it."""
         self._pipeline().print_loop_nest()
+
+    def _state(self) -> Hashable:
+        """See `Pipeline._state`."""
+        return self._pipeline()._state()
 
     def _pipeline(self) -> Pipeline:
         self._alone = self._alone or Pipeline([self])

@@ -7,16 +7,23 @@ import numpy as np
 
 from dpx.compiler.strides import cdiv
 from dpx.compiler.target import Target
-from dpx.pipeline._bounds import Boxes, Domain, Group, Interval, Numbers, loop_range
+from dpx.pipeline._bounds import (
+    Boxes,
+    GroupFootprint,
+    HostArithmetic,
+    Interval,
+    StageRanges,
+    loop_range,
+)
 from dpx.pipeline._expr import PipelineError
-from dpx.pipeline._nest import Node, Program
+from dpx.pipeline._nest import CheckedPipeline, LoopNode
 
 # A work-group's share of "parallel" loops: the most points along the first axis, and in all.
 _DEFAULT_TILE = {"cpu": (4096, 65536), "gpu": (32, 256)}
 _UNSPLIT_THREADS = (32, 4, 2)  # items that take turns at a thread loop of unknown extent
 
 
-def launch_axes(nest: Node, kind: str) -> dict[Node, int]:
+def launch_axes(nest: LoopNode, kind: str) -> dict[LoopNode, int]:
     """Give each loop of a kind an axis of the launch, the innermost axis 0."""
     paths = [[node for node in nest.path(s) if node.kind == kind] for s in nest.stages()]
     rank = max(map(len, paths))
@@ -42,16 +49,21 @@ class Geometry:
     """
 
     def __init__(
-        self, numbers: Numbers, program: Program, nest: Node, boxes: Boxes, target: Target
+        self,
+        numbers: HostArithmetic,
+        pipeline: CheckedPipeline,
+        nest: LoopNode,
+        boxes: Boxes,
+        target: Target,
     ) -> None:
-        domains = {s: Domain(numbers, s, boxes[s.function], False) for s in nest.stages()}
+        domains = {s: StageRanges(numbers, s, boxes[s.function], False) for s in nest.stages()}
         for domain in domains.values():
             domain.check_tails()
         ranges = {node: loop_range(numbers, node, domains) for node in nest.nodes() if node.loops}
         extents = {node: max(_extent(interval), 0) for node, interval in ranges.items()}
         self.groups, self.group_size = [1, 1, 1], [1, 1, 1]
-        self.tile: dict[Node, int] = {}
-        self.lanes: Node | None = None
+        self.tile: dict[LoopNode, int] = {}
+        self.lanes: LoopNode | None = None
         if parallel := launch_axes(nest, "parallel"):
             self._tile(parallel, extents, target)
         for node, axis in launch_axes(nest, "gpu_block").items():
@@ -73,7 +85,9 @@ class Geometry:
             steps = [np.arange(a, max(a, b) + 1, dtype=object) for a, b in outer.values()]
             grid = np.meshgrid(*steps, indexing="ij", sparse=True)
             fixed = {node: (at, at) for node, at in zip(outer, grid, strict=True)}
-            for function, box in Group(numbers, program, nest, domains, fixed, boxes).boxes.items():
+            for function, box in GroupFootprint(
+                numbers, pipeline, nest, domains, fixed, boxes
+            ).boxes.items():
                 self.local_shapes[function] = [max(int(np.max(_extent(x))), 1) for x in box]
         nbytes = sum(math.prod(x) * f.dtype.itemsize for f, x in self.local_shapes.items())
         if nbytes > target.local_memory:
@@ -83,7 +97,9 @@ class Geometry:
                 f"the device has {target.local_memory}; use smaller tiles, or compute_root"
             )
 
-    def _tile(self, axes: dict[Node, int], extents: dict[Node, int], target: Target) -> None:
+    def _tile(
+        self, axes: dict[LoopNode, int], extents: dict[LoopNode, int], target: Target
+    ) -> None:
         nodes = list(axes)[::-1]
         widest, room = _DEFAULT_TILE[target.shape]
         if target.shape == "cpu":

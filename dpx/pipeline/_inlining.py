@@ -3,8 +3,8 @@
 from collections.abc import Hashable
 
 from dpx.compiler import ir, ops
-from dpx.pipeline._definition import Definition, Function
-from dpx.pipeline._expr import Expr, PipelineError, walk
+from dpx.pipeline._definition import Definition, FuncState
+from dpx.pipeline._expr import Expr, PipelineError, subexpressions
 
 # An unscheduled Func is stored once inlining it would add this many operations to each point
 # of a consumer. Below that, arithmetic is cheaper than a trip through memory.
@@ -22,12 +22,12 @@ class Inliner:
         For each of their stages, the left side's coordinates followed by the value.
     """
 
-    def __init__(self, functions: list[Function], outputs: list[Function]) -> None:
+    def __init__(self, functions: list[FuncState], outputs: list[FuncState]) -> None:
         stages = [stage for function in functions for stage in function.stages]
         needed = {*outputs, *(s.function for s in stages if s.fusion)}
         needed |= {s.fusion.parent.function for s in stages if s.fusion}
         needed |= {f.level[0].function for f in functions if isinstance(f.level, tuple)}
-        self.levels: dict[Function, str | tuple[Definition, str]] = {}
+        self.levels: dict[FuncState, str | tuple[Definition, str]] = {}
         self.bodies: dict[Definition, list[Expr]] = {}
         self._interned: dict[Hashable, Expr] = {}
         for function in functions:
@@ -41,23 +41,25 @@ class Inliner:
             for stage in function.stages:
                 self.bodies[stage] = self._expand([*stage.args, stage.value], {})
 
-    def _is_worth_storing(self, function: Function, stages: list[Definition]) -> bool:
+    def _is_worth_storing(self, function: FuncState, stages: list[Definition]) -> bool:
         pure = function.pure
         if len(function.stages) > 1 or pure.splits or any(x.kind != "for" for x in pure.loops):
             return True
-        calls = (x for s in stages for x in walk([*s.args, s.value]) if x._detail is function)
+        calls = (
+            x for s in stages for x in subexpressions([*s.args, s.value]) if x._detail is function
+        )
         sites = {tuple(self._expand(list(x._args), {}, calls=False)) for x in calls}
-        body = walk(self._expand([pure.value], {}), leaves=("call", "edge"))
+        body = subexpressions(self._expand([pure.value], {}), leaves=("call", "edge"))
         kinds = [x._kind for x in body if x._args]
         return kinds.count("op") > 2 and (len(sites) - 1) * len(kinds) > _MOST_ADDED
 
     def _expand(self, roots: list[Expr], values: dict[str, Expr], calls: bool = True) -> list[Expr]:
         new: dict[Expr, Expr] = {}
-        for expr in walk(roots):
+        for expr in subexpressions(roots):
             args, callee = [new[arg] for arg in expr._args], expr._detail
             if expr._kind == "var" and callee in values:
                 new[expr] = values[callee]
-            elif calls and isinstance(callee, Function) and callee not in self.levels:
+            elif calls and isinstance(callee, FuncState) and callee not in self.levels:
                 at = {name: self._coordinate(args[i]) for name, i in callee.pure.pure.items()}
                 (new[expr],) = self._expand([self.bodies[callee.pure][-1]], at)
             else:

@@ -2,63 +2,66 @@
 
 import contextlib
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 from dpx.compiler import ir
-from dpx.compiler.graph import Host
 from dpx.compiler.steps import Launch
+from dpx.compiler.strides import Shape
 from dpx.compiler.target import Target
-from dpx.compiler.values import Region
 from dpx.pipeline._bounds import (
     Box,
     Boxes,
-    Domain,
-    Group,
+    GroupFootprint,
+    HostArithmetic,
     Interval,
-    Numbers,
+    StageRanges,
+    alignment_shifts,
     loop_range,
-    membership,
-    shifts,
+    range_guards,
 )
-from dpx.pipeline._definition import Definition, Function
-from dpx.pipeline._expr import Expr, Input
+from dpx.pipeline._definition import Definition, FuncState
+from dpx.pipeline._expr import Input
 from dpx.pipeline._geometry import Geometry, launch_axes
-from dpx.pipeline._nest import Node, Program
-from dpx.pipeline._values import Evaluator, KernelNumbers, Memory
+from dpx.pipeline._nest import CheckedPipeline, LoopNode
+from dpx.pipeline._values import Addressing, KernelArithmetic, PointEvaluator
 
 
-class Emitter:
-    """Builds the kernel of a nest. Every size and Param is an argument of it."""
+class NestEmitter:
+    """Builds the kernel of a nest. Every size and Param is an argument of it.
+
+    `strides` are those of the Inputs and of the Funcs in device memory. The arguments of its
+    `launch` are as `KernelArithmetic` lists them.
+    """
 
     def __init__(
         self,
-        numbers: Numbers,
-        program: Program,
-        nest: Node,
+        numbers: HostArithmetic,
+        pipeline: CheckedPipeline,
+        nest: LoopNode,
         boxes: Boxes,
-        regions: dict[Function | Input, Region],
-        hosts: dict[Expr, Host],
+        strides: Mapping[FuncState | Input, Shape],
         target: Target,
     ) -> None:
-        self._program, self._nest = program, nest
-        self._geometry = geometry = Geometry(numbers, program, nest, boxes, target)
+        self._pipeline, self._nest = pipeline, nest
+        self._geometry = geometry = Geometry(numbers, pipeline, nest, boxes, target)
         self._block_axes = launch_axes(nest, "gpu_block") | launch_axes(nest, "parallel")
         size = None if geometry.tile and not geometry.lanes else tuple(geometry.group_size)
         nests = [nest, *(n for x in nest.nodes() for r in x.producers for n in r.nests)]
         stages = [stage for inner in nests for stage in inner.stages()]
         written = {stage.function: None for stage in stages}
-        used: dict[Any, None] = written | {x: None for s in stages for x in program.reads(s)}
+        used: dict[Any, None] = written | {x: None for s in stages for x in pipeline.reads(s)}
         with ir.kernel(
             "pipeline", size, target.sub_group_size if geometry.lanes else None
         ) as kernel:
-            self._numbers = KernelNumbers(numbers.shapes, hosts)
+            self._numbers = KernelArithmetic(numbers)
             self._whole: Boxes = {}
-            self._memory: dict[Hashable, Memory] = {}
+            self._memory: dict[Hashable, Addressing] = {}
             for source in used:
-                self._declare(source, boxes.get(source), regions.get(source), source in written)
+                self._declare(source, boxes.get(source), strides.get(source), source in written)
             self._domains = {
-                s: Domain(self._numbers, s, self._whole[s.function], False) for s in nest.stages()
+                s: StageRanges(self._numbers, s, self._whole[s.function], False)
+                for s in nest.stages()
             }
             if geometry.lanes:
                 self._loops(nest, nest, {}, [], False)
@@ -69,30 +72,32 @@ class Emitter:
             kernel, target, arguments, (*geometry.groups,), (*geometry.group_size,)
         )
 
-    def _declare(self, source: Any, box: Box | None, region: Region | None, written: bool) -> None:
+    def _declare(self, source: Any, box: Box | None, steps: Shape | None, written: bool) -> None:
         numbers = self._numbers
-        if isinstance(source, Function):
+        if isinstance(source, FuncState):
             assert box is not None
             self._whole[source] = [(numbers.size(a, "min"), numbers.size(b, "max")) for a, b in box]
-        if region is None:
+        if steps is None:
             shape = self._geometry.local_shapes[source]
             array = ir.local_array("tile", source.dtype, math.prod(shape))
             strides: list[Any] = [math.prod(shape[:axis]) for axis in range(len(shape))]
-            self._memory[source] = Memory(array, [], strides)
+            self._memory[source] = Addressing(array, [], strides)
             return
-        numbers.arguments.append(region)
-        pointer = ir.pointer("out" if written else "x", region.dtype, written)
+        numbers.arguments.append(source)
+        pointer = ir.pointer("out" if written else "x", source.dtype, written)
         # Only the first stride is spelt out, as any other is 1 merely by a chance of sizes.
         is_input = isinstance(source, Input)
         strides = [
             1 if stride == 1 and (is_input or not axis) else numbers.size(stride, "stride")
-            for axis, stride in enumerate(region.strides)
+            for axis, stride in enumerate(steps)
         ]
         origin = [0] * len(strides) if is_input else [low for low, _ in self._whole[source]]
-        self._memory[source] = Memory(pointer, origin, strides)
+        self._memory[source] = Addressing(pointer, origin, strides)
 
-    def _group(self, fixed: dict[Node, Interval]) -> Group:
-        return Group(self._numbers, self._program, self._nest, self._domains, fixed, self._whole)
+    def _group(self, fixed: dict[LoopNode, Interval]) -> GroupFootprint:
+        return GroupFootprint(
+            self._numbers, self._pipeline, self._nest, self._domains, fixed, self._whole
+        )
 
     def _own_tile(self) -> None:
         """Emit the nest twice: most work-groups need no guard and no boundary condition."""
@@ -102,7 +107,7 @@ class Emitter:
             low = loop_range(self._numbers, node, self._domains)[0]
             first = ir.let("first", low + ir.group_id(axis) * size)
             fixed[node] = (first, first + (size - 1))
-        interior = ir.let("interior", _all(self._group(fixed).interior))
+        interior = ir.let("interior", _all_hold(self._group(fixed).interior))
         if interior.kind == "const":
             return self._loops(nest, nest, {}, [], bool(interior.detail))
         with ir.if_(interior):
@@ -111,7 +116,12 @@ class Emitter:
             self._loops(nest, nest, {}, [], False)
 
     def _loops(
-        self, nest: Node, node: Node, at: dict[Node, Any], guards: list[Any], interior: bool
+        self,
+        nest: LoopNode,
+        node: LoopNode,
+        at: dict[LoopNode, Any],
+        guards: list[Any],
+        interior: bool,
     ) -> None:
         """Emit what is inside a loop. `guards` hold in the interior too."""
         if node.producers:
@@ -123,7 +133,12 @@ class Emitter:
                 self._loop(nest, child, at, guards, interior)
 
     def _loop(
-        self, nest: Node, node: Node, at: dict[Node, Any], guards: list[Any], interior: bool
+        self,
+        nest: LoopNode,
+        node: LoopNode,
+        at: dict[LoopNode, Any],
+        guards: list[Any],
+        interior: bool,
     ) -> None:
         def inside(i: ir.Expr, *more: Any) -> None:
             self._loops(nest, node, at | {node: ir.let("i", i)}, [*guards, *more], interior)
@@ -150,7 +165,9 @@ class Emitter:
             with ir.for_("i", low, high + 1, unroll=node.kind == "unrolled") as i:
                 inside(i)
 
-    def _registers(self, node: Node, at: dict[Node, Any], low: ir.Expr, high: ir.Expr) -> None:
+    def _registers(
+        self, node: LoopNode, at: dict[LoopNode, Any], low: ir.Expr, high: ir.Expr
+    ) -> None:
         """Walk a loop a register at a time: its interior, and then the margins around that.
 
         They are two plain loops because the CPU driver would run both sides of a branch.
@@ -162,7 +179,7 @@ class Emitter:
         for margin in (16 * size, size, 0):  # the narrowest margins that suffice
             first, count = low + margin, whole - 2 * margin
             needs = self._group(outer | {node: (first, first + count - 1)}).interior
-            suffices = ir.let("suffices", _all([(1, count), *needs]))
+            suffices = ir.let("suffices", _all_hold([(1, count), *needs]))
             start = ir.let("start", ir.select(suffices, first, start))
             length = ir.let("length", ir.select(suffices, count, length))
         with ir.for_("turn", start, start + length, size) as turn:
@@ -171,12 +188,12 @@ class Emitter:
             i = ir.let("i", ir.select(turn < start, turn, turn + length) + lane)
             self._loops(self._nest, node, at | {node: i}, [], False)
 
-    def _produce(self, site: Node, at: dict[Node, Any], interior: bool) -> None:
+    def _produce(self, site: LoopNode, at: dict[LoopNode, Any], interior: bool) -> None:
         boxes = self._group({node: (i, i) for node, i in at.items()}).boxes
         if any(node.kind != "gpu_block" for node in at):
             ir.barrier()  # the round before may still be reading
         for function, box in boxes.items():
-            assert isinstance(function, Function)
+            assert isinstance(function, FuncState)
             room = self._geometry.local_shapes[function]
             box = [
                 (a, self._numbers.minimum(b, a + n - 1))
@@ -184,20 +201,25 @@ class Emitter:
             ]
             self._memory[function] = self._memory[function]._replace(origin=[a for a, _ in box])
             for stage in function.stages:
-                self._domains[stage] = Domain(self._numbers, stage, box, True)
+                self._domains[stage] = StageRanges(self._numbers, stage, box, True)
         for nest in (nest for realization in site.producers for nest in realization.nests):
             self._loops(nest, nest, {}, [], interior)
             ir.barrier()
 
     def _point(
-        self, nest: Node, stage: Definition, at: dict[Node, Any], kept: list[Any], interior: bool
+        self,
+        nest: LoopNode,
+        stage: Definition,
+        at: dict[LoopNode, Any],
+        kept: list[Any],
+        interior: bool,
     ) -> None:
         domain, path = self._domains[stage], nest.path(stage)
         loops, guards = {}, []
         for node in path:
             name = node.loops[stage].name
-            loops[name] = i = at[node] - shifts(node, self._domains)[stage]
-            guards += membership(node, domain.ranges[name], (i, i))
+            loops[name] = i = at[node] - alignment_shifts(node, self._domains)[stage]
+            guards += range_guards(node, domain.ranges[name], (i, i))
         variables, tails = domain.at(loops)
         guards = kept if interior and nest is self._nest else kept + guards + tails
         # Along an axis of the launch that this stage has no loop for, only the first one works.
@@ -208,17 +230,17 @@ class Emitter:
                     guards = [*guards, (ir.local_id(axis), 0)]
             idle = set(self._block_axes.values()) - set(map(self._block_axes.get, path))
             guards = guards + [(ir.group_id(axis), 0) for axis in idle if nest is self._nest]
-        condition = _all(guards)
+        condition = _all_hold(guards)
         with ir.if_(condition) if guards else contextlib.nullcontext():
             values = {name: ir.let("v", ir.cast(x, ir.int64)) for name, x in variables.items()}
-            evaluate = Evaluator(self._numbers, self._memory, values, interior)
-            *point, value = self._program.bodies[stage]
+            evaluate = PointEvaluator(self._numbers, self._memory, values, interior)
+            *point, value = self._pipeline.bodies[stage]
             memory = self._memory[stage.function]
             result = evaluate(value)
             memory.pointer[memory.offset(map(evaluate.coordinate, point))] = result
 
 
-def _all(pairs: list[tuple[Any, Any]]) -> ir.Expr:
+def _all_hold(pairs: list[tuple[Any, Any]]) -> ir.Expr:
     """Return whether a <= b for every pair."""
     result = ir.as_expr(True)
     for a, b in pairs:

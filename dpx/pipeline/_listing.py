@@ -1,16 +1,16 @@
 """The text of `print_loop_nest`, written from the nests that kernels are built from."""
 
-from dpx.pipeline._definition import Definition, Function
-from dpx.pipeline._nest import Node, Program, Realization
+from dpx.pipeline._definition import Definition, FuncState
+from dpx.pipeline._nest import CheckedPipeline, LoopNode, Realization
 
 
-def listing(program: Program) -> str:
+def listing(pipeline: CheckedPipeline) -> str:
     """Return a pipeline's loops, two spaces for each level."""
-    return "\n".join(_produced(program.realizations, program.outputs, 0)[0])
+    return "\n".join(_realization_lines(pipeline.realizations, pipeline.outputs, 0)[0])
 
 
-def _produced(
-    realizations: list[Realization], outputs: list[Function], depth: int
+def _realization_lines(
+    realizations: list[Realization], outputs: list[FuncState], depth: int
 ) -> tuple[list[str], int]:
     """Return the lines that show realizations in order, and the depth of what follows them."""
     lines: list[str] = []
@@ -27,7 +27,7 @@ def _produced(
     return lines, depth
 
 
-def _loop_lines(node: Node | Definition, depth: int) -> list[str]:
+def _loop_lines(node: LoopNode | Definition, depth: int) -> list[str]:
     if isinstance(node, Definition):
         return [f"{'  ' * depth}{node.function.name}(...) = ..."]
     lines = []
@@ -38,5 +38,5 @@ def _loop_lines(node: Node | Definition, depth: int) -> list[str]:
             name += f" in [{loop.constant[0]}, {sum(loop.constant) - 1}]"
         device = "<Default_GPU>" * node.kind.startswith("gpu_")
         lines, depth = [f"{'  ' * depth}{node.kind} {name}{device}:"], depth + 1
-    produced, depth = _produced(node.producers, [], depth)
+    produced, depth = _realization_lines(node.producers, [], depth)
     return lines + produced + [line for child in node.body for line in _loop_lines(child, depth)]

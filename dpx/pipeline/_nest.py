@@ -5,37 +5,37 @@ from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, TypeVar
 
-from dpx.pipeline._definition import Definition, Function, Loop
-from dpx.pipeline._expr import PipelineError, walk
+from dpx.pipeline._definition import Definition, FuncState, StageLoop
+from dpx.pipeline._expr import Input, Param, PipelineError, subexpressions
 from dpx.pipeline._inlining import Inliner
 
 _T = TypeVar("_T")
 
 
 @dataclass(eq=False)
-class Node:
+class LoopNode:
     """A loop that one or more stages share; without `loops`, the top of a nest.
 
-    Its `kind` is a Loop's, or "parallel" for one that is spread over the device by default.
+    Its `kind` is a StageLoop's, or "parallel" for one that is spread over the device by default.
     """
 
     kind: str = "top"
-    loops: dict[Definition, Loop] = field(default_factory=dict)
-    body: list["Node | Definition"] = field(default_factory=list)
+    loops: dict[Definition, StageLoop] = field(default_factory=dict)
+    body: list["LoopNode | Definition"] = field(default_factory=list)
     producers: list["Realization"] = field(default_factory=list)  # computed here, before `body`
 
     def stages(self) -> list[Definition]:
         """Return the stages inside, in the order they run."""
-        return [s for x in self.body for s in (x.stages() if isinstance(x, Node) else [x])]
+        return [s for x in self.body for s in (x.stages() if isinstance(x, LoopNode) else [x])]
 
-    def nodes(self) -> Iterator["Node"]:
+    def nodes(self) -> Iterator["LoopNode"]:
         """Yield this loop and those inside it, outermost first."""
         yield self
         for child in self.body:
-            if isinstance(child, Node):
+            if isinstance(child, LoopNode):
                 yield from child.nodes()
 
-    def path(self, stage: Definition) -> list["Node"]:
+    def path(self, stage: Definition) -> list["LoopNode"]:
         """Return a stage's loops, outermost first."""
         return [node for node in self.nodes() if stage in node.loops]
 
@@ -44,19 +44,29 @@ class Node:
 class Realization:
     """Funcs that `compute_with` ties together, and their nests. At the root each is a kernel."""
 
-    functions: list[Function]
-    nests: list[Node]
+    functions: list[FuncState]
+    nests: list[LoopNode]
 
 
-class Program(Inliner):
-    """A checked pipeline. `realizations` are those at the root, producers first."""
+class CheckedPipeline(Inliner):
+    """A pipeline whose schedule is legal.
 
-    def __init__(self, outputs: list[Function]) -> None:
+    Attributes
+    ----------
+    realizations
+        Those at the root, producers first.
+    inputs, params
+        The Inputs and the Params that its kernels use.
+    sizing
+        The Params that bounds depend on: a new value needs a new plan, though no new kernel.
+    """
+
+    def __init__(self, outputs: list[FuncState]) -> None:
         self.outputs = outputs
-        self.functions = _ordered(_call_graph(outputs), "Funcs")
+        self.functions = _topological_order(_call_graph(outputs), "Funcs")
         super().__init__(self.functions, outputs)
         stages = [stage for function in self.functions for stage in function.stages]
-        self._uses: dict[Function, set[Function]] = {}
+        self._uses: dict[FuncState, set[FuncState]] = {}
         for function in self.functions:
             direct = function.callees()
             self._uses[function] = set(direct).union(*(self._uses[f] for f in direct))
@@ -73,12 +83,26 @@ class Program(Inliner):
                 self._place(realization)
         for realization in found:
             for nest in realization.nests:
-                _spread(nest, is_kernel=realization in self.realizations)
+                _parallelise_by_default(nest, is_kernel=realization in self.realizations)
                 _check_stages_of_one_func(nest)
+        self._find_operands()
+
+    def _find_operands(self) -> None:
+        stages = [stage for function in self.levels for stage in function.stages]
+        bounds = [x for stage in stages for r in stage.domain for x in (r._min, r._extent)]
+        exprs = list(subexpressions(bounds + [x for stage in stages for x in self.bodies[stage]]))
+        found = dict.fromkeys(x._detail[0] if x._kind == "extent" else x._detail for x in exprs)
+        self.inputs = [x for x in found if isinstance(x, Input)]
+        self.params = [x for x in found if isinstance(x, Param)]
+        bounds += (x for stage in stages for x in self.bodies[stage][:-1])
+        bounds += (arg for x in exprs if x._kind == "call" for arg in x._args)
+        bounds += (arg for x in exprs if x._kind == "edge" for arg in x._args[:3])
+        in_bounds = {x._detail for x in subexpressions(bounds) if x._kind == "param"}
+        self.sizing = [p for p in self.params if p in in_bounds and p.dtype.kind in "iu"]
 
     def reads(self, stage: Definition) -> dict[Any, None]:
         """Return the Inputs and stored Funcs that a stage reads."""
-        return {x._detail: None for x in walk(self.bodies[stage]) if x._kind == "call"}
+        return {x._detail: None for x in subexpressions(self.bodies[stage]) if x._kind == "call"}
 
     def _check_fusion(self, stage: Definition) -> None:
         assert stage.fusion is not None
@@ -121,7 +145,7 @@ class Program(Inliner):
         stages = [stage for function in self.levels for stage in function.stages]
         parents = {s: [s.fusion.parent] if s.fusion else [] for s in stages}
         leader: dict[Definition, Definition] = {}
-        for stage in _ordered(parents, "compute_with calls"):
+        for stage in _topological_order(parents, "compute_with calls"):
             leader[stage] = leader[parents[stage][0]] if parents[stage] else stage
         groups = {function: (function,) for function in self.levels}
         for stage in stages:
@@ -132,15 +156,15 @@ class Program(Inliner):
             for group in groups.values()
         }
         found = []
-        for group in _ordered(needs, "Funcs that are computed with each other"):
+        for group in _topological_order(needs, "Funcs that are computed with each other"):
             members = [stage for stage in stages if stage.function in group]
             before: dict[Definition, list[Definition]] = {leader[s]: [] for s in members}
             for stage in members:
                 previous = leader[stage.function.stages[max(stage.index - 1, 0)]]
                 before[leader[stage]] += [previous] * (previous is not leader[stage])
             nests = [
-                _merge([stage for stage in members if leader[stage] is first])
-                for first in _ordered(before, "stages that are computed with each other")
+                _shared_nest([stage for stage in members if leader[stage] is first])
+                for first in _topological_order(before, "stages that are computed with each other")
             ]
             order = {s.function: None for nest in nests for s in nest.stages()}
             found.append(Realization(list(order), nests))
@@ -178,8 +202,8 @@ class Program(Inliner):
         blocks[-1].producers.append(realization)
 
 
-def _call_graph(outputs: list[Function]) -> dict[Function, list[Function]]:
-    graph: dict[Function, list[Function]] = {}
+def _call_graph(outputs: list[FuncState]) -> dict[FuncState, list[FuncState]]:
+    graph: dict[FuncState, list[FuncState]] = {}
     pending = list(outputs)
     for function in pending:
         if function not in graph and function.pure:
@@ -188,7 +212,7 @@ def _call_graph(outputs: list[Function]) -> dict[Function, list[Function]]:
     return graph
 
 
-def _ordered(before: dict[_T, list[_T]], what: str) -> list[_T]:
+def _topological_order(before: dict[_T, list[_T]], what: str) -> list[_T]:
     try:
         return list(TopologicalSorter(before).static_order())
     except CycleError as error:
@@ -197,19 +221,19 @@ def _ordered(before: dict[_T, list[_T]], what: str) -> list[_T]:
         raise PipelineError(f"these {what} form a cycle: {names}") from None
 
 
-def _label(item: Function | Definition) -> str:
-    if isinstance(item, Function):
+def _label(item: FuncState | Definition) -> str:
+    if isinstance(item, FuncState):
         return item.name
     return f"{item} at {item.fusion.var}" if item.fusion else str(item)
 
 
-def _describe(loop: Loop) -> str:
+def _describe(loop: StageLoop) -> str:
     return f"the {'reduction' if loop.is_reduction else 'pure'} loop `{loop.kind} {loop.var}`"
 
 
-def _merge(stages: list[Definition]) -> Node:
+def _shared_nest(stages: list[Definition]) -> LoopNode:
     """Return one nest: each stage shares its parent's outer loops, and follows it inside them."""
-    top = Node()
+    top = LoopNode()
 
     def insert(stage: Definition) -> None:
         loops, node = stage.loops[::-1], top
@@ -218,7 +242,7 @@ def _merge(stages: list[Definition]) -> Node:
             for node in top.path(stage.fusion.parent)[:depth]:
                 node.loops[stage] = loops.pop(0)
         for loop in loops:
-            inner = Node(loop.kind, {stage: loop})
+            inner = LoopNode(loop.kind, {stage: loop})
             node.body.append(inner)
             node = inner
         node.body.append(stage)
@@ -230,7 +254,7 @@ def _merge(stages: list[Definition]) -> Node:
     return top
 
 
-def _check_parallel_loops(nest: Node) -> None:
+def _check_parallel_loops(nest: LoopNode) -> None:
     for stage in nest.stages():
         loops = [loop for loop in stage.loops if loop.kind.startswith("gpu_")]
         kinds = [loop.kind for loop in loops]
@@ -239,7 +263,7 @@ def _check_parallel_loops(nest: Node) -> None:
             raise PipelineError(f"the thread loop {last} of {stage} must be inside its block loops")
 
 
-def _spread(nest: Node, is_kernel: bool) -> None:
+def _parallelise_by_default(nest: LoopNode, is_kernel: bool) -> None:
     """Give a nest without parallel loops up to three: its innermost and outermost shared ones."""
     nodes, count = list(nest.nodes()), len(nest.stages())
     if not any(node.kind.startswith("gpu_") for node in nodes):
@@ -253,7 +277,7 @@ def _spread(nest: Node, is_kernel: bool) -> None:
             node.kind = "parallel" if is_kernel else "gpu_thread"
 
 
-def _check_stages_of_one_func(nest: Node) -> None:
+def _check_stages_of_one_func(nest: LoopNode) -> None:
     """Two stages of a Func in one nest must meet each point in order, on one work-item."""
     stages = nest.stages()
     for place, second in enumerate(stages):

@@ -7,12 +7,12 @@ from typing import Any, Self, TypeAlias
 
 from dpx.compiler.strides import cdiv
 from dpx.pipeline._definition import (
+    ComputeWith,
     Definition,
-    Function,
-    Fusion,
-    Loop,
+    FuncState,
     LoopAlignStrategy,
     Split,
+    StageLoop,
     TailStrategy,
 )
 from dpx.pipeline._expr import PipelineError, RDom, Var, as_expr
@@ -31,14 +31,14 @@ def name_of(var: Any) -> str:
 class Schedulable:
     """The scheduling calls of a Stage. A Func has them too, for its pure stage. They chain."""
 
-    _function: Function
+    _function: FuncState
     _index: int
 
     @property
     def _definition(self) -> Definition:
         return self._function.stages[self._index] if self._index else self._function.pure
 
-    def _set_loops(self, loops: list[Loop]) -> Self:
+    def _set_loops(self, loops: list[StageLoop]) -> Self:
         self._definition.loops = loops
         self._function.revision += 1
         return self
@@ -193,7 +193,7 @@ class Schedulable:
             if isinstance(align, LoopAlignStrategy)
             else {name_of(x): LoopAlignStrategy(strategy) for x, strategy in align}
         )
-        stage.fusion = Fusion(other, loop, strategies)
+        stage.fusion = ComputeWith(other, loop, strategies)
         return self._set_loops(stage.loops)
 
 

@@ -4,15 +4,14 @@ from collections.abc import Hashable, Iterable
 from typing import Any, NamedTuple
 
 from dpx.compiler import ir, ops
-from dpx.compiler.graph import Host
 from dpx.compiler.ir.expr import binary
-from dpx.pipeline._bounds import Interval, Numbers
-from dpx.pipeline._expr import Expr, Input
+from dpx.pipeline._bounds import HostArithmetic, Interval
+from dpx.pipeline._expr import Expr
 
 _SYMBOLS = {"add": "+", "subtract": "-", "multiply": "*"}
 
 
-class Memory(NamedTuple):
+class Addressing(NamedTuple):
     """Where a Func or an Input is: the point `origin` is at `pointer`."""
 
     pointer: ir.Expr
@@ -26,13 +25,15 @@ class Memory(NamedTuple):
         )
 
 
-class KernelNumbers(Numbers):
-    """Arithmetic on int64 values in the kernel being built, whose `arguments` it collects."""
+class KernelArithmetic(HostArithmetic):
+    """Arithmetic on int64 values in the kernel being built, whose `arguments` it collects.
 
-    def __init__(self, shapes: dict[Input, tuple[int, ...]], hosts: dict[Expr, Host]) -> None:
-        super().__init__(shapes)
+    Those are ints, Params, and for a pointer the Func or Input that it points to.
+    """
+
+    def __init__(self, host: HostArithmetic) -> None:
+        super().__init__(host.shapes, host.sizes)
         self.arguments: list[Any] = []
-        self._hosts = hosts
         self._declared: dict[Hashable, ir.Expr] = {}
 
     def size(self, value: Any, name: str, dtype: ir.DType = ir.int64) -> ir.Expr:
@@ -44,42 +45,42 @@ class KernelNumbers(Numbers):
         """Return the argument for a Param or an Input's extent."""
         if (key := expr._detail) not in self._declared:
             if expr._kind == "param":
-                self._declared[key] = self.size(self._hosts[key], "p", expr.dtype)
+                self._declared[key] = self.size(key, "p", expr.dtype)
             else:
-                self._declared[key] = self.size(super().given(expr), "n")
+                self._declared[key] = self.size(super().value_of(expr), "n")
         return self._declared[key]
 
-    def given(self, expr: Expr) -> Any:
+    def value_of(self, expr: Expr) -> Any:
         return ir.cast(self.argument(expr), ir.int64)
 
     def minimum(self, a: Any, b: Any) -> Any:
-        return min(a, b) if type(a) is type(b) is int else ir.let("b", ir.minimum(*_wide(a, b)))
+        return min(a, b) if type(a) is type(b) is int else ir.let("b", ir.minimum(*_as_int64(a, b)))
 
     def maximum(self, a: Any, b: Any) -> Any:
-        return max(a, b) if type(a) is type(b) is int else ir.let("b", ir.maximum(*_wide(a, b)))
+        return max(a, b) if type(a) is type(b) is int else ir.let("b", ir.maximum(*_as_int64(a, b)))
 
     def floor_divide(self, a: Any, b: Any) -> Any:
         if type(a) is type(b) is int:
             return super().floor_divide(a, b)
-        return ir.let("b", ops.apply("floor_divide", *_wide(a, b)))
+        return ir.let("b", ops.apply("floor_divide", *_as_int64(a, b)))
 
     def wrapped(self, interval: Interval, limits: Interval) -> Interval:
         return interval
 
 
-def _wide(*values: Any) -> list[ir.Expr]:
+def _as_int64(*values: Any) -> list[ir.Expr]:
     """The limits of 64-bit types stand for "unbounded", and may as well be nearer."""
     near = (max(-(2**62), min(x, 2**62)) if type(x) is int else x for x in values)
     return [ir.cast(x, ir.int64) for x in near]
 
 
-class Evaluator:
+class PointEvaluator:
     """Evaluates expressions at one point, each once. In the `interior` no edge is near."""
 
     def __init__(
         self,
-        numbers: KernelNumbers,
-        memory: dict[Hashable, Memory],
+        numbers: KernelArithmetic,
+        memory: dict[Hashable, Addressing],
         variables: dict[str, ir.Expr],
         interior: bool,
     ) -> None:

@@ -4,17 +4,19 @@ import dataclasses
 
 import pytest
 
-from dpx.block import _kernel
+import dpx
+from dpx.compiler.lowering import lower
+from dpx.engine import dispatch
 
 
 @pytest.fixture
 def shape_target(monkeypatch):
-    """A function that changes fields of the Target that kernels are made for from then on."""
-    natural = _kernel.target_for
+    """A function that changes fields of the Target that new plans are made for."""
+    natural = dispatch.target_for
 
     def change(**fields):
         monkeypatch.setattr(
-            _kernel, "target_for", lambda device: dataclasses.replace(natural(device), **fields)
+            dispatch, "target_for", lambda device: dataclasses.replace(natural(device), **fields)
         )
 
     return change
@@ -25,8 +27,8 @@ def launch_of():
     """A function that traces a kernel for some arguments, and returns its Launch unbuilt."""
 
     def launch(kernel, *args, target=None):
-        call = _kernel._Call(kernel, args, {})
-        target = target or _kernel.target_for(call.queue.sycl_device)
-        return _kernel._Compiled(kernel, call, target).plan((1,)).kernels[0]
+        lowered = dpx.jit(lambda: kernel[1](*args)).lower(target=target)
+        launches = lower(lowered.graph, lowered.target).kernels
+        return next((x for x in launches if x.name == "block"), None)
 
     return launch

@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-import dpx
 import dpx.tensor as dpt
 from dpx import block
 from dpx.compiler.target import TARGETS
@@ -80,7 +79,9 @@ def test_bad_launches():
         (TypeError, "missing a required argument: 'n'", lambda: axpy[1](x, x, 1.0)),
         (TypeError, "asarray", lambda: axpy[1](np.ones(4), x, 1.0, 4)),
         (OverflowError, "too large", lambda: axpy[1](x, x, 1.0, 2**70)),
-        (TypeError, "outside dpx.jit", lambda: dpx.jit(lambda x: axpy[1](x, x, 1.0, 4))(x)),
+        (TypeError, "multiple values for argument 'n'", lambda: axpy[1](x, x, 1.0, 4, n=4)),
+        (TypeError, "unexpected keyword argument 'm'", lambda: axpy[1](x, x, 1.0, 4, m=4)),
+        (TypeError, "size holds a usm_ndarray", lambda: axpy[1](x, x, 1.0, 4, x)),
         (RuntimeError, "only inside", lambda: block.program_id(0)),
         (ValueError, "returns nothing", lambda: block.kernel(lambda: 1)[1]()),
         (TypeError, "names each", lambda: block.kernel(lambda *args: None)),

@@ -193,7 +193,6 @@ def test_dot(seed, dtype, shape_target):
 def test_rounding_is_the_same_for_every_sub_group_size(queue, shape_target):
     x = np.random.default_rng(0).standard_normal(256, dtype=np.float32)
 
-    @block.kernel
     def sums(x, out):
         i = block.arange(0, 256, block.BlockedLayout([2], [32], [2], [0]))
         values = block.load(x, i)
@@ -205,7 +204,7 @@ def test_rounding_is_the_same_for_every_sub_group_size(queue, shape_target):
     # two 32-bit indices of a gather as one of 64 bits, and the kernel faults.
     for size in [1, *(n for n in queue.sycl_device.sub_group_sizes if 8 <= n <= 32)]:
         shape_target(sub_group_size=size)
-        sums[1](dpt.asarray(x), out := dpt.empty(257, dtype="f4"))
+        block.kernel(sums)[1](dpt.asarray(x), out := dpt.empty(257, dtype="f4"))
         results.append(dpt.asnumpy(out))
     np.testing.assert_allclose(results[0], [*np.cumsum(x), x.sum()], atol=1e-4)
     assert len(results) > 1 and all(map(functools.partial(np.array_equal, results[0]), results))

@@ -103,6 +103,17 @@ def without_fp64(dtype: DType) -> DType:
     return _SINGLE.get(dtype, dtype)
 
 
+def is_weak(number: type) -> bool:
+    """Tell whether a type of scalar adapts to the other operands."""
+    return isinstance(operand_type(number), type)
+
+
+def scalar_dtype(number: type, fp64: bool) -> DType:
+    """Return the dtype that a type of scalar gets by itself, on a device with or without fp64."""
+    dtype = strong(operand_type(number))
+    return dtype if fp64 else without_fp64(dtype)
+
+
 def _rank(operand: OperandType) -> int:
     return _RANKS[strong(operand).kind]
 
