@@ -31,7 +31,18 @@ from dpx.runtime import (
     select_device_with_aspects,
     select_gpu_device,
 )
-from dpx.runtime.enums import backend_type, device_type, event_status_type, global_mem_cache_type
+from dpx.runtime import set_kernel_caller as _set_kernel_caller
+from dpx.runtime.enums import (
+    backend_type,
+    device_type,
+    event_status_type,
+    fp_config,
+    global_mem_cache_type,
+    local_mem_type,
+    memory_order,
+    memory_scope,
+    partition_property,
+)
 from dpx.runtime.errors import (
     SyclAsynchronousError,
     SyclContextCreationError,
@@ -72,6 +83,7 @@ __all__ = [
     "backend_type",
     "device_type",
     "event_status_type",
+    "fp_config",
     "get_composite_devices",
     "get_device_cached_queue",
     "get_devices",
@@ -83,7 +95,11 @@ __all__ = [
     "has_cpu_devices",
     "has_gpu_devices",
     "jit",
+    "local_mem_type",
     "lsplatform",
+    "memory_order",
+    "memory_scope",
+    "partition_property",
     "select_accelerator_device",
     "select_cpu_device",
     "select_default_device",
@@ -92,12 +108,22 @@ __all__ = [
 ]
 
 # Imported on first use, so that an extension which needs only a queue does not pay for them.
-_SUBMODULES = ("block", "memory", "pipeline", "program", "swizzle", "tensor", "tracing")
+_SUBMODULES = ("block", "memory", "pipeline", "program", "swizzle", "tensor", "tracing", "utils")
 
 
 def get_include() -> str:
     """Return the folder to put on an extension's include path, for "dpx/capi.h" and its kin."""
     return _os.path.join(_os.path.dirname(__file__), "include")
+
+
+def _call_kernel(*arguments: _typing.Any) -> None:
+    """The first call of a SyclKernel, which imports the arrays that calls are made with."""
+    call_kernel = _importlib.import_module("dpx.tensor._kernel_call").call_kernel
+    _set_kernel_caller(call_kernel)
+    call_kernel(*arguments)
+
+
+_set_kernel_caller(_call_kernel)
 
 
 def __getattr__(name: str) -> _typing.Any:

@@ -18,6 +18,7 @@ MAY_IMPORT = {
     "tracing": BELOW_FRONT_ENDS,
     "pipeline": BELOW_FRONT_ENDS,
     "block": BELOW_FRONT_ENDS,
+    "utils": {"runtime"},
     "dask": {"runtime", "tensor"},
 }
 FROM = re.compile(r"^( *)from (dpx[\w.]*|\.[\w.]*) c?import (\([^)]*\)|[^#\n]*)", re.MULTILINE)

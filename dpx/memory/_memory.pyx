@@ -221,6 +221,14 @@ cdef class _Memory(USMView):
         return self.queue.sycl_context
 
     @property
+    def _queue(self):
+        return self.queue
+
+    @property
+    def _context(self):
+        return self.queue.sycl_context
+
+    @property
     def sycl_device(self):
         """The queue's device."""
         return self.queue.sycl_device

@@ -8,8 +8,15 @@ from dpx.runtime import loader
 
 loader.load()  # the compiled modules carry no run path
 
-from dpx.runtime._arguments import LocalAccessor, Parameter, RawKernelArg, WorkGroupMemory
+from dpx.runtime._arguments import (
+    LocalAccessor,
+    Parameter,
+    RawKernelArg,
+    WorkGroupMemory,
+    parameters_for,
+)
 from dpx.runtime._core import (
+    HAS_IPC,
     PICKLE_FORMAT,
     SYCL_VERSION,
     DriverCall,
@@ -20,8 +27,11 @@ from dpx.runtime._core import (
     SyclPlatform,
     SyclQueue,
     USMView,
+    as_device,
     as_queue,
     check_format,
+    export_ipc,
+    fences,
     get_composite_devices,
     get_device_cached_queue,
     get_devices,
@@ -31,6 +41,7 @@ from dpx.runtime._core import (
     has_cpu_devices,
     has_gpu_devices,
     lsplatform,
+    open_ipc,
     queue_of_syclobj,
     select_accelerator_device,
     select_cpu_device,
@@ -38,6 +49,8 @@ from dpx.runtime._core import (
     select_device_with_aspects,
     select_gpu_device,
     set_default_device,
+    set_kernel_caller,
     view_of_layout,
+    wait_for_fences,
 )
 from dpx.runtime._timer import SyclTimer

@@ -38,7 +38,8 @@ def _size(value: Any, what: str) -> int:
     return size
 
 
-def _itemsize(dtype: str) -> int:
+def itemsize(dtype: str) -> int:
+    """Return the bytes in a scalar type, given by its short name."""
     if not isinstance(dtype, str) or dtype not in _CODES:
         raise ValueError(f"dtype must be one of {list(_CODES)}, got {dtype!r}")
     return int(dtype[1:])
@@ -60,7 +61,7 @@ class LocalAccessor:
         if not 1 <= len(shape) <= 3:
             raise ValueError(f"shape must have 1 to 3 extents, got {shape}")
         self._dtype, self._shape = dtype, tuple(_size(n, "an extent") for n in shape)
-        self._nbytes = _itemsize(dtype) * math.prod(self._shape)
+        self._nbytes = itemsize(dtype) * math.prod(self._shape)
 
     def __repr__(self) -> str:
         return f"LocalAccessor({self._dtype!r}, {self._shape})"
@@ -73,7 +74,7 @@ class WorkGroupMemory:
         if count is None:
             self._nbytes = _size(size_or_dtype, "nbytes")
         elif isinstance(size_or_dtype, str):
-            self._nbytes = _itemsize(size_or_dtype) * _size(count, "count")
+            self._nbytes = itemsize(size_or_dtype) * _size(count, "count")
         else:
             raise TypeError(f"expected a dtype such as 'f4' before a count, got {size_or_dtype!r}")
 

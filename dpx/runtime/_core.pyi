@@ -1,4 +1,4 @@
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Self, TypeAlias, final
 
 from dpx.runtime import enums
@@ -7,6 +7,8 @@ from dpx.runtime.usm_interface import USMDescription
 
 SYCL_VERSION: tuple[int, int, int]
 PICKLE_FORMAT: int
+HAS_IPC: bool
+fences: dict[SyclQueue, SyclEvent]
 
 _Backend: TypeAlias = enums.backend_type | str
 _Kind: TypeAlias = enums.device_type | str
@@ -39,6 +41,8 @@ class SyclDevice:
     version: str
     driver_version: str
     backend_version: str
+    is_available: bool
+    address_bits: int
     max_compute_units: int
     max_clock_frequency: int
     max_work_group_size: int
@@ -56,7 +60,21 @@ class SyclDevice:
     global_mem_cache_size: int
     global_mem_cache_line_size: int
     local_mem_size: int
+    local_mem_type: enums.local_mem_type
+    mem_base_addr_align: int
+    error_correction_support: bool
+    half_fp_config: tuple[enums.fp_config, ...]
+    single_fp_config: tuple[enums.fp_config, ...]
+    double_fp_config: tuple[enums.fp_config, ...]
+    atomic_memory_order_capabilities: tuple[enums.memory_order, ...]
+    atomic_fence_order_capabilities: tuple[enums.memory_order, ...]
+    atomic_memory_scope_capabilities: tuple[enums.memory_scope, ...]
+    atomic_fence_scope_capabilities: tuple[enums.memory_scope, ...]
     partition_max_sub_devices: int
+    partition_properties: tuple[enums.partition_property, ...]
+    partition_type_property: enums.partition_property
+    partition_affinity_domains: tuple[str, ...]
+    partition_type_affinity_domain: str
     profiling_timer_resolution: int
     max_read_image_args: int
     max_write_image_args: int
@@ -65,6 +83,8 @@ class SyclDevice:
     image_3d_max_width: int
     image_3d_max_height: int
     image_3d_max_depth: int
+    image_max_buffer_size: int
+    max_samplers: int
     preferred_vector_width_char: int
     native_vector_width_char: int
     preferred_vector_width_short: int
@@ -100,18 +120,29 @@ class SyclDevice:
     has_aspect_usm_atomic_shared_allocations: bool
     has_aspect_is_component: bool
     has_aspect_is_composite: bool
+    has_aspect_ext_oneapi_ipc_memory: bool
     is_cpu: bool
     is_gpu: bool
     is_accelerator: bool
     default_selector_score: int
-    _cache_type: int
     _intel_device_id: int
+    _intel_gpu_eu_count: int
+    _intel_gpu_hw_threads_per_eu: int
+    _intel_gpu_eu_simd_width: int
+    _intel_gpu_slices: int
+    _intel_gpu_subslices_per_slice: int
+    _intel_gpu_eu_count_per_subslice: int
+    _intel_max_mem_bandwidth: int
+    _intel_free_memory: int
+    _intel_memory_clock_rate: int
+    _intel_memory_bus_width: int
     def addressof_ref(self) -> int: ...
     def get_filter_string(
         self, include_backend: bool = True, include_device_type: bool = True
     ) -> str: ...
     def get_device_id(self) -> int: ...
     def print_device_info(self) -> None: ...
+    def can_compile(self, language: str) -> bool: ...
     def create_sub_devices(self, *, partition: int | Sequence[int] | str) -> list[SyclDevice]: ...
     def get_unpartitioned_parent_device(self) -> SyclDevice: ...
     def component_devices(self) -> list[SyclDevice]: ...
@@ -122,6 +153,11 @@ class SyclDevice:
 class SyclContext:
     def __new__(cls, arg: object = None) -> Self: ...
     device_count: int
+    sycl_platform: SyclPlatform
+    atomic_memory_order_capabilities: tuple[enums.memory_order, ...]
+    atomic_fence_order_capabilities: tuple[enums.memory_order, ...]
+    atomic_memory_scope_capabilities: tuple[enums.memory_scope, ...]
+    atomic_fence_scope_capabilities: tuple[enums.memory_scope, ...]
     def get_devices(self) -> list[SyclDevice]: ...
     def addressof_ref(self) -> int: ...
     def _get_capsule(self) -> object: ...
@@ -153,6 +189,9 @@ class SyclKernel:
     compile_num_sub_groups: int
     compile_sub_group_size: int
     _parameters: Sequence[Parameter] | None
+    def __call__(
+        self, global_size: _Range, *args: object, local_size: _Range | None = None
+    ) -> None: ...
     def get_function_name(self) -> str: ...
     def get_num_args(self) -> int: ...
     def addressof_ref(self) -> int: ...
@@ -166,6 +205,8 @@ class SyclQueue:
     driver_version: str
     is_in_order: bool
     has_enable_profiling: bool
+    @staticmethod
+    def from_address(address: int) -> SyclQueue: ...
     def get_sycl_context(self) -> SyclContext: ...
     def get_sycl_device(self) -> SyclDevice: ...
     def print_device_info(self) -> None: ...
@@ -190,6 +231,10 @@ class SyclQueue:
     def memcpy(self, dest: object, src: object, count: int) -> None: ...
     def memcpy_async(
         self, dest: object, src: object, count: int, dEvents: _Events = None
+    ) -> SyclEvent: ...
+    def copy(self, dest: object, src: object, count: int, dtype: str = "u1") -> None: ...
+    def copy_async(
+        self, dest: object, src: object, count: int, dEvents: _Events = None, dtype: str = "u1"
     ) -> SyclEvent: ...
     def memset(self, mem: object, val: int, count: int = 0) -> None: ...
     def memset_async(
@@ -230,6 +275,10 @@ def select_device_with_aspects(
 ) -> SyclDevice: ...
 def get_device_cached_queue(key: object = None) -> SyclQueue: ...
 def set_default_device(device: SyclDevice | None) -> None: ...
+def set_kernel_caller(caller: Callable[..., None]) -> None: ...
+def wait_for_fences() -> None: ...
+def export_ipc(view: USMView) -> bytes: ...
+def open_ipc(handle: bytes, nbytes: int, queue: SyclQueue) -> USMView: ...
 def check_format(version: object) -> None: ...
 def queue_of_syclobj(syclobj: Any, address: int) -> SyclQueue: ...
 def view_of_layout(obj: object, layout: USMDescription, queue: SyclQueue) -> USMView: ...

@@ -32,7 +32,7 @@ import os
 import sys
 import weakref
 
-from dpx.runtime import _arguments, _filters, enums, errors, intel_gpu, usm_interface
+from dpx.runtime import _addresses, _arguments, _filters, enums, errors, intel_gpu, usm_interface
 
 SYCL_VERSION = (sycl.LIBSYCL_MAJOR, sycl.LIBSYCL_MINOR, sycl.LIBSYCL_PATCH)
 
@@ -49,6 +49,7 @@ include "context.pxi"
 include "event.pxi"
 include "kernel.pxi"
 include "usm.pxi"
+include "ipc.pxi"
 include "order.pxi"
 include "launch.pxi"
 include "operands.pxi"
@@ -57,4 +58,5 @@ include "pickling.pxi"
 
 add_properties(SyclPlatform, sycl.platform_properties)
 add_properties(SyclDevice, sycl.device_properties)
+add_properties(SyclContext, sycl.context_properties)
 add_properties(SyclKernel, sycl.kernel_properties)

@@ -214,11 +214,19 @@ cdef extern from "native/calls.hpp" namespace "dpx_runtime" nogil:
     void *allocate_usm(const Place &, size_t, size_t, int) except +translate
     void free_usm(const Place &, void *)
 
+cdef extern from "native/ipc.hpp" namespace "dpx_runtime" nogil:
+    bool has_ipc
+    string export_ipc(void *, const context &) except +translate
+    void *open_ipc(const string &, const context &, const device &) except +translate
+    void close_ipc(void *, const context &)
+
 cdef extern from "native/info.hpp" namespace "dpx_runtime":
     cppclass Property:
         const char *name
+        const char *enumeration
         object get(const void *, const void *) except +translate
 
     const vector[Property] platform_properties
     const vector[Property] device_properties
+    const vector[Property] context_properties
     const vector[Property] kernel_properties

@@ -1,4 +1,4 @@
-# SyclContext.
+# SyclContext. Its plain properties are the rows of native/info.hpp.
 
 cdef dict sub_device_contexts = {}
 
@@ -66,7 +66,7 @@ cdef class SyclContext:
             members = [require_device(item, "each item") for item in arg]
             self.handle = create_context(list(dict.fromkeys(members)))
         elif arg is None or isinstance(arg, str) or as_device(arg) is not None:
-            self.handle = create_context([SyclDevice(arg)])
+            self.handle = create_context([device_for(arg, errors.NoDeviceForContextError)])
         else:
             other = as_context(arg)
             if other is None:
@@ -90,6 +90,10 @@ cdef class SyclContext:
     def __repr__(self):
         return f"<dpx.SyclContext over {self.get_devices()}>"
 
+    @property
+    def __name__(self):
+        return type(self).__name__
+
     def __reduce__(self):
         return reduce_context(self)
 
@@ -110,6 +114,11 @@ cdef class SyclContext:
     def get_devices(self):
         """The devices of this context."""
         return device_list(native_context(self).get_devices())
+
+    @property
+    def sycl_platform(self):
+        """The platform of this context's devices."""
+        return self.get_devices()[0].sycl_platform
 
     @property
     def device_count(self):

@@ -9,6 +9,11 @@ cdef dict AFFINITY_DOMAINS = {
     "L1_cache": <int>sycl.domain.L1_cache,
     "next_partitionable": <int>sycl.domain.next_partitionable,
 }
+# The backends that take each language, under dpctl's names for it.
+cdef dict LANGUAGES = {
+    **dict.fromkeys(["opencl", "ocl"], ("opencl", "level_zero", "cuda")),
+    **dict.fromkeys(["spirv", "spv", "sycl"], ("opencl", "level_zero")),
+}
 
 
 cdef inline sycl.device *native_device(SyclDevice device) except NULL:
@@ -70,7 +75,10 @@ cdef list partition_device(SyclDevice device, object partition):
         domain = <sycl.domain><int>AFFINITY_DOMAINS[partition]
         return device_list(native_device(device).split_by_domain(domain))
     by_counts = hasattr(partition, "__iter__") and getattr(partition, "ndim", 1) != 0
-    sizes = [as_count(n, "partition") for n in (partition if by_counts else [partition])]
+    sizes = [
+        as_count(int(n) if isinstance(n, float) and n.is_integer() else n, "partition")
+        for n in (partition if by_counts else [partition])
+    ]
     if not sizes or 0 in sizes:
         raise ValueError(f"partition needs positive numbers of compute units, got {partition!r}")
     if sum(sizes) > device.max_compute_units:
@@ -115,6 +123,10 @@ cdef class SyclDevice:
     def __repr__(self):
         return f"<dpx.SyclDevice [{self.backend.name}, {self.device_type.name}, {self.name}]>"
 
+    @property
+    def __name__(self):
+        return type(self).__name__
+
     def __reduce__(self):
         return reduce_device(self)
 
@@ -140,11 +152,6 @@ cdef class SyclDevice:
             if getattr(self, "is_" + name):
                 return enums.device_type[name]
         return enums.device_type.custom
-
-    @property
-    def global_mem_cache_type(self):
-        """The `global_mem_cache_type` of this device."""
-        return enums.global_mem_cache_type[("none", "read_only", "read_write")[self._cache_type]]
 
     @property
     def sycl_platform(self):
@@ -176,6 +183,12 @@ cdef class SyclDevice:
         root = self.get_unpartitioned_parent_device()
         print(f"    {'Name':16}{self.name}\n    {'Driver version':16}{self.driver_version}")
         print(f"    {'Vendor':16}{self.vendor}\n    {'Filter string':16}{root.filter_string}")
+
+    def can_compile(self, language):
+        """Whether `dpx.program` builds "opencl", "spirv" or "sycl" for this device's backend."""
+        if language not in LANGUAGES:
+            raise ValueError(f"unknown language {language!r}; expected one of {list(LANGUAGES)}")
+        return self.backend.name in LANGUAGES[language]
 
     def create_sub_devices(self, *, partition):
         """Split the device.

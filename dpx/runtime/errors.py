@@ -34,6 +34,18 @@ class SyclQueueCreationError(SyclError):
     """A queue cannot be made."""
 
 
+class NoPlatformError(SyclDeviceCreationError, ValueError):
+    """No device fits the request for a platform. dpctl's scripts catch the second base."""
+
+
+class NoDeviceForContextError(SyclDeviceCreationError, SyclContextCreationError):
+    """No device fits the request for a context. dpctl's scripts catch the second base."""
+
+
+class NoDeviceForQueueError(SyclDeviceCreationError, SyclQueueCreationError):
+    """No device fits the request for a queue. dpctl's scripts catch the second base."""
+
+
 class SyclKernelSubmitError(SyclError):
     """A kernel cannot be launched."""
 

@@ -88,6 +88,10 @@ cdef class SyclEvent:
     def __repr__(self):
         return f"<dpx.SyclEvent [{self.execution_status.name}]>"
 
+    @property
+    def __name__(self):
+        return type(self).__name__
+
     def __reduce__(self):
         raise TypeError("an event belongs to this process and cannot be pickled; wait for it")
 

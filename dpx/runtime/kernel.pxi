@@ -1,5 +1,13 @@
 # SyclKernel. dpx.program makes them; the class is here so that a queue can launch one.
 
+cdef object kernel_caller = None
+
+
+def set_kernel_caller(caller):
+    """Supply what `SyclKernel.__call__` runs. It takes arrays, so it lives far above this layer."""
+    global kernel_caller
+    kernel_caller = caller
+
 
 cdef sycl.kernel *native_kernel(SyclKernel kernel) except NULL:
     check_fork()
@@ -34,13 +42,20 @@ cdef SyclKernel kernel_from_handle(const void *handle):
 
 
 cdef class SyclKernel:
-    """A compiled kernel. Get one from a `SyclProgram`, and launch it with `SyclQueue.submit`."""
+    """A compiled kernel, from a `SyclProgram`. Call it, or launch it with `SyclQueue.submit`.
+
+    `kernel(global_size, *args, local_size=None)` takes the sizes and arguments of `submit_async`,
+    and NumPy arrays as well. It runs on its arrays' queue, or as a step of a `dpx.jit` function.
+    """
 
     def __init__(self):
         raise TypeError("a SyclKernel comes from SyclProgram.get_sycl_kernel")
 
     def __dealloc__(self):
         sycl.destroy(<sycl.kernel *>self.handle)
+
+    def __call__(self, global_size, *args, local_size=None):
+        kernel_caller(self, args, global_size, local_size)
 
     def __repr__(self):
         return f"<dpx.program.SyclKernel {self.name}>"

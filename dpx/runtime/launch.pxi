@@ -113,6 +113,9 @@ cdef SyclEvent copy_bytes(
     check_fork()
     if nbytes == 0:
         return SyclEvent() if depends is None else queue.submit_barrier(depends)
+    if state.place.is_cpu and is_usm(read) and is_usm(written):
+        if read.queue.place != written.queue.place:
+            return copy_between_parts(queue, dest, written, source, read, nbytes, depends)
     add_events(events, depends)
     cdef SyclEvent event = adopt_event(NULL)
     if read is not None:
@@ -130,6 +133,22 @@ cdef SyclEvent copy_bytes(
         usage_of(read).record_claimed(False, state, (<sycl.event *>event.handle)[0])
     if written is not None:
         usage_of(written).record_claimed(True, state, (<sycl.event *>event.handle)[0])
+    return event
+
+
+cdef SyclEvent copy_between_parts(
+    SyclQueue queue, void *dest, Allocation written, const void *source, Allocation read,
+    size_t nbytes, object depends
+):
+    """Copy through the host between sub-devices of a CPU, where SYCL's own copy never ends.
+
+    It frees its staging buffer in a callback, and that free waits for the callback's own event.
+    """
+    staging = bytearray(nbytes)
+    event = copy_bytes(queue, <char *>staging, None, source, read, nbytes, depends)
+    keep_alive(queue, event, staging)
+    event = copy_bytes(queue, dest, written, <char *>staging, None, nbytes, event)
+    keep_alive(queue, event, staging)
     return event
 
 

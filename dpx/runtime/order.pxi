@@ -3,6 +3,10 @@
 
 cdef size_t MAX_KEPT = 4096  # owners that one queue may hold before `keep_alive` waits
 
+# For each queue, an event that follows work whose operands dpx was not told. The host waits for
+# these before it touches any memory.
+fences = {}
+
 
 cdef inline sycl.QueueState *state_of(SyclQueue queue) noexcept:
     return <sycl.QueueState *>queue.state
@@ -58,7 +62,17 @@ cdef int usage_wait(void *usage) except -1:
     return wait_for_conflicts(<sycl.Usage *>usage, True)
 
 
+def wait_for_fences():
+    """Wait for the events in `fences`, and forget them."""
+    for queue, event in list(fences.items()):
+        wait_for_event(event)
+        if fences.get(queue) is event:
+            del fences[queue]
+
+
 cdef int wait_for_host(Allocation allocation, bint write) except -1:
+    if fences:
+        wait_for_fences()
     wait_for_conflicts(usage_of(allocation), write)
     return after_wait()
 

@@ -29,7 +29,7 @@ def _restore_device(version, filter_string):
 
 
 cdef tuple reduce_context(SyclContext context):
-    platform = context.get_devices()[0].sycl_platform
+    platform = context.sycl_platform
     if context != platform.default_context:
         raise TypeError("only a platform's default context can be pickled; send its devices")
     return getattr, (platform, "default_context")

@@ -29,7 +29,7 @@ cdef class SyclPlatform:
         if isinstance(arg, SyclPlatform):
             self.handle = new sycl.platform(native_platform(arg)[0])
         elif arg is None or isinstance(arg, str):
-            device = select_device(arg)
+            device = device_for(arg, errors.NoPlatformError)
             self.handle = sycl.platform_of(native_device(device)[0])
         else:
             raise TypeError(f"expected a filter string or a platform, got {type(arg).__name__}")
@@ -48,6 +48,10 @@ cdef class SyclPlatform:
 
     def __repr__(self):
         return f"<dpx.SyclPlatform [{self.name}, {self.vendor}, {self.version}]>"
+
+    @property
+    def __name__(self):
+        return type(self).__name__
 
     def __reduce__(self):
         return getattr, (self.get_devices()[0], "sycl_platform")

@@ -12,8 +12,17 @@ cdef class PropertyGetter:
         if not isinstance(obj, self.owner):
             raise TypeError(f"expected a {self.owner.__name__}, got {type(obj).__name__}")
         check_fork()
+        value = self.query(obj)
+        if self.row.enumeration == NULL:
+            return value
+        members = getattr(enums, decode(self.row.enumeration))
+        return members[value] if isinstance(value, str) else tuple([members[x] for x in value])
+
+    cdef object query(self, object obj):
         if self.owner is SyclDevice:
             return self.row.get((<SyclDevice>obj).handle, NULL)
+        if self.owner is SyclContext:
+            return self.row.get((<SyclContext>obj).handle, NULL)
         if self.owner is SyclPlatform:
             return self.row.get((<SyclPlatform>obj).handle, NULL)
         return self.row.get(native_kernel(obj), (<SyclKernel>obj).sycl_device.handle)

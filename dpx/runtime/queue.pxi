@@ -87,7 +87,7 @@ cdef class SyclQueue:
             context = require_context(arg, "the first of two arguments")
             create_queue(self, context, require_device(args[1], "the second argument"), flags)
         elif arg is None or isinstance(arg, str) or as_device(arg) is not None:
-            device = SyclDevice(arg)
+            device = device_for(arg, errors.NoDeviceForQueueError)
             create_queue(self, context_for(device), device, flags)
         else:
             other = as_queue(arg)
@@ -115,6 +115,10 @@ cdef class SyclQueue:
     def __repr__(self):
         return f"<dpx.SyclQueue on {self.sycl_device!r}, property={queue_properties(self)}>"
 
+    @property
+    def __name__(self):
+        return type(self).__name__
+
     def __reduce__(self):
         return reduce_queue(self)
 
@@ -133,6 +137,18 @@ cdef class SyclQueue:
         """The address of the `sycl::queue`, valid while this object lives."""
         self.shared[0] = True
         return <size_t>self.handle
+
+    @staticmethod
+    def from_address(address):
+        """The queue at the address of a `sycl::queue`, such as a torch.xpu stream's `sycl_queue`.
+
+        The result is a copy, so the object at the address need not outlive this call.
+        """
+        cdef size_t pointer = as_count(address, "address")
+        check_one_libsycl()
+        if not _addresses.holds_queue(pointer):
+            raise ValueError(f"there is no sycl::queue at the address {pointer:#x}")
+        return queue_from_handle(<void *>pointer)
 
     def get_sycl_context(self):
         """The queue's context."""
@@ -221,6 +237,15 @@ cdef class SyclQueue:
     def memcpy_async(self, dest, src, count, dEvents=None):
         """Start a `memcpy` after `dEvents`, and return its event. Both sides are kept alive."""
         return copy_operands(self, dest, src, count, dEvents)
+
+    def copy(self, dest, src, count, dtype="u1"):
+        """`memcpy` of `count` elements of a `dtype` such as "f4"."""
+        wait_for_event(self.copy_async(dest, src, count, None, dtype))
+
+    def copy_async(self, dest, src, count, dEvents=None, dtype="u1"):
+        """Start a `copy` after `dEvents`, and return its event."""
+        nbytes = <object>as_count(count, "count") * _arguments.itemsize(dtype)
+        return copy_operands(self, dest, src, nbytes, dEvents)
 
     def memset(self, mem, val, count=0):
         """Set the first `count` bytes of USM (all if 0) to the byte `val`, and wait."""

@@ -48,6 +48,14 @@ cdef SyclDevice select_device(object text):
     return best_device(matches, f"device matching {text!r}")
 
 
+cdef SyclDevice device_for(object arg, type failure):
+    """`SyclDevice(arg)` on the way to another object, whose own error `failure` is too."""
+    try:
+        return SyclDevice(arg)
+    except errors.SyclDeviceCreationError as error:
+        raise failure(str(error)) from None
+
+
 def set_default_device(SyclDevice device):
     """Make a device, or again the best one for None, this process's default from now on."""
     global chosen_default
@@ -144,7 +152,7 @@ cpdef SyclQueue get_device_cached_queue(object key=None):
     if key is None or isinstance(key, (str, SyclDevice)):
         queue = default_queues.get(key)
         if queue is None:
-            device = SyclDevice(key)
+            device = device_for(key, errors.NoDeviceForQueueError)
             queue = get_device_cached_queue((context_for(device), device))
             # Filter strings come in endless spellings, so only so many are remembered.
             if not isinstance(key, str) or len(default_queues) < 1024:

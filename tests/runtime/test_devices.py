@@ -60,9 +60,9 @@ def test_any_text_selects_a_device_or_is_refused(text):
 def test_every_property_in_the_stub_exists_with_its_type(queue):
     stub = (Path(dpx.__file__).parent / "runtime" / "_core.pyi").read_text()
     body = stub[stub.index("class SyclDevice") : stub.index("class SyclContext")]
-    declared = dict(re.findall(r"^    (\w+): (bool|int|str|list|tuple)\b", body, re.MULTILINE))
+    declared = dict(re.findall(r"^    (\w+): (?:enums\.)?([a-z_]+)", body, re.MULTILINE))
     rows = {name for name, value in vars(dpx.SyclDevice).items() if isinstance(value, property)}
-    assert rows == set(declared) - {"filter_string"}
+    assert rows == set(declared) - {"filter_string", "backend", "device_type"}
     assert {name: type(getattr(queue.sycl_device, name)).__name__ for name in declared} == declared
 
 
@@ -151,6 +151,9 @@ def test_sub_devices(run_script):
                 memory = dpx.memory.MemoryUSMDevice(1, queue=queue)
                 queue.submit(kernel, [memory], [1])
                 assert memory.tobytes() == bytes([9])
+            other = dpx.memory.MemoryUSMShared(1, queue=dpx.SyclQueue(shared, parts[0]))
+            other.copy_from_device(memory)  # SYCL's own copy between the parts never ends
+            assert other.tobytes() == bytes([9])
         """
     )
 
