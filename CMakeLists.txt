@@ -21,7 +21,8 @@ set(CMAKE_SKIP_RPATH ON)
 
 set(sycl_include ${DPX_SYCL_ROOT}/include)
 if(NOT EXISTS ${sycl_include}/sycl/version.hpp)
-  message(FATAL_ERROR "No SYCL headers in '${sycl_include}'; set DPX_SYCL_ROOT")
+  message(FATAL_ERROR
+    "No SYCL headers in '${sycl_include}'; install intel-sycl-rt, or set DPX_SYCL_ROOT")
 endif()
 file(STRINGS ${sycl_include}/sycl/version.hpp line REGEX "define __LIBSYCL_MAJOR_VERSION")
 string(REGEX MATCH "[0-9]+$" sycl_major "${line}")

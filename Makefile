@@ -6,8 +6,9 @@ JOBS ?= 2
 BIN := $(abspath $(VENV))/bin
 PY := $(BIN)/python
 export PATH := $(BIN):$(PATH)
-NATIVE := setup.py pyproject.toml CMakeLists.txt $(shell find dpx include -path dpx/include -prune \
-	-o -type f \( -name '*.pyx' -o -name '*.px[di]' -o -name '*.h' -o -name '*.[ch]pp' \) -print)
+NATIVE := setup.py tools/build_target.py pyproject.toml CMakeLists.txt \
+	$(shell find dpx include -path dpx/include -prune -o \
+	-type f \( -name '*.pyx' -o -name '*.px[di]' -o -name '*.h' -o -name '*.[ch]pp' \) -print)
 # Not the kept copy of the first release's headers, and not what the build writes.
 sources = $(shell find dpx include examples tests benchmarks \
 	\( -path dpx/include -o -name 'api_[0-9]*' -o -name build \) -prune -o -type f \( $(1) \) -print)
@@ -92,8 +93,8 @@ sanitize: toolchain ## run the tests of the native code under AddressSanitizer a
 bench: toolchain ## measure dpx against its peers
 	$(PY) -m benchmarks $(ARGS)
 
-packages: toolchain ## build an sdist and a wheel, and try them and a git install in new environments
-	$(PY) -m pytest -v tests/extensions/check_packages.py $(ARGS)
+packages: toolchain ## build sdists and manylinux wheels, and try each way to install dpx
+	$(PY) -m pytest -v -rP tests/extensions/check_packages.py $(ARGS)
 
 conda: install ## build the conda package, and run the demo from it in a new environment
 	$(PY) -m pytest -v tests/extensions/check_conda.py $(ARGS)

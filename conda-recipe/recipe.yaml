@@ -1,10 +1,12 @@
 # For rattler-build, against conda-forge's SYCL runtime. `make conda` builds it and tries it.
+# `runtime` and `python` come from variants.yaml.
 context:
-  runtime: 2025.3.2
+  # Each year's releases share a libsycl: number 8 in 2025, and 9 in 2026.
+  libsycl: ${{ (runtime[:4] | int) - 2017 }}
 
 package:
   name: dpx-sycl
-  version: "0.1.0"
+  version: 0.1.0+sycl${{ libsycl }}
 
 source:
   path: ..
@@ -12,6 +14,7 @@ source:
 build:
   number: 0
   script:
+    - export CMAKE_ARGS="$CMAKE_ARGS -DDPX_RUNTIME_RELEASE=${{ runtime[:6] }}.*"
     - DPX_SYCL_ROOT=$PREFIX $PYTHON -m pip install . --no-deps --no-build-isolation -v
 
 requirements:
@@ -31,8 +34,8 @@ requirements:
     - python
     - numpy >=2.1
     - py-rattler >=0.26
-    - ${{ pin_compatible('intel-sycl-rt', upper_bound='x.x') }}
-    - intel-opencl-rt >=${{ runtime }}
+    - ${{ pin_compatible('intel-sycl-rt', upper_bound='x') }}
+    - intel-opencl-rt ${{ runtime[:4] }}.*
 
 tests:
   - script:

@@ -10,7 +10,7 @@ import pytest
 
 import dpx
 from dpx.program.targets import target_for
-from dpx.runtime import intel_gpu
+from dpx.runtime import SYCL_VERSION, intel_gpu
 
 KERNELS = Path(__file__).parent / "runtime" / "kernels.cl"
 
@@ -52,6 +52,12 @@ def run_script(tmp_path_factory):
         return result
 
     return run
+
+
+@pytest.fixture(scope="session")
+def their_tensor():
+    """The module of dpctl's usm_ndarray, which has been in dpnp since runtime 2026."""
+    return "dpctl.tensor" if SYCL_VERSION[0] == 8 else "dpnp.tensor"
 
 
 @pytest.fixture(scope="session")

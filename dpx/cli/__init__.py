@@ -12,6 +12,7 @@ from dpx.cli import _flags
 from dpx.cli._demo import demo
 from dpx.cli._doctor import describe_cache, devices, doctor
 from dpx.cli._new import new
+from dpx.cli._wheel import add_wheel_arguments, wheel
 from dpx.program import cache, toolchain
 
 _FLAGS = {
@@ -50,11 +51,13 @@ def _parser() -> argparse.ArgumentParser:
         ("demo", demo, "run array mod on the default device"),
         ("toolchain", _toolchain_command, "install the SYCL compiler, and print its path"),
         ("new", new, "write a starter project for an extension"),
+        ("wheel", wheel, "build a project's manylinux wheel, with no SYCL runtime inside"),
         ("cache", _cache_command, "show or clear the cache of compiled kernels"),
     ]:
         added[name] = commands.add_parser(name, help=what, description=what)
         added[name].set_defaults(run=run)
     added["new"].add_argument("folder", metavar="NAME", type=Path, help="its folder and its name")
+    add_wheel_arguments(added["wheel"])
     added["cache"].add_argument("action", nargs="?", choices=["info", "clear"], default="info")
     return parser
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import dpx
 from dpx.program.toolchain import find_compiler, require_compiler
-from dpx.runtime.loader import runtime_prefix
+from dpx.runtime.loader import LIBSYCL, RELEASE, runtime_prefix
 
 
 def includes() -> str:
@@ -34,6 +34,12 @@ def compiler() -> str:
     return str(require_compiler())
 
 
+def runtime_requirement() -> str:
+    """Return the runtimes that an extension built here runs on, as pip writes it."""
+    return f"intel-sycl-rt>={RELEASE.removesuffix('.*')},<{int(RELEASE[:4]) + 1}"
+
+
 def cmake_settings() -> str:
     """Return the CMake list that dpxConfig.cmake reads."""
-    return f"{dpx.get_include()};{runtime_prefix()};{find_compiler() or 'NOTFOUND'}"
+    paths = f"{dpx.get_include()};{runtime_prefix()};{find_compiler() or 'NOTFOUND'}"
+    return f"{paths};{LIBSYCL.rpartition('.')[2]};{runtime_requirement()}"

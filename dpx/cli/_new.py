@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import importlib.metadata
 import keyword
 import re
 import shlex
 import sys
 from pathlib import Path
 
+import dpx
+from dpx.cli._flags import runtime_requirement
 from dpx.program.toolchain import find_compiler
 
 _TEMPLATE = Path(__file__).parent / "template"
@@ -23,16 +26,22 @@ def new(folder: Path) -> int:
         raise ValueError(f"a package named {name!r} would hide the module of that name")
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise ValueError(f"{folder} already exists; give a new or empty folder")
+    values = {"NAME": name, "DPX_VERSION": dpx.__version__, "RUNTIME": runtime_requirement()}
     for source in _TEMPLATE.rglob("*.in"):
         target = folder / str(source.relative_to(_TEMPLATE).with_suffix("")).replace("NAME", name)
         target.parent.mkdir(parents=True, exist_ok=True)
-        target.write_text(source.read_text().replace("@NAME@", name))
+        target.write_text(re.sub(r"@(\w+)@", lambda key: values[key[1]], source.read_text()))
 
     python, project = shlex.quote(sys.executable), shlex.quote(str(folder.absolute()))
     print(f"Wrote {folder}. Build and test it with:\n")
     if not find_compiler():
         print(f"  {python} -m dpx toolchain")
     setting = f"--config-settings=cmake.define.DPX_PYTHON={python}"
-    print(f"  {python} -m pip install {project} pytest {setting}")
+    if any(importlib.metadata.distributions(name="intel-sycl-rt")):
+        print(f"  {python} -m pip install {project} pytest {setting}")
+    else:  # the runtime is conda's or the user's own, and pip would put a second one beside it
+        print(f"  {python} -m pip install pytest")
+        print(f"  {python} -m pip install --no-deps {project} {setting}")
     print(f"  {python} -m pytest {project}")
+    print(f"\nFor a wheel to give to others, run: {python} -m dpx wheel {project}")
     return 0

@@ -3,6 +3,7 @@
 #   dpx::dpx                                 dpx's and SYCL's headers and libsycl, for any compiler
 #   dpx_add_sycl_module(<name> <source>...)  a Python extension module that may hold kernels
 #   dpx_enable_sycl(<target>)                the same settings for a target made some other way
+#   dpx_install_import_check(<package>)      _import_check.py, for the package to import first
 #   dpx_SYCL_COMPILER                        the compiler that matches dpx's runtime, if installed
 #
 # The `compiler` component makes that the C++ compiler, so ask for it before CXX is enabled.
@@ -28,7 +29,8 @@ if(NOT _dpx_status EQUAL 0)
       "${DPX_PYTHON} cannot import dpx; set DPX_PYTHON to a Python that can.\n${_dpx_error}")
   return()
 endif()
-list(POP_FRONT _dpx_settings dpx_INCLUDE_DIR dpx_RUNTIME_PREFIX dpx_SYCL_COMPILER)
+list(POP_FRONT _dpx_settings dpx_INCLUDE_DIR dpx_RUNTIME_PREFIX dpx_SYCL_COMPILER
+     dpx_LIBSYCL_MAJOR dpx_RUNTIME_REQUIREMENT)
 
 if("compiler" IN_LIST dpx_FIND_COMPONENTS AND NOT CMAKE_CXX_COMPILER)
   if(NOT dpx_SYCL_COMPILER)
@@ -75,3 +77,22 @@ macro(dpx_add_sycl_module name)
   Python_add_library(${name} MODULE WITH_SOABI ${ARGN})
   dpx_enable_sycl(${name})
 endmacro()
+
+# Installs <package>/_import_check.py, which loads the runtime or says what is missing.
+function(dpx_install_import_check package)
+  # A wheel that asks pip for another year's runtime than it links could never be imported.
+  set(project ${CMAKE_SOURCE_DIR}/pyproject.toml)
+  if(EXISTS ${project})
+    file(STRINGS ${project} declared REGEX "^[^#]*intel-sycl-rt *[>=~]= *[0-9]")
+    string(REGEX MATCH "intel-sycl-rt *[>=~]= *([0-9]+)" declared "${declared}")
+    set(year "${CMAKE_MATCH_1}")
+    if(declared AND NOT dpx_RUNTIME_REQUIREMENT MATCHES ">=${year}")
+      message(FATAL_ERROR
+        "pyproject.toml asks for the runtime of ${year}, but this build is for "
+        "libsycl.so.${dpx_LIBSYCL_MAJOR}. Write \"${dpx_RUNTIME_REQUIREMENT}\" there.")
+    endif()
+  endif()
+  set(check ${CMAKE_CURRENT_BINARY_DIR}/_import_check.py)
+  configure_file(${CMAKE_CURRENT_FUNCTION_LIST_DIR}/import_check.py.in ${check} @ONLY)
+  install(FILES ${check} DESTINATION ${package})
+endfunction()

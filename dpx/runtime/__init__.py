@@ -4,7 +4,13 @@ The names below are what the layers above use.
 """
 
 # ruff: noqa: E402, F401
+import sys
+
 from dpx.runtime import loader
+
+# A free-threaded Python turns its GIL on to import the compiled modules, unless told not to.
+if getattr(sys.flags, "gil", None) == 0:
+    raise ImportError("dpx needs the GIL: run Python without PYTHON_GIL=0 and -X gil=0")
 
 loader.load()  # the compiled modules carry no run path
 

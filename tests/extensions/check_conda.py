@@ -1,11 +1,11 @@
 """`make conda`: builds the conda package into dist/conda and runs it in a new environment."""
 
-import asyncio
+import json
+import shutil
 import sys
 from pathlib import Path
 
 import pytest
-import rattler
 
 import dpx
 
@@ -13,24 +13,24 @@ ROOT = Path(__file__).parents[2]
 CHANNEL = ROOT / "dist/conda"
 
 
-def create(prefix, spec, *channels):
-    async def solve_and_install():
-        here = rattler.VirtualPackage.detect()
-        records = await rattler.solve([*channels, "conda-forge"], [spec], virtual_packages=here)
-        await rattler.install(records, prefix, show_progress=False)
-
-    asyncio.run(solve_and_install())
-    return prefix / "bin"
-
-
 @pytest.mark.timeout(3600)
 def test_the_conda_package_runs_the_demo(workshop, tmp_path):
+    version, new = "{}.{}".format(*sys.version_info), tmp_path / "new"
     workshop.run(
-        *[create(tmp_path / "tools", "rattler-build") / "rattler-build", "build", "--test=skip"],
+        *[workshop.conda(tmp_path / "tools", ["rattler-build"]) / "rattler-build", "build"],
         *["--recipe", ROOT / "conda-recipe", "--channel", "conda-forge", "--output-dir", CHANNEL],
-        *["--variant", "python={}.{}".format(*sys.version_info), "--package-format=conda:3"],
+        *["--variant", f"python={version}", "--package-format=conda:3", "--test=skip"],
     )
-    python = create(tmp_path / "new", f"dpx-sycl =={dpx.__version__}", CHANNEL.as_uri()) / "python"
+    specs = [f"dpx-sycl =={dpx.__version__}+sycl8", f"python {version}.*"]
+    python = workshop.conda(new, specs, CHANNEL.as_uri()) / "python"
+    (record,) = new.glob("conda-meta/dpx-sycl-*.json")
+    needs = json.loads(record.read_text())["depends"]
+    assert {"intel-sycl-rt >=2025.3.2,<2026.0a0", "intel-opencl-rt 2025.*"} <= set(needs)
+
     assert "The results agree" in workshop.run(python, "-I", "-m", "dpx", "demo").stdout
-    assert f"{tmp_path}/new/lib/libsycl" in workshop.run(python, "-Im", "dpx", "doctor").stdout
+    assert f"{new}/lib/libsycl" in workshop.run(python, "-Im", "dpx", "doctor").stdout
     assert Path(workshop.run(python, "-Im", "dpx", "--cmakedir").stdout.strip()).is_dir()
+    # pip must not put Intel's wheels over conda's runtime.
+    assert "--no-deps" in workshop.run(python, "-Im", "dpx", "new", tmp_path / "starter").stdout
+    assert "intel-sycl-rt>=2025.3,<2026" in (tmp_path / "starter/pyproject.toml").read_text()
+    shutil.rmtree(new)

@@ -1,5 +1,6 @@
 """Builds each extension once per run, whichever xdist worker asks first, as a user would."""
 
+import asyncio
 import fcntl
 import functools
 import importlib
@@ -14,6 +15,7 @@ from pathlib import Path
 import nanobind
 import pybind11
 import pytest
+import rattler
 
 import dpx
 
@@ -106,6 +108,18 @@ class Workshop:
             )
 
         return self.once(name, build)
+
+    @staticmethod
+    def conda(prefix, specs, *channels):
+        """Make a conda environment, and return its bin/."""
+
+        async def solve_and_install():
+            here = rattler.VirtualPackage.detect()
+            records = await rattler.solve([*channels, "conda-forge"], specs, virtual_packages=here)
+            await rattler.install(records, prefix, show_progress=False)
+
+        asyncio.run(solve_and_install())
+        return prefix / "bin"
 
     @staticmethod
     def load(folder, name):

@@ -9,7 +9,7 @@ from dpx.runtime import loader
 BOTH_WAYS = """
     import gc
     import numpy as np
-    import dpctl.memory, dpctl.tensor, dpx.memory
+    import dpctl.memory, dpx.memory
 
     ours = dpx.get_device_cached_queue()
     given = dpctl.SyclQueue(ours._get_capsule())
@@ -40,16 +40,16 @@ BOTH_WAYS = """
         shared = dpctl.memory.as_usm_memory(memory)
         assert (shared._pointer, shared.tobytes()) == (memory._pointer, bytes([7] * 4))
 
-    array = dpctl.tensor.asarray(np.arange(10, dtype="i4"), sycl_queue=theirs)
+    array = dpt.asarray(np.arange(10, dtype="i4"), sycl_queue=theirs)
     assert dpx.memory.as_usm_memory(array[5:]).copy_to_host().view("i4").tolist() == [5, 6, 7, 8, 9]
     taken.memcpy(array[8:], np.int32([0, 0]), 8)
-    assert dpctl.tensor.asnumpy(array).tolist() == [0, 1, 2, 3, 4, 5, 6, 7, 0, 0]
+    assert dpt.asnumpy(array).tolist() == [0, 1, 2, 3, 4, 5, 6, 7, 0, 0]
 """
 
 
 @pytest.mark.parametrize("imports", ["dpx, dpctl", "dpctl, dpx"])
-def test_objects_and_memory_pass_both_ways_without_a_copy(run_script, imports):
-    run_script(f"    import {imports}\n{BOTH_WAYS}")
+def test_objects_and_memory_pass_both_ways_without_a_copy(run_script, their_tensor, imports):
+    run_script(f"    import {imports}, {their_tensor} as dpt\n{BOTH_WAYS}")
 
 
 def test_dpx_has_dpctls_names_and_values(run_script):
@@ -96,10 +96,11 @@ def test_nothing_is_exchanged_when_a_second_libsycl_is_loaded(run_script, tmp_pa
     run_script(script, second)
 
 
-def test_the_older_accessors_answer_as_dpctls_do(run_script):
+def test_the_older_accessors_answer_as_dpctls_do(run_script, their_tensor):
     run_script(
-        """
-        import dpx.memory, dpx.tensor, dpctl.memory, dpctl.tensor
+        f"""
+        import dpx.memory, dpx.tensor, dpctl.memory, {their_tensor}
+        dpctl.tensor = {their_tensor}
 
         def answers(library):
             queue = library.SyclQueue()

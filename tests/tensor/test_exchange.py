@@ -251,13 +251,13 @@ def test_the_usm_interface_shares_memory(view):
     assert shared._pointer == x._pointer or not x.size
 
 
-def test_dpctl_both_ways(run_script, queue):
+def test_dpctl_both_ways(run_script, queue, their_tensor):
     if queue.sycl_device.backend.name == "cuda":
         pytest.skip("dpctl's wheel has no kernels for a CUDA device")
-    run_script("""
+    run_script(f"""
         import numpy as np
         import dpx.tensor as xp
-        import dpctl.tensor as dpt
+        import {their_tensor} as dpt
 
         host = np.arange(24, dtype=np.int32).reshape(4, 6)
         keys = [np.s_[...], np.s_[1:], np.s_[2::-1, 4:0:-2]]
