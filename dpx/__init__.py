@@ -44,6 +44,7 @@ from dpx.runtime.enums import (
     partition_property,
 )
 from dpx.runtime.errors import (
+    HostWarning,
     SyclAsynchronousError,
     SyclContextCreationError,
     SyclDeviceCreationError,
@@ -60,6 +61,7 @@ if _typing.TYPE_CHECKING:
     from dpx.tracing import jit
 
 __all__ = [
+    "HostWarning",
     "LocalAccessor",
     "RawKernelArg",
     "SyclAsynchronousError",

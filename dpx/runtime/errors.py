@@ -64,3 +64,7 @@ class SyclProgramCompilationError(SyclError):
 
 class USMAllocationError(SyclError, MemoryError):
     """Memory cannot be allocated."""
+
+
+class HostWarning(UserWarning):
+    """Array work runs on the host, where it was expected on the device."""
