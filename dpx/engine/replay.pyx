@@ -1,5 +1,8 @@
 """Running a plan: allocate what it needs from the pool, and submit its kernels."""
 
+from libcpp.algorithm cimport sort
+from libcpp.vector cimport vector
+
 from dpx.memory cimport allocate
 from dpx.runtime cimport (
     ARG_POINTER,
@@ -131,7 +134,7 @@ cdef class Replay:
                 options = build_options(planned.target, device)
                 text = planned.source
                 kernel = build_kernel(queue.sycl_context, device, text, planned.name, options)
-                (<SyclKernel?>kernel)._has_no_loop = "for (" not in text and "while (" not in text
+                (<SyclKernel?>kernel)._has_no_loop = not planned.kernel.has_loop
                 kernels[planned.kernel] = kernel
             self.actions.append(kernels[planned.kernel])
             for parameter, value in zip(planned.kernel.parameters, planned.arguments):
@@ -258,10 +261,22 @@ cdef inline Allocation locate(object slot, char **data):
     return (<Array>slot).allocation
 
 
-cdef inline bint overlap(Array a, Array b) noexcept:
-    return max(a.data + a._layout.low, b.data + b._layout.low) < min(
-        a.data + a._layout.high, b.data + b._layout.high
-    )
+cdef struct Span:
+    size_t low
+    size_t high
+    Py_ssize_t number  # of its array
+    bint is_written
+
+
+cdef bint starts_before(const Span &a, const Span &b) noexcept:
+    return a.low < b.low
+
+
+cdef inline Py_ssize_t first_of_group(vector[Py_ssize_t] &earlier, Py_ssize_t i) noexcept:
+    while earlier[i] != i:
+        earlier[i] = earlier[earlier[i]]
+        i = earlier[i]
+    return i
 
 
 cpdef tuple aliases(list arrays, tuple written):
@@ -269,19 +284,52 @@ cpdef tuple aliases(list arrays, tuple written):
 
     Each entry is None, or the first array of its group and the bytes from that one to it.
     """
-    cdef Py_ssize_t i, j, n = len(arrays)
-    cdef list groups = None
+    cdef Py_ssize_t i, j, a, b, n = len(arrays)
+    if not written or n < 2:
+        return None
+    cdef vector[Span] spans
+    cdef Array array
+    spans.resize(n)
+    for i in range(n):
+        array = arrays[i]
+        low, high = array.data + array._layout.low, array.data + array._layout.high
+        spans[i] = Span(<size_t>low, <size_t>high, i, False)
     for i in written:
-        for j in range(n):
-            if i != j and overlap(arrays[i], arrays[j]):
-                groups = groups or list(range(n))
-                low, high = min(groups[i], groups[j]), max(groups[i], groups[j])
-                groups = [low if group == high else group for group in groups]
-    if groups is None:
+        spans.at(i).is_written = True
+    sort(spans.begin(), spans.end(), starts_before)
+
+    # Going up in memory, a span meets those before it that end after its start. Of the spans
+    # that are in one group already, the one that reaches furthest stands for them all.
+    cdef vector[Py_ssize_t] earlier  # for each array, an earlier one of its group, or itself
+    cdef vector[Span] read, met
+    cdef Span span, other, furthest_written = Span(0, 0, 0, True)
+    for span in spans:
+        if span.low == span.high:
+            continue
+        met.clear()
+        if span.is_written:
+            met.swap(read)
+        if span.low < furthest_written.high:
+            met.push_back(furthest_written)
+        furthest_read = Span(0, 0, 0, False) if span.is_written else span
+        for other in met:
+            if span.low >= other.high:
+                continue
+            for j in range(<Py_ssize_t>earlier.size(), n):
+                earlier.push_back(j)
+            a, b = first_of_group(earlier, span.number), first_of_group(earlier, other.number)
+            earlier[max(a, b)] = min(a, b)
+            if not other.is_written and other.high > furthest_read.high:
+                furthest_read = other
+        if furthest_read.high:
+            read.push_back(furthest_read)
+        if span.is_written and span.high > furthest_written.high:
+            furthest_written = span
+    if earlier.empty():
         return None
     cdef list found = [None] * n
     for j in range(n):
-        if (i := groups[j]) != j:
+        if (i := first_of_group(earlier, j)) != j:
             found[j] = (i, (<Array>arrays[j]).data - (<Array>arrays[i]).data)
     return tuple(found)
 

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 from dpx.compiler.ir import types
-from dpx.compiler.ir.expr import Expr, Operand, as_expr, cast, unify
+from dpx.compiler.ir.expr import Expr, Operand, as_expr, cast, subexpressions, unify
 from dpx.compiler.ir.scope import Body, Statement, block, building, current, emit, identifier
 from dpx.compiler.ir.types import DType, Pointer
 
@@ -22,6 +22,21 @@ class Kernel(Body):
         self.name = identifier(name)
         self.group_size = group_size and (*group_size, 1, 1)[:3]
         self.sub_group_size = sub_group_size
+
+    @functools.cached_property
+    def has_loop(self) -> bool:
+        """Whether a work-item of the finished kernel may repeat something."""
+        return _has_loop(self.statements)
+
+
+def _has_loop(statements: list[Statement]) -> bool:
+    if any(x.kind in ("for", "while") or _has_loop(x.body) for x in statements):
+        return True
+    values = subexpressions(arg for x in statements for arg in x.args if isinstance(arg, Expr))
+    if any(x.kind == "atomic" and x.dtype.kind == "f" for x in values):
+        return True  # a device without that addition tries an exchange until it succeeds
+    functions = {x.detail for x in values if x.kind == "invoke"}
+    return any(_has_loop(function.statements) for function in functions)
 
 
 class Function(Body):

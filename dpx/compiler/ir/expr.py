@@ -7,7 +7,7 @@ a float32 expression never holds a double. `&`, `|` and `~` are logical on bool,
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -42,9 +42,11 @@ class Expr:
         More than 1 for a vector.
     pointer
         The pointer type, or None for a number.
+    length
+        How many operations and operands its text has.
     """
 
-    __slots__ = ("args", "detail", "dtype", "kind", "lanes", "pointer")
+    __slots__ = ("args", "detail", "dtype", "kind", "lanes", "length", "pointer")
     __array_ufunc__ = None
 
     def __init__(
@@ -62,6 +64,7 @@ class Expr:
         self.detail = detail
         self.lanes = lanes
         self.pointer = pointer
+        self.length: int = 1 + sum([arg.length for arg in args])
 
     __add__, __radd__ = _forward("+"), _reflected("+")
     __sub__, __rsub__ = _forward("-"), _reflected("-")
@@ -137,6 +140,19 @@ class Expr:
         if self.kind == "complex":
             return self.args[which]
         return Expr("part", types.real_of(self.dtype), self, detail=which)
+
+
+def subexpressions(roots: Iterable[Expr]) -> list[Expr]:
+    """Return every part of some expressions once, operands before their users."""
+    found: dict[Expr, None] = {}
+    pending = [(root, False) for root in roots]
+    while pending:
+        value, is_ready = pending.pop()
+        if is_ready:
+            found[value] = None
+        elif value not in found:
+            pending += [(value, True), *((arg, False) for arg in value.args[::-1])]
+    return list(found)
 
 
 def const(value: Any, dtype: DType) -> Expr:

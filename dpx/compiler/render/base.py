@@ -1,5 +1,6 @@
 """The part of rendering that the C-like dialects share."""
 
+import itertools
 import math
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar
@@ -9,6 +10,7 @@ import numpy as np
 from dpx.compiler import ir
 from dpx.compiler.ir import DType, Expr
 from dpx.compiler.ir.scope import Body, Statement
+from dpx.compiler.render.splitting import parts_to_hold
 from dpx.compiler.target import Target
 
 _TYPES = {
@@ -41,6 +43,8 @@ class Renderer(ABC):
         self.target = target
         self.prelude: dict[str, None] = {}  # an ordered set of definitions
         self._function_names: dict[ir.Function, str] = {}
+        self._held: dict[Expr, str] = {}
+        self._part_numbers = itertools.count()
 
     def source(self, kernel: ir.Kernel) -> str:
         """Return a complete translation unit."""
@@ -121,13 +125,23 @@ class Renderer(ABC):
             statements = parent.local_arrays + parent.statements
         else:
             statements = parent.body
-        lines = []
+        lines: list[str] = []
         for statement in statements:
+            lines += map(self._hold, parts_to_hold(statement))
             text = getattr(self, f"statement_{statement.kind}")(*statement.args)
+            self._held.clear()
             lines += text.splitlines()
             if text.endswith("{"):
                 lines += [*self._block(statement), "}"]
         return ["    " + line for line in lines]
+
+    def _hold(self, part: Expr) -> str:
+        """Return the declaration of a constant that stands for `part` in the next statement."""
+        name = f"_part{next(self._part_numbers)}"  # a generator's names start with a letter
+        held = Expr("name", part.dtype, detail=name, lanes=part.lanes, pointer=part.pointer)
+        declaration = self.statement_declare(held, part)
+        self._held[part] = name
+        return declaration
 
     def statement_declare(self, name: Expr, value: Expr) -> str:
         constant = "const " if name.kind == "name" and name.pointer is None else ""
@@ -176,7 +190,7 @@ class Renderer(ABC):
 
     def __call__(self, value: Expr, context: int = 0) -> str:
         """Return an expression's text, in brackets if it binds less tightly than `context`."""
-        result = getattr(self, f"expr_{value.kind}")(value)
+        result = self._held.get(value) or getattr(self, f"expr_{value.kind}")(value)
         text, level = (result, ATOM) if isinstance(result, str) else result
         return f"({text})" if level < context else str(text)
 
@@ -298,5 +312,7 @@ class Renderer(ABC):
                 name += f"_{len(self._function_names)}"
             self._function_names[function] = name
             head = f"{self.FUNCTION} {self.type_of(function.result)} {name}"
+            outer, self._held = self._held, {}
             self.require(self._define(head, function))
+            self._held = outer
         return self._function_names[function]
