@@ -132,14 +132,15 @@ class Context:
             return
 
         def settled(x: Value) -> Value:
-            reads = x.broadcast_to(destination.shape).reads()
-            if any(r[0].may_overlap(access[0]) and not in_step(r, access) for r in reads):
-                x = self.copy(x).value()
-            return x.broadcast_to(destination.shape)
+            full = x.broadcast_to(destination.shape)
+            if any(r[0].may_overlap(access[0]) and not in_step(r, access) for r in full.reads()):
+                return self.copy(x).value().broadcast_to(destination.shape)
+            return full
 
-        shape, node = destination.shape, destination.node
-        shifts = tuple(settled(Value(shape, arg)).node for arg in node.args)
-        self.add(Map(shape, [(Value(shape, node.with_args(shifts)), settled(value))]))
+        if shifts := destination.node.args:
+            shifts = tuple(settled(Value(destination.shape, shift)).node for shift in shifts)
+            destination = Value(destination.shape, destination.node.with_args(shifts))
+        self.add(Map(destination.shape, [(destination, settled(value))]))
 
     def launch(
         self,

@@ -204,16 +204,25 @@ class Point:
         return sum(map(self.term, term.args), self._offsets[term.walk])
 
     def term(self, number: int) -> ir.Expr:
-        """Evaluate a term, once."""
-        if number not in self._evaluated:
-            term = self._pattern.terms[number]
-            if term.kind == "apply":
-                value = ir.cast(term.formula(*map(self.term, term.args)), term.dtype)
+        """Evaluate a term, once, after its operands from left to right."""
+        terms, evaluated, pending = self._pattern.terms, self._evaluated, [number]
+        while pending:
+            term = terms[top := pending[-1]]
+            missing = [arg for arg in term.args if arg not in evaluated]
+            if top in evaluated:
+                pending.pop()
+            elif term.kind == "apply" and missing:
+                pending += missing[::-1]
             else:
-                value = self._operands.parameters[number]
-                if term.kind == "index":
-                    value = value + self.offset(number)
-                elif term.kind != "scalar":
-                    value = value[self.offset(number)]
-            self._evaluated[number] = ir.let("t", value)
-        return self._evaluated[number]
+                evaluated[top] = ir.let("t", self._expression(top))
+        return evaluated[number]
+
+    def _expression(self, number: int) -> ir.Expr:
+        term = self._pattern.terms[number]
+        if term.kind == "apply":
+            return ir.cast(term.formula(*map(self._evaluated.get, term.args)), term.dtype)
+        parameter = self._operands.parameters[number]
+        if term.kind == "scalar":
+            return parameter
+        offset = self.offset(number)
+        return parameter + offset if term.kind == "index" else parameter[offset]

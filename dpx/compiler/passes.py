@@ -37,14 +37,15 @@ def share_common_subexpressions(graph: Graph) -> Graph:
     seen: dict[Hashable, Equation] = {}
     kept = []
     for equation in graph.equations:
-        inputs = tuple(renamed.get(var, var) for var in equation.inputs)
-        equation = replace(equation, inputs=inputs) if inputs != equation.inputs else equation
+        if not renamed.keys().isdisjoint(equation.inputs):
+            inputs = tuple([renamed.get(var, var) for var in equation.inputs])
+            equation = replace(equation, inputs=inputs)
         if not (equation.has_effect or equation.in_place) and updated.isdisjoint(equation.outputs):
             key = (
                 equation.op,
-                tuple(constants.get(var, var) for var in inputs),
-                tuple((var.shape, var.dtype, var.strides) for var in equation.outputs),
-                tuple((name, _identity(value)) for name, value in equation.params.items()),
+                tuple([constants.get(var, var) for var in equation.inputs]),
+                tuple([(var.shape, var.dtype, var.strides) for var in equation.outputs]),
+                tuple([(name, _identity(value)) for name, value in equation.params.items()]),
             )
             if equation.op == "scalar":
                 constants[equation.outputs[0]] = key
@@ -58,6 +59,8 @@ def share_common_subexpressions(graph: Graph) -> Graph:
 
 def _identity(value: Any) -> Hashable:
     """Return what is equal only for interchangeable parameters."""
+    if type(value) is int:  # by far the most common
+        return id(int), value
     if isinstance(value, Host) and value.is_constant:
         value = value.value
     if isinstance(value, list | tuple):

@@ -22,6 +22,8 @@ def dense_strides(shape: Shape, order: Sequence[int] | None = None) -> Shape:
 
 def axis_order(shape: Shape, *operands: Shape) -> list[int]:
     """Return the axes slowest first, as NumPy's order "K" does: C's order wins a dispute."""
+    if len(shape) < 2:
+        return list(range(len(shape)))
     order: list[int] = []
     for axis in reversed(range(len(shape))):
         place = 0

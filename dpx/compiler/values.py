@@ -170,11 +170,12 @@ def identity(x: ir.Expr) -> ir.Expr:
 class Value:
     """An array whose elements a later kernel computes."""
 
-    __slots__ = ("node", "shape")
+    __slots__ = ("_reads", "node", "shape")
 
     def __init__(self, shape: Shape, node: Node) -> None:
         self.shape = shape
         self.node = node
+        self._reads: list[tuple[Region, bool]] | None = None
 
     @classmethod
     def scalar(cls, number: Host | complex, dtype: DType) -> "Value":
@@ -228,7 +229,9 @@ class Value:
 
     def reads(self) -> list[tuple[Region, bool]]:
         """Return the regions it reads; see `reads_of`."""
-        return reads_of(walk([self.node]))
+        if self._reads is None:
+            self._reads = reads_of(walk([self.node]))
+        return self._reads
 
     def astype(self, dtype: DType) -> "Value":
         """Return the elements converted to `dtype`."""

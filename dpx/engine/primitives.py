@@ -11,14 +11,11 @@ from dpx.compiler.ir import DType
 from dpx.compiler.ops import scalar_dtype
 from dpx.compiler.strides import (
     Shape,
-    axis_order,
-    broadcast_shapes,
     broadcast_strides,
-    dense_strides,
 )
 from dpx.compiler.values import Formula
 from dpx.engine.array import Layout
-from dpx.engine.trace import Storage, Trace, Tracer, current
+from dpx.engine.trace import Storage, Trace, Tracer, current, dense_layout
 
 
 def bind(
@@ -69,17 +66,12 @@ def _tracers(trace: Trace, outputs: Sequence[Var], layouts: Sequence[Layout]) ->
 
 def layout_like(dtype: DType, operands: Sequence[Tracer], order: str = "K") -> Layout:
     """Return the layout of an elementwise result: the broadcast shape, in NumPy's `order`."""
-    shape = broadcast_shapes(*(x.shape for x in operands))
     if order == "A":
         fortran = all(x._layout.f_contiguous for x in operands)
         order = "F" if fortran and not all(x._layout.c_contiguous for x in operands) else "C"
-    if order == "K":
-        axes = axis_order(shape, *(broadcast_strides(x.shape, x.strides, shape) for x in operands))
-    elif order in ("C", "F"):
-        axes = list(range(len(shape)))[:: 1 if order == "C" else -1]
-    else:
+    if order not in ("C", "F", "K"):
         raise ValueError(f"order must be one of 'C', 'F', 'A' and 'K', not {order!r}")
-    return Layout(dtype, shape, dense_strides(shape, axes))
+    return dense_layout(dtype, order, *[(x._layout.shape, x._layout.strides) for x in operands])
 
 
 def default_dtype(number: type) -> DType:

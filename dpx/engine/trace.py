@@ -5,6 +5,7 @@ an array is of memory, so views and in-place updates mean what they do in NumPy.
 names the variable that holds its current contents, which keeps the graph single-assignment.
 """
 
+import functools
 import os
 import sys
 import threading
@@ -18,7 +19,14 @@ import numpy as np
 from dpx.compiler.graph import Equation, Graph, Host, Var, Window
 from dpx.compiler.ir import DType
 from dpx.compiler.passes import simplify
-from dpx.compiler.strides import Shape, axis_order, dense_strides, same_strides
+from dpx.compiler.strides import (
+    Shape,
+    axis_order,
+    broadcast_shapes,
+    broadcast_strides,
+    dense_strides,
+    same_strides,
+)
 from dpx.compiler.target import Target
 from dpx.engine.array import Array, Layout
 from dpx.runtime import SyclQueue
@@ -37,6 +45,17 @@ def user_line() -> str:
     while frame.f_back is not None and frame.f_code.co_filename.startswith(_LIBRARIES):
         frame = frame.f_back
     return f"{frame.f_code.co_filename}:{frame.f_lineno}"
+
+
+@functools.lru_cache(maxsize=1024)
+def dense_layout(dtype: DType, order: str, *operands: tuple[Shape, Shape]) -> Layout:
+    """Return the layout in order "C", "F" or "K" that some (shape, strides) broadcast to."""
+    shape = broadcast_shapes(*(own for own, _ in operands))
+    if order == "K":
+        axes = axis_order(shape, *(broadcast_strides(*operand, shape) for operand in operands))
+    else:
+        axes = list(range(len(shape)))[:: 1 if order == "C" else -1]
+    return Layout(dtype, shape, dense_strides(shape, axes))
 
 
 @dataclass(eq=False, slots=True)
@@ -122,9 +141,9 @@ class Tracer:
 
     def _is_whole(self) -> bool:
         """Tell whether this view is its storage's variable, element for element."""
-        var = self._storage.var
-        alike = (var.shape, var.dtype, 0) == (self.shape, self.dtype, self._offset)
-        return alike and same_strides(var.shape, var.strides, self.strides)
+        var, layout = self._storage.var, self._layout
+        alike = (var.shape, var.dtype, 0) == (layout.shape, layout.dtype, self._offset)
+        return alike and same_strides(var.shape, var.strides, layout.strides)
 
     def _is_scalar(self) -> bool:
         return self._storage.is_scalar and not self.ndim
@@ -249,7 +268,7 @@ class Trace:
         for layout in layouts:
             if not self.target.fp64 and layout.dtype.char in "dD":
                 raise ValueError(f"{layout.dtype} needs a device with fp64; use single precision")
-        outputs = tuple(Var(x.shape, x.dtype, x.strides) for x in layouts)
+        outputs = tuple([Var(x.shape, x.dtype, x.strides) for x in layouts])
         for before, after in zip(inputs[:in_place], outputs, strict=False):
             after.aligned = before.aligned
         equation = Equation(op, tuple(inputs), outputs, params, in_place, user_line(), has_effect)
@@ -261,7 +280,7 @@ class Trace:
         storage = self._storage_of(x)
         if x._is_whole():
             return storage.var
-        layout = Layout(x.dtype, x.shape, dense_strides(x.shape, axis_order(x.shape, x.strides)))
+        layout = dense_layout(x.dtype, "K", (x.shape, x.strides))
         params = {"strides": x.strides, "offset": x._offset}
         return self.record("view", [storage.var], [layout], params)[0]
 

@@ -1,5 +1,6 @@
 """One row of the op table, and NumPy 2's rules for choosing among its type signatures."""
 
+import functools
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
@@ -141,6 +142,14 @@ def resolve(
 
     `dtype` asks for a type of result. Without `fp64`, single precision stands in for double.
     """
+    return _resolve(op, fp64, dtype, casting, *types)
+
+
+# Typed, since a dtype compares equal to the Python type that it is the default for.
+@functools.lru_cache(maxsize=4096, typed=True)
+def _resolve(
+    op: Op, fp64: bool, dtype: DType | None, casting: str, *types: OperandType
+) -> Signature:
     if len(types) != op.arity:
         raise TypeError(f"{op.name} takes {op.arity} operands, not {len(types)}")
     np.can_cast(ir.bool_, ir.bool_, casting)  # type: ignore[arg-type]  # refuses an unknown rule

@@ -50,23 +50,26 @@ class _Sweeps:
             self.folds.append(_Fold(reduction, range(count, count + parts)))
             count += parts
         self.stores = list(enumerate(pattern.values[count:]))
-        self._first_column = sum(pattern.ranks[:2])
-        self.varies = functools.cache(self._varies)
-        self.round = functools.cache(self._round)
+        self._varying: set[int] = set()
+        self._rounds: dict[int, int] = {}
+        first_column = sum(pattern.ranks[:2])
+        # A term's operands come before it, and so do those of the reduction whose result it is.
+        for number, term in enumerate(pattern.terms):
+            strides = () if term.walk is None else pattern.walks[term.walk][first_column:]
+            if any(stride != 0 for stride in strides) or any(map(self.varies, term.args)):
+                self._varying.add(number)
+            self._rounds[number] = max(map(self.round, term.args), default=0)
+            if isinstance(term.formula, Reduced):
+                (fold,) = (fold for fold in self.folds if term.formula.number in fold.numbers)
+                self._rounds[number] = 1 + self.round_of(fold)
 
-    def _varies(self, number: int) -> bool:
+    def varies(self, number: int) -> bool:
         """Tell whether a term changes along a row."""
-        term = self.pattern.terms[number]
-        strides = () if term.walk is None else self.pattern.walks[term.walk][self._first_column :]
-        return any(stride != 0 for stride in strides) or any(map(self.varies, term.args))
+        return number in self._varying
 
-    def _round(self, number: int) -> int:
+    def round(self, number: int) -> int:
         """Return how many sweeps must be over before a term can be evaluated."""
-        term = self.pattern.terms[number]
-        if isinstance(term.formula, Reduced):
-            (fold,) = (fold for fold in self.folds if term.formula.number in fold.numbers)
-            return 1 + self.round_of(fold)
-        return max(map(self.round, term.args), default=0)
+        return self._rounds[number]
 
     def round_of(self, fold: _Fold) -> int:
         """Return the sweep that does a reduction."""

@@ -14,7 +14,7 @@ from dpx.compiler.reductions import Reduction
 from dpx.compiler.steps import Launch, Step
 from dpx.compiler.strides import Shape, dense_strides
 from dpx.compiler.target import Target
-from dpx.compiler.values import Buffer, Node, Region, Value, reads_of, rewrite, walk
+from dpx.compiler.values import Buffer, Node, Region, Value, rewrite, walk
 
 _MOST_FOLDS = 8
 
@@ -41,7 +41,7 @@ class Rows(Step):
         self.stores = stores
         self._operands = [x for fold in folds for x in fold.operands]
         self._map = Map(shape, stores)
-        self._reads = reads_of(walk([x.node for x in self._operands])) + self._map.reads()
+        self._reads = [read for x in self._operands for read in x.reads()] + self._map.reads()
 
     @classmethod
     def into(cls, results: Sequence[Region], fold: Fold, axes: Shape) -> "Rows":
@@ -138,8 +138,10 @@ class Rows(Step):
         if not self._has_rounds():
             return True
         schedule = self._schedule(target)
+        if schedule.chunks == 1:
+            return True
         contiguous = not Axes(self.axes, self._operands, []).across
-        return schedule.chunks == 1 or (contiguous and schedule.rows >= target.compute_units)
+        return contiguous and schedule.rows >= target.compute_units
 
     def _spans(self, x: Value) -> bool:
         """Tell whether a value reads an array of the full shape, whose layout then matters."""
