@@ -1,19 +1,21 @@
 """Arrays on SYCL devices, with the Python array API standard and NumPy's protocols.
 
-Each family of functions is a module, whose `__all__` lists what it adds to this namespace.
+Each family of functions is a module, whose `__all__` lists what it adds to this namespace. Those that
+`_rest` names, and the submodules, are loaded on first use.
 """
 
 # ruff: noqa: F403
+import importlib as _importlib
+import typing as _typing
+from typing import TYPE_CHECKING
+
 from dpx.tensor._compaction import *
-from dpx.tensor._comparison import *
 from dpx.tensor._conversion import *
 from dpx.tensor._creation import *
 from dpx.tensor._custom import *
 from dpx.tensor._custom_reduction import *
 from dpx.tensor._device import *
-from dpx.tensor._distributions import *
 from dpx.tensor._dtypes import *
-from dpx.tensor._einsum import *
 from dpx.tensor._elementwise import *
 from dpx.tensor._exchange import *
 from dpx.tensor._inspection import *
@@ -30,5 +32,29 @@ from dpx.tensor._sorting import *
 from dpx.tensor._statistics import *
 from dpx.tensor._views import *
 
+if TYPE_CHECKING:
+    from dpx.tensor._rest import *
+del TYPE_CHECKING
+
 __array_api_version__ = "2025.12"
-__all__ = [name for name in dir() if name.startswith("__array_") or not name.startswith("_")]
+_SUBMODULES = ("special",)
+
+
+def _public(names: dict[str, _typing.Any]) -> dict[str, _typing.Any]:
+    return {k: v for k, v in names.items() if k.startswith("__array_") or not k.startswith("_")}
+
+
+def __getattr__(name: str) -> _typing.Any:
+    if name in _SUBMODULES:
+        return _importlib.import_module(f"{__name__}.{name}")
+    names = globals()
+    if "__all__" not in names and (name == "__all__" or not name.startswith("_")):
+        names.update(_public(vars(_importlib.import_module(f"{__name__}._rest"))))
+        names["__all__"] = sorted({*_public(names), *_SUBMODULES})
+    if name not in names:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return names[name]
+
+
+def __dir__() -> list[str]:
+    return list(__getattr__("__all__"))

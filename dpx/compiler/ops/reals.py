@@ -105,6 +105,29 @@ def sinc(x: Expr) -> Expr:
     return select(call("fabs", x) < 1e-10, 1, call("sinpi", x) / x / math.pi)
 
 
+@in_single
+def ndtr(x: Expr) -> Expr:
+    return 0.5 * call("erfc", x * -math.sqrt(0.5))
+
+
+@in_single
+def expit(x: Expr) -> Expr:
+    return 1 / (1 + call("exp", -x))
+
+
+@in_single
+def logit(x: Expr) -> Expr:
+    """Take the logarithm of 1 plus something positive, which stays accurate near 0.5."""
+    centred, least = ir.let("centred", 2 * x - 1), ir.let("least", minimum(x, 1 - x))
+    ratio = ir.let("ratio", call("fabs", centred / least))
+    size = select(is_inf(ratio), -call("log", least), call("log1p", ratio))
+    return select(least < 0, math.nan, call("copysign", size, centred))
+
+
+def gammaln(x: Expr) -> Expr:
+    return select(is_finite(x), call("lgamma", x), x)
+
+
 def ldexp(x: Expr, n: Expr) -> Expr:
     return call("ldexp", x, ir.minimum(ir.maximum(n, -4096), 4096))
 

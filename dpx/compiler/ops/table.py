@@ -217,8 +217,14 @@ _row("log10", "x->x", "the logarithm to base 10", f=_c("log10"), c=analytic.loga
 _row("log1p", "x->x", "log(1 + x), accurate near 0", f=_c("log1p"), c=analytic.complex_log1p)
 _row("logaddexp", "xx->x", "log(exp(x1) + exp(x2))", f=reals.log_of_sum("exp", 1))
 _row("logaddexp2", "xx->x", "log2(2**x1 + 2**x2)", f=reals.log_of_sum("exp2", 1 / math.log(2)))
+
+# Special functions
 _row("erf", "x->x", "the error function", f=_c("erf"))
 _row("erfc", "x->x", "1 - erf(x), accurate for large x", f=_c("erfc"))
+_row("ndtr", "x->x", "the standard normal distribution's integral up to x", f=reals.ndtr)
+_row("expit", "x->x", "1 / (1 + exp(-x))", f=reals.expit)
+_row("logit", "x->x", "log(x / (1 - x))", f=reals.logit)
+_row("gammaln", "x->x", "the logarithm of the gamma function's magnitude", f=reals.gammaln)
 
 # Angles
 _row("sin", "x->x", "the sine", f=_c("sin"), c=turned(analytic.sinh))

@@ -18,6 +18,7 @@ ROUNDED = """pow hypot cbrt exp exp2 expm1 log log2 log10 log1p erf erfc sin cos
 EITHER_ZERO = ["maximum", "minimum", "fmax", "fmin"]
 # Their errors are absolute, or their types differ; each has a test of its own.
 APART = ["logaddexp", "logaddexp2", "sinc", "float_power", "exponent"]
+APART += ["ndtr", "expit", "logit", "gammaln"]
 
 
 def reference(name):
