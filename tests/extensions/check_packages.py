@@ -4,6 +4,7 @@ The tests build dpx again and install gigabytes, which is why `make test` leaves
 """
 
 import functools
+import hashlib
 import json
 import re
 import shlex
@@ -85,33 +86,48 @@ def interpreter(workshop):
 
 
 @pytest.fixture(scope="module")
-def sdist(workshop, clone):
-    """Returns a year's sdist."""
-    tools = Environment(workshop, workshop.root)
-    tools.install("build")
+def package(workshop, clone):
+    """Builds a package into dist/, or takes it from an earlier run on the same sources."""
+    listing = workshop.run("git", "ls-tree", "HEAD", cwd=clone).stdout
+    sources = re.sub(r".*\t(benchmarks|docs|examples|tests)\n", "", listing)
+    kept = ROOT / "build/packages" / hashlib.sha256(sources.encode()).hexdigest()[:12]
+    for folder in (kept, ROOT / "dist"):
+        folder.mkdir(parents=True, exist_ok=True)
 
-    @functools.cache
-    def get(year):
-        tools("-m", "build", "--sdist", "--outdir", ROOT / "dist", clone, DPX_RUNTIME=year)
-        return ROOT / f"dist/dpx_sycl-{dpx.__version__}+sycl{LIBSYCL[year]}.tar.gz"
+    def get(name, build):
+        (built,) = type(workshop)(kept).once(name, build).glob("dpx_sycl-*")
+        return Path(shutil.copy(built, ROOT / "dist"))
 
     return get
 
 
 @pytest.fixture(scope="module")
-def wheel(workshop, sdist, interpreter):
+def sdist(workshop, package, clone):
+    """Returns a year's sdist."""
+
+    def build(year, out):
+        tools = Environment(workshop, workshop.root / f"sdist-{year}")
+        tools.install("build")
+        tools("-m", "build", "--sdist", "--outdir", out, clone, DPX_RUNTIME=year)
+
+    return functools.cache(lambda year: package(f"sdist-{year}", functools.partial(build, year)))
+
+
+@pytest.fixture(scope="module")
+def wheel(workshop, package, sdist, interpreter):
     """Returns the manylinux wheel for a year's runtime and a Python, made from the sdist."""
 
     @functools.cache
     def get(year, version=THIS_PYTHON):
-        folder = workshop.root / f"source-{year}-{version}"
-        with tarfile.open(sdist(year)) as archive:
-            archive.extractall(folder, filter="data")
-        command = ["-m", "dpx", "wheel", *folder.iterdir(), "--out", ROOT / "dist"]
-        done = workshop.run(
-            sys.executable, *command, "--python", interpreter(version), DPX_RUNTIME=year
-        )
-        return Path(done.stdout.strip())
+        def build(out):
+            folder = workshop.root / f"source-{year}-{version}"
+            with tarfile.open(sdist(year)) as archive:
+                archive.extractall(folder, filter="data")
+            options = ["--out", out, "--python", interpreter(version)]
+            command = [sys.executable, "-m", "dpx", "wheel", *folder.iterdir(), *options]
+            workshop.run(*command, DPX_RUNTIME=year)
+
+        return package(f"wheel-{year}-{version}", build)
 
     return get
 
@@ -219,7 +235,7 @@ def test_beside_dpnp_on_2026(workshop, python, clone, wheel, starter_wheel):
 def test_a_git_url_follows_each_environment(workshop, python, clone, sdist, wheel, tmp_path):
     commit = workshop.run("git", "rev-parse", "HEAD", cwd=clone).stdout.strip()
     pinned = f"dpx-sycl @ git+{clone.as_uri()}@{commit}"  # the form whose wheel pip would keep
-    python.install("--upgrade", "pip")
+    python.install("--upgrade", "pip")  # an old one takes no file URL in that form
     python.install(pinned, DPX_CPU_RUNTIME="0")
     assert python.packages()["dpx-sycl"].endswith("+sycl8")
     assert "intel-opencl-rt" not in python.packages()
