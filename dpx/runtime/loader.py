@@ -132,7 +132,8 @@ def load() -> None:
         _open(LIBSYCL, prefix)
     except OSError as error:
         raise ImportError(
-            f"dpx needs {LIBSYCL}, which did not load ({error}). Run "
+            f"dpx needs {LIBSYCL}, which did not load ({error}). If the environment has moved to "
+            "another runtime, install dpx again, and it will follow. Otherwise run "
             f"`pip install 'intel-sycl-rt=={RELEASE}'`, or set DPX_SYCL_ROOT to the folder whose "
             f"lib/ holds it. Looked in: {', '.join(_prefix.candidates())}"
         ) from None
