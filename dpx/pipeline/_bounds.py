@@ -1,145 +1,16 @@
-"""Bounds inference: which box of each Func and Input a set of points needs.
-
-The same arithmetic runs on the host, on integers or on arrays with an entry for each work-group,
-and in kernels, on IR values. `HostArithmetic` holds what differs.
-"""
+"""Bounds inference: which box of each Func and Input a set of points needs."""
 
 import functools
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Container, Iterable
 from typing import Any, TypeAlias
 
-import numpy as np
-
-from dpx.compiler.strides import Shape
 from dpx.pipeline._definition import Definition, FuncState, LoopAlignStrategy, TailStrategy
-from dpx.pipeline._expr import Expr, Input, Param, PipelineError, subexpressions
+from dpx.pipeline._expr import Expr, Input, PipelineError, split_offset, subexpressions
+from dpx.pipeline._intervals import HostArithmetic, Interval, Intervals
 from dpx.pipeline._nest import CheckedPipeline, LoopNode
 
-Interval: TypeAlias = tuple[Any, Any]  # the lowest and the highest value
 Box: TypeAlias = list[Interval]
 Boxes: TypeAlias = dict[FuncState | Input, Box]
-
-
-class HostArithmetic:
-    """Exact arithmetic on the host, for the Inputs' shapes and the sizing Params of one run."""
-
-    def __init__(self, shapes: Mapping[Input, Shape], sizes: Mapping[Param, int]) -> None:
-        self.shapes, self.sizes = shapes, sizes
-
-    def value_of(self, expr: Expr) -> Any:
-        """Return a Param's value or an Input's extent."""
-        if expr._kind == "param":
-            return self.sizes[expr._detail]
-        return self.shapes[expr._detail[0]][expr._detail[1]]
-
-    def minimum(self, a: Any, b: Any) -> Any:
-        return min(a, b) if type(a) is type(b) is int else np.minimum(a, b, dtype=object)
-
-    def maximum(self, a: Any, b: Any) -> Any:
-        return -self.minimum(-a, -b)
-
-    def floor_divide(self, a: Any, b: Any) -> Any:
-        return a // b if b else 0
-
-    def wrapped(self, interval: Interval, limits: Interval) -> Interval:
-        """Return the interval of a result that wraps outside `limits`."""
-        fits = np.min(interval[0]) >= limits[0] and np.max(interval[1]) <= limits[1]
-        return interval if fits else limits
-
-    def hull(self, *values: Any) -> Interval:
-        return functools.reduce(self.minimum, values), functools.reduce(self.maximum, values)
-
-    def union(self, a: Interval, b: Interval) -> Interval:
-        return a if a is b else (self.minimum(a[0], b[0]), self.maximum(a[1], b[1]))
-
-    def intersection(self, a: Interval, b: Interval) -> Interval:
-        return self.maximum(a[0], b[0]), self.minimum(a[1], b[1])
-
-    def clipped(self, interval: Interval, to: Interval) -> Interval:
-        low, high = (self.maximum(self.minimum(end, to[1]), to[0]) for end in interval)
-        return low, high
-
-
-class Intervals:
-    """The intervals of integer expressions, given those of the variables."""
-
-    def __init__(self, numbers: HostArithmetic, variables: dict[str, Interval]) -> None:
-        self._numbers = numbers
-        self._variables = variables
-        self._known: dict[Expr, Interval] = {}
-
-    def __call__(self, expr: Expr) -> Interval:
-        if expr not in self._known:
-            self._known[expr] = self._of(expr)
-        return self._known[expr]
-
-    def _of(self, expr: Expr) -> Interval:
-        kind, numbers = expr._kind, self._numbers
-        if expr.dtype.kind == "b":
-            return 0, 1
-        limits = int(np.iinfo(expr.dtype).min), int(np.iinfo(expr.dtype).max)
-        if kind == "var":
-            return self._variables[expr._detail]
-        if kind in ("const", "param", "extent"):
-            return (expr._detail if kind == "const" else numbers.value_of(expr),) * 2
-        if kind == "edge":
-            return self(expr._args[-1])
-        if kind == "call" or any(arg.dtype.kind in "fc" for arg in expr._args):
-            return limits
-        if kind == "cast":
-            result, exact = self(expr._args[0]), np.can_cast(expr._args[0].dtype, expr.dtype)
-        else:
-            result = self._of_op(expr._detail.name, *expr._args) or limits
-            if result is not limits and all(low is high for low, high in map(self, expr._args)):
-                result = self._of_points(expr._detail.name, result, *map(self, expr._args))
-            exact = expr._detail.name not in ("add", "subtract", "multiply", "negative", "abs")
-        if exact or result is limits:
-            return result
-        # A kernel cannot tell whether a result wraps, and small integers often do.
-        return numbers.wrapped(result, limits) if limits[0] <= -(2**31) else limits
-
-    def _of_points(self, name: str, result: Interval, *args: Interval) -> Interval:
-        """Keep the ends one object where the operands are single values, so that stays known."""
-        if name == "remainder" and not isinstance(divisor := args[1][0], np.ndarray):
-            quotient = self._numbers.floor_divide(args[0][0], divisor)
-            one = self._numbers.minimum(divisor * divisor, 1)  # a remainder by 0 is 0
-            return ((args[0][0] - quotient * divisor) * one,) * 2
-        return result if name in ("remainder", "where", "bitwise_and") else (result[0],) * 2
-
-    def _of_op(self, name: str, *args: Expr) -> Interval | None:
-        numbers = self._numbers
-        (a, b), (c, d) = self(args[-2:][0]), self(args[-1])
-        is_fixed = not any(x._kind in ("var", "call") for x in subexpressions(args[-1:]))
-        match name:
-            case "add":
-                return a + c, b + d
-            case "subtract":
-                return a - d, b - c
-            case "multiply":
-                return (
-                    numbers.hull(a * c, b * c)
-                    if c is d
-                    else numbers.hull(a * c, a * d, b * c, b * d)
-                )
-            case "negative":
-                return -b, -a
-            case "abs":
-                return numbers.maximum(0, numbers.maximum(a, -b)), numbers.maximum(-a, b)
-            case "minimum":
-                return numbers.minimum(a, c), numbers.minimum(b, d)
-            case "maximum":
-                return numbers.maximum(a, c), numbers.maximum(b, d)
-            case "where":
-                return numbers.union((a, b), (c, d))
-            case "floor_divide" if is_fixed and c is d:
-                return numbers.hull(numbers.floor_divide(a, c), numbers.floor_divide(b, c))
-            case "remainder":
-                return numbers.minimum(0, c + 1), numbers.maximum(0, d - 1)
-            case "bitwise_right_shift" if args[1]._kind == "const" and 0 <= c < 62:
-                return numbers.floor_divide(a, 2**c), numbers.floor_divide(b, 2**c)
-            case "bitwise_and" if args[1]._kind == "const" and c >= 0:
-                return 0, c
-        return None
 
 
 class StageRanges:
@@ -160,9 +31,9 @@ class StageRanges:
         self.ranges = {name: box[dimension] for name, dimension in stage.pure.items()}
         constants = Intervals(numbers, {})
         for r in stage.domain:
-            (low, low_too), (extent, extent_too) = constants(r._min), constants(r._extent)
-            if low is not low_too or extent is not extent_too:
+            if not (constants.is_single(r._min) and constants.is_single(r._extent)):
                 raise PipelineError(f"the bounds of {r.name} may use + - * / % min and max only")
+            (low, _), (extent, _) = constants(r._min), constants(r._extent)
             self.ranges[r.name] = (low, low + extent - 1)
         self.variables = dict(self.ranges)
         for split in stage.splits:
@@ -234,25 +105,38 @@ def loop_range(
 
 
 def widen_boxes(
-    numbers: HostArithmetic,
+    interval: Intervals,
     body: list[Expr],
     stage: Definition,
-    variables: dict[str, Interval],
     boxes: Boxes,
     only: Container[FuncState] | None = None,
-) -> list[tuple[Any, Any]]:
-    """Widen `boxes`, or `only` some, to all that a stage touches over intervals of its variables.
-
-    Returns the (a, b) for which a <= b means that no boundary condition comes into play.
-    """
-    interval, exprs = Intervals(numbers, variables), list(subexpressions(body))
-    accesses = [(x._detail, x._args) for x in exprs if x._kind == "call"]
-    for source, point in accesses + [(stage.function, tuple(body[:-1]))] * bool(stage.index):
+) -> None:
+    """Widen `boxes`, or `only` some, to all that a stage touches over the intervals given."""
+    accesses = [(x._detail, x._args) for x in subexpressions(body) if x._kind == "call"]
+    if stage.index:
+        accesses.append((stage.function, tuple(body[:-1])))
+    points: dict[Any, list[tuple[Expr, ...]]] = {}
+    for source, point in accesses:
         if only is None or source in only:
-            box = [interval(x) for x in point]
-            boxes[source] = list(map(numbers.union, boxes.get(source, box), box))
-    edges = [list(map(interval, x._args[:3])) for x in exprs if x._kind == "edge"]
-    return [pair for x, low, high in edges for pair in ((low[1], x[0]), (x[1], high[0]))]
+            points.setdefault(source, []).append(point)
+    union = interval.numbers.union
+    for source, found in points.items():
+        axes = (dict.fromkeys(coordinates) for coordinates in zip(*found, strict=True))
+        box = [functools.reduce(union, map(interval, coordinates)) for coordinates in axes]
+        boxes[source] = list(map(union, boxes[source], box)) if source in boxes else box
+
+
+def edge_guards(interval: Intervals, body: list[Expr]) -> list[tuple[Any, Any]]:
+    """Return the (a, b) for which a <= b means that no boundary condition comes into play."""
+    stencils: dict[tuple[Expr, ...], dict[int, Expr]] = {}  # only their outermost taps matter
+    for x, low, high in (e._args[:3] for e in subexpressions(body) if e._kind == "edge"):
+        base, offset = split_offset(x)
+        stencils.setdefault((base, low, high), {})[offset] = x
+    guards = []
+    for (_, low, high), taps in stencils.items():
+        first, last = interval(taps[min(taps)])[0], interval(taps[max(taps)])[1]
+        guards += [(interval(low)[1], first), (last, interval(high)[0])]
+    return guards
 
 
 def infer_boxes(numbers: HostArithmetic, pipeline: CheckedPipeline, wanted: Boxes) -> Boxes:
@@ -267,7 +151,9 @@ def infer_boxes(numbers: HostArithmetic, pipeline: CheckedPipeline, wanted: Boxe
             for stage in reversed(function.stages):
                 variables = StageRanges(numbers, stage, boxes[function], False).variables
                 if not is_empty(variables.values()):
-                    widen_boxes(numbers, pipeline.bodies[stage], stage, variables, boxes)
+                    single = [name for name, (low, high) in variables.items() if low == high]
+                    interval = Intervals(numbers, variables, single)
+                    widen_boxes(interval, pipeline.bodies[stage], stage, boxes)
             if boxes[function] == before:
                 break
         else:
@@ -303,10 +189,16 @@ class GroupFootprint:
         fixed: dict[LoopNode, Interval],
         whole: Boxes,
     ) -> None:
-        local = [f for node in nest.nodes() for r in node.producers for f in r.functions]
+        local = {f: None for node in nest.nodes() for r in node.producers for f in r.functions}
         needed: Boxes = {}
         self.boxes: Boxes = {}
         self.interior: list[tuple[Any, Any]] = []
+
+        def visit(stage: Definition, variables: dict[str, Interval]) -> None:
+            interval = Intervals(numbers, variables)
+            widen_boxes(interval, pipeline.bodies[stage], stage, needed, local)
+            self.interior += edge_guards(interval, pipeline.bodies[stage])
+
         for stage in nest.stages():
             loops, domain = {}, domains[stage]
             for node in nest.path(stage):
@@ -315,16 +207,13 @@ class GroupFootprint:
                 loops[name] = (low - shift, high - shift)
                 self.interior += range_guards(node, domain.ranges[name], loops[name])
             self.interior += domain.at({name: x[1] for name, x in loops.items()})[1]
-            body = pipeline.bodies[stage]
-            variables = domain.over(loops, clipped=bool(local))
-            self.interior += widen_boxes(numbers, body, stage, variables, needed, local)
+            visit(stage, domain.over(loops, clipped=bool(local)))
         for function in reversed(local):
+            needed.setdefault(function, whole[function])  # inlining may leave it unread
             passes = len(function.pure.args) + 1 if function.stages[1:] else 1
             for stage in function.stages[::-1] * passes:
                 box = list(map(numbers.intersection, needed[function], whole[function]))
-                variables = StageRanges(numbers, stage, box, True).variables
-                body = pipeline.bodies[stage]
-                self.interior += widen_boxes(numbers, body, stage, variables, needed, local)
+                visit(stage, StageRanges(numbers, stage, box, True).variables)
             self.boxes[function] = box
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from dpx.compiler.ir import DType
 from dpx.pipeline._expr import Expr, PipelineError, RVar, Var, subexpressions
+from dpx.pipeline._recursion import Recursion, Recursive
 
 _COMMUTATIVE = ("add", "multiply", "minimum", "maximum", "bitwise_and", "bitwise_or", "bitwise_xor")
 
@@ -174,7 +175,13 @@ def _constant_range(r: RVar) -> tuple[int, int] | None:
     return (r._min._detail, r._extent._detail) if fixed else None
 
 
-def _are_equal(a: Expr, b: Expr) -> bool:
-    details = a._detail is b._detail or (a._kind != "param" and a._detail == b._detail)
-    alike = (a._kind, a.dtype) == (b._kind, b.dtype) and details
-    return a is b or (alike and all(map(_are_equal, a._args, b._args)))
+def _are_equal(first: Expr, second: Expr) -> bool:
+    def compare(pair: tuple[Expr, Expr]) -> Recursion[tuple[Expr, Expr], bool]:
+        a, b = pair
+        details = a._detail is b._detail or (
+            a._kind == b._kind != "param" and a._detail == b._detail
+        )
+        alike = (a._kind, a.dtype) == (b._kind, b.dtype) and details
+        return a is b or (alike and all((yield zip(a._args, b._args, strict=True))))
+
+    return Recursive(compare)((first, second))

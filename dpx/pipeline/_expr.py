@@ -14,6 +14,8 @@ from dpx.engine.dtypes import as_dtype
 
 Operand: TypeAlias = "Expr | complex | np.generic"
 
+_SIGNS = {"add": 1, "subtract": -1}
+
 _numbers = itertools.count()
 
 
@@ -204,6 +206,14 @@ def subexpressions(roots: Iterable[Expr], leaves: Sequence[str] = ()) -> Iterato
             seen.add(expr)
             args = () if expr._kind in leaves else expr._args
             stack += [(expr, True), *((arg, False) for arg in reversed(args))]
+
+
+def split_offset(x: Expr) -> tuple[Expr, int]:
+    """Return `base` and `n` of an int32 `base + n` or `base - n`; else the expression and 0."""
+    if x._kind == "op" and x.dtype == ir.int32 and x._args[-1]._kind == "const":
+        if sign := _SIGNS.get(x._detail.name):
+            return x._args[0], sign * x._args[1]._detail
+    return x, 0
 
 
 def cast(dtype: Any, value: Operand) -> Expr:

@@ -7,15 +7,9 @@ import numpy as np
 
 from dpx.compiler.strides import cdiv
 from dpx.compiler.target import Target
-from dpx.pipeline._bounds import (
-    Boxes,
-    GroupFootprint,
-    HostArithmetic,
-    Interval,
-    StageRanges,
-    loop_range,
-)
+from dpx.pipeline._bounds import Boxes, GroupFootprint, StageRanges, loop_range
 from dpx.pipeline._expr import PipelineError
+from dpx.pipeline._intervals import HostArithmetic, Interval
 from dpx.pipeline._nest import CheckedPipeline, LoopNode
 
 # A work-group's share of "parallel" loops: the most points along the first axis, and in all.

@@ -9,12 +9,11 @@ from dpx.compiler import ir
 from dpx.compiler.steps import Launch
 from dpx.compiler.strides import Shape
 from dpx.compiler.target import Target
+from dpx.pipeline._arguments import KernelArguments
 from dpx.pipeline._bounds import (
     Box,
     Boxes,
     GroupFootprint,
-    HostArithmetic,
-    Interval,
     StageRanges,
     alignment_shifts,
     loop_range,
@@ -23,6 +22,7 @@ from dpx.pipeline._bounds import (
 from dpx.pipeline._definition import Definition, FuncState
 from dpx.pipeline._expr import Input
 from dpx.pipeline._geometry import Geometry, launch_axes
+from dpx.pipeline._intervals import HostArithmetic, Interval
 from dpx.pipeline._nest import CheckedPipeline, LoopNode
 from dpx.pipeline._values import Addressing, KernelArithmetic, PointEvaluator
 
@@ -30,8 +30,8 @@ from dpx.pipeline._values import Addressing, KernelArithmetic, PointEvaluator
 class NestEmitter:
     """Builds the kernel of a nest. Every size and Param is an argument of it.
 
-    `strides` are those of the Inputs and of the Funcs in device memory. The arguments of its
-    `launch` are as `KernelArithmetic` lists them.
+    `strides` are those of the Inputs and of the Funcs in device memory. `KernelArguments`
+    explains `has_table`, and the arguments of the `launch`.
     """
 
     def __init__(
@@ -42,6 +42,7 @@ class NestEmitter:
         boxes: Boxes,
         strides: Mapping[FuncState | Input, Shape],
         target: Target,
+        has_table: bool,
     ) -> None:
         self._pipeline, self._nest = pipeline, nest
         self._geometry = geometry = Geometry(numbers, pipeline, nest, boxes, target)
@@ -50,11 +51,12 @@ class NestEmitter:
         nests = [nest, *(n for x in nest.nodes() for r in x.producers for n in r.nests)]
         stages = [stage for inner in nests for stage in inner.stages()]
         written = {stage.function: None for stage in stages}
-        used: dict[Any, None] = written | {x: None for s in stages for x in pipeline.reads(s)}
+        used: dict[Any, None] = written | {x: None for s in stages for x in pipeline.reads[s]}
         with ir.kernel(
             "pipeline", size, target.sub_group_size if geometry.lanes else None
         ) as kernel:
-            self._numbers = KernelArithmetic(numbers)
+            self.arguments = KernelArguments(has_table)
+            self._numbers = KernelArithmetic(numbers, self.arguments)
             self._whole: Boxes = {}
             self._memory: dict[Hashable, Addressing] = {}
             for source in used:
@@ -67,28 +69,26 @@ class NestEmitter:
                 self._loops(nest, nest, {}, [], False)
             else:
                 self._own_tile()
-        arguments = self._numbers.arguments
         self.launch = Launch(
-            kernel, target, arguments, (*geometry.groups,), (*geometry.group_size,)
+            kernel, target, self.arguments.values, (*geometry.groups,), (*geometry.group_size,)
         )
 
     def _declare(self, source: Any, box: Box | None, steps: Shape | None, written: bool) -> None:
-        numbers = self._numbers
+        number = self.arguments.number
         if isinstance(source, FuncState):
             assert box is not None
-            self._whole[source] = [(numbers.size(a, "min"), numbers.size(b, "max")) for a, b in box]
+            self._whole[source] = [(number(a, "min"), number(b, "max")) for a, b in box]
         if steps is None:
             shape = self._geometry.local_shapes[source]
             array = ir.local_array("tile", source.dtype, math.prod(shape))
             strides: list[Any] = [math.prod(shape[:axis]) for axis in range(len(shape))]
             self._memory[source] = Addressing(array, [], strides)
             return
-        numbers.arguments.append(source)
-        pointer = ir.pointer("out" if written else "x", source.dtype, written)
+        pointer = self.arguments.pointer(source, "out" if written else "x", source.dtype, written)
         # Only the first stride is spelt out, as any other is 1 merely by a chance of sizes.
         is_input = isinstance(source, Input)
         strides = [
-            1 if stride == 1 and (is_input or not axis) else numbers.size(stride, "stride")
+            1 if stride == 1 and (is_input or not axis) else number(stride, "stride")
             for axis, stride in enumerate(steps)
         ]
         origin = [0] * len(strides) if is_input else [low for low, _ in self._whole[source]]
@@ -146,7 +146,7 @@ class NestEmitter:
         geometry = self._geometry
         low, high = (ir.cast(x, ir.int64) for x in loop_range(self._numbers, node, self._domains))
         if node.kind == "parallel" and geometry.lanes:
-            tile = self._numbers.size(geometry.tile[node], "tile")
+            tile = self.arguments.number(geometry.tile[node], "tile")
             low = ir.let("first", low + ir.group_id(self._block_axes[node]) * tile)
             high = ir.let("last", ir.minimum(high, low + tile - 1))
         elif node.kind in ("parallel", "gpu_block"):

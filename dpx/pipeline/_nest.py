@@ -55,6 +55,8 @@ class CheckedPipeline(Inliner):
     ----------
     realizations
         Those at the root, producers first.
+    reads
+        The Inputs and the stored Funcs that each stage reads.
     inputs, params
         The Inputs and the Params that its kernels use.
     sizing
@@ -66,24 +68,29 @@ class CheckedPipeline(Inliner):
         self.functions = _topological_order(_call_graph(outputs), "Funcs")
         super().__init__(self.functions, outputs)
         stages = [stage for function in self.functions for stage in function.stages]
-        self._uses: dict[FuncState, set[FuncState]] = {}
+        # Each Func has a bit, and a mask of those that it reads, directly or not.
+        self._bits = {function: 1 << k for k, function in enumerate(self.functions)}
+        self._uses = dict.fromkeys(self.functions, 0)
         for function in self.functions:
-            direct = function.callees()
-            self._uses[function] = set(direct).union(*(self._uses[f] for f in direct))
+            for callee in function.callees():
+                self._uses[function] |= self._bits[callee] | self._uses[callee]
         for stage in stages:
             if stage.fusion is not None:
                 self._check_fusion(stage)
+        self.reads = {
+            stage: {x._detail: None for x in subexpressions(body) if x._kind == "call"}
+            for stage, body in self.bodies.items()
+        }
         found = self._realizations()
         self.realizations = [r for r in found if self.levels[r.functions[0]] == "root"]
-        for realization in self.realizations:
-            for nest in realization.nests:
-                _check_parallel_loops(nest)
-        for realization in found:
-            if realization not in self.realizations:
-                self._place(realization)
-        for realization in found:
-            for nest in realization.nests:
-                _parallelise_by_default(nest, is_kernel=realization in self.realizations)
+        local = [r for r in found if self.levels[r.functions[0]] != "root"]
+        kernels = [nest for realization in self.realizations for nest in realization.nests]
+        for nest in kernels:
+            _check_parallel_loops(nest)
+        self._place(local, kernels)
+        for is_kernel, realizations in (True, self.realizations), (False, local):
+            for nest in (nest for realization in realizations for nest in realization.nests):
+                _parallelise_by_default(nest, is_kernel)
                 _check_stages_of_one_func(nest)
         self._find_operands()
 
@@ -100,10 +107,6 @@ class CheckedPipeline(Inliner):
         in_bounds = {x._detail for x in subexpressions(bounds) if x._kind == "param"}
         self.sizing = [p for p in self.params if p in in_bounds and p.dtype.kind in "iu"]
 
-    def reads(self, stage: Definition) -> dict[Any, None]:
-        """Return the Inputs and stored Funcs that a stage reads."""
-        return {x._detail: None for x in subexpressions(self.bodies[stage]) if x._kind == "call"}
-
     def _check_fusion(self, stage: Definition) -> None:
         assert stage.fusion is not None
         parent, var, _ = stage.fusion
@@ -115,7 +118,7 @@ class CheckedPipeline(Inliner):
         if theirs not in self._uses:
             raise refuse(f"the pipeline does not use {theirs.name}")
         for a, b in ((mine, theirs), (theirs, mine)):
-            if b in self._uses[a]:
+            if self._bits[b] & self._uses[a]:
                 raise refuse(f"{a.name} reads {b.name}")
             if a not in self.levels:
                 raise refuse(f"{a.name} is inlined")
@@ -147,59 +150,64 @@ class CheckedPipeline(Inliner):
         leader: dict[Definition, Definition] = {}
         for stage in _topological_order(parents, "compute_with calls"):
             leader[stage] = leader[parents[stage][0]] if parents[stage] else stage
-        groups = {function: (function,) for function in self.levels}
-        for stage in stages:
+        position = {function: k for k, function in enumerate(self.levels)}
+        groups: dict[FuncState, tuple[FuncState, ...]] = {f: (f,) for f in self.levels}
+        for stage in (stage for stage in stages if stage.fusion):
             tied = {*groups[stage.function], *groups[leader[stage].function]}
-            groups.update(dict.fromkeys(tied, tuple(f for f in self.levels if f in tied)))  # type: ignore[arg-type]
-        needs = {
-            group: [groups[f] for member in group for f in self.levels if f in self._uses[member]]
-            for group in groups.values()
-        }
+            groups.update(dict.fromkeys(tied, tuple(sorted(tied, key=position.__getitem__))))
+        needs: dict[tuple[FuncState, ...], list[Any]] = {group: [] for group in groups.values()}
+        for stage in stages:
+            read = (f for f in self.reads[stage] if f in groups and f is not stage.function)
+            needs[groups[stage.function]] += map(groups.__getitem__, read)
         found = []
         for group in _topological_order(needs, "Funcs that are computed with each other"):
-            members = [stage for stage in stages if stage.function in group]
+            members = [stage for function in group for stage in function.stages]
+            followers: dict[Definition, list[Definition]] = {leader[s]: [] for s in members}
             before: dict[Definition, list[Definition]] = {leader[s]: [] for s in members}
             for stage in members:
+                followers[leader[stage]].append(stage)
                 previous = leader[stage.function.stages[max(stage.index - 1, 0)]]
                 before[leader[stage]] += [previous] * (previous is not leader[stage])
             nests = [
-                _shared_nest([stage for stage in members if leader[stage] is first])
+                _shared_nest(followers[first])
                 for first in _topological_order(before, "stages that are computed with each other")
             ]
             order = {s.function: None for nest in nests for s in nest.stages()}
             found.append(Realization(list(order), nests))
         return found
 
-    def _place(self, realization: Realization) -> None:
+    def _place(self, local: list[Realization], kernels: list[LoopNode]) -> None:
         """Put what `compute_at` names into the innermost block loop of its consumer's kernel."""
-        function = realization.functions[0]
-        consumer, var = self.levels[function]  # type: ignore[str-unpack]
-        assert isinstance(consumer, Definition)
-
-        def refuse(reason: str) -> PipelineError:
-            return PipelineError(
-                f"{function.name} cannot be computed at {consumer}, {var}: {reason}"
-            )
-
-        nests = [nest for r in self.realizations for nest in r.nests if consumer in nest.stages()]
-        if not nests:
-            raise refuse(f"{consumer} is not a kernel of this pipeline")
-        if consumer.loops[consumer.find(var)].kind != "gpu_block":
-            raise refuse(f"{var} is not a block loop; use gpu_tile or gpu_blocks")
-        blocks = [node for node in nests[0].nodes() if node.kind == "gpu_block"]
-        if any(len(node.loops) != len(nests[0].stages()) for node in blocks):
-            raise refuse("the stages of that kernel do not share all their block loops")
-        inside = set(nests[0].stages())
-        for other, level in self.levels.items():
-            if isinstance(level, tuple) and level[0] in nests[0].stages():
-                inside.update(other.stages)
-        for stage in (s for f in self.levels for s in f.stages if s not in inside):
-            if not self.reads(stage).keys().isdisjoint(realization.functions):
-                raise refuse(f"{stage} reads it outside that loop")
-        for stage in (s for f in realization.functions for s in f.stages):
-            if any(loop.kind == "gpu_block" for loop in stage.loops):
-                raise refuse(f"{stage} has block loops of its own")
-        blocks[-1].producers.append(realization)
+        kernel_of = {stage: nest for nest in kernels for stage in nest.stages()}
+        levels = {f: level for f, level in self.levels.items() if isinstance(level, tuple)}
+        runs_in = {s: kernel_of.get(level[0]) for f, level in levels.items() for s in f.stages}
+        runs_in.update(kernel_of)
+        readers: dict[Any, list[Definition]] = {}
+        for stage, sources in self.reads.items():
+            for source in sources:
+                readers.setdefault(source, []).append(stage)
+        for realization in local:
+            functions = realization.functions
+            consumer, var = levels[functions[0]]
+            refusal = f"{functions[0].name} cannot be computed at {consumer}, {var}"
+            if (nest := kernel_of.get(consumer)) is None:
+                raise PipelineError(f"{refusal}: {consumer} is not a kernel of this pipeline")
+            if consumer.loops[consumer.find(var)].kind != "gpu_block":
+                raise PipelineError(
+                    f"{refusal}: {var} is not a block loop; use gpu_tile or gpu_blocks"
+                )
+            blocks = [node for node in nest.nodes() if node.kind == "gpu_block"]
+            if any(len(node.loops) != len(nest.stages()) for node in blocks):
+                raise PipelineError(
+                    f"{refusal}: the stages of that kernel do not share all their block loops"
+                )
+            for stage in (stage for function in functions for stage in readers.get(function, ())):
+                if runs_in[stage] is not nest:
+                    raise PipelineError(f"{refusal}: {stage} reads it outside that loop")
+            for stage in (stage for function in functions for stage in function.stages):
+                if any(loop.kind == "gpu_block" for loop in stage.loops):
+                    raise PipelineError(f"{refusal}: {stage} has block loops of its own")
+            blocks[-1].producers.append(realization)
 
 
 def _call_graph(outputs: list[FuncState]) -> dict[FuncState, list[FuncState]]:
@@ -234,8 +242,12 @@ def _describe(loop: StageLoop) -> str:
 def _shared_nest(stages: list[Definition]) -> LoopNode:
     """Return one nest: each stage shares its parent's outer loops, and follows it inside them."""
     top = LoopNode()
-
-    def insert(stage: Definition) -> None:
+    children: dict[Definition | None, list[Definition]] = {}
+    for stage in stages:
+        children.setdefault(stage.fusion.parent if stage.fusion else None, []).append(stage)
+    pending = children[None]
+    while pending:
+        stage = pending.pop()
         loops, node = stage.loops[::-1], top
         if stage.fusion is not None:
             depth = len(loops) - stage.find(stage.fusion.var)
@@ -246,11 +258,7 @@ def _shared_nest(stages: list[Definition]) -> LoopNode:
             node.body.append(inner)
             node = inner
         node.body.append(stage)
-        for child in stages:
-            if child.fusion is not None and child.fusion.parent is stage:
-                insert(child)
-
-    insert(next(stage for stage in stages if stage.fusion is None))
+        pending += reversed(children.get(stage, []))
     return top
 
 

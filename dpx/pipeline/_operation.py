@@ -1,20 +1,24 @@
 """A pipeline as an operation of the graph: its launches for the sizes at hand, and its rule."""
 
 import dataclasses
+import functools
 from collections.abc import Sequence
 from typing import Any
 
 from dpx.compiler.graph import Host, Window
 from dpx.compiler.lowering import Context, register_rule
+from dpx.compiler.steps import Launch
 from dpx.compiler.strides import Shape
 from dpx.compiler.target import Target
 from dpx.compiler.values import Region, Value
 from dpx.engine.array import Layout
 from dpx.engine.primitives import bind_in_memory
 from dpx.engine.trace import Tracer
-from dpx.pipeline._bounds import Box, Boxes, HostArithmetic, infer_boxes, is_empty
+from dpx.pipeline._arguments import MOST_ARGUMENTS
+from dpx.pipeline._bounds import Box, Boxes, infer_boxes, is_empty
 from dpx.pipeline._definition import FuncState
 from dpx.pipeline._expr import Input, PipelineError
+from dpx.pipeline._intervals import HostArithmetic
 from dpx.pipeline._kernel import NestEmitter
 from dpx.pipeline._nest import CheckedPipeline
 
@@ -29,7 +33,8 @@ class PipelineOperation:
     Attributes
     ----------
     layouts
-        That of each Func in device memory, over all that is needed of it.
+        The memory that a run needs: for each stored Func, over all that is needed of it, and for
+        each table of arguments.
     """
 
     name = "pipeline"
@@ -53,15 +58,21 @@ class PipelineOperation:
         for source, shape in numbers.shapes.items():
             _check_reads(source, shape, boxes.get(source, []))
         stored = (function for function, level in pipeline.levels.items() if level == "root")
-        self.layouts = {function: _layout_over(function, boxes[function]) for function in stored}
+        self.layouts: dict[Any, Layout] = {
+            function: _layout_over(function, boxes[function]) for function in stored
+        }
         strides: dict[FuncState | Input, Shape] = {f: x.strides for f, x in self.layouts.items()}
         strides.update({source: steps for source, (_, steps) in given.items()})
-        self.launches = [
-            NestEmitter(numbers, pipeline, nest, boxes, strides, target).launch
-            for realization in pipeline.realizations
-            for nest in realization.nests
-            if not all(is_empty(boxes[stage.function]) for stage in nest.stages())
-        ]
+        self.launches: list[Launch] = []
+        for nest in (nest for realization in pipeline.realizations for nest in realization.nests):
+            if all(is_empty(boxes[stage.function]) for stage in nest.stages()):
+                continue
+            emit = functools.partial(NestEmitter, numbers, pipeline, nest, boxes, strides, target)
+            if len((emitted := emit(has_table=False)).arguments.values) > MOST_ARGUMENTS:
+                emitted = emit(has_table=True)
+                self.layouts[emitted.arguments] = emitted.arguments.table_layout()
+                self.launches += emitted.arguments.fill_table(target)
+            self.launches.append(emitted.launch)
 
     def record(self, arrays: Sequence[Tracer], values: Sequence[Host]) -> list[Tracer]:
         """Add a run on the Inputs' arrays and the Params' values to the current trace."""

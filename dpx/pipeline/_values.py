@@ -1,14 +1,18 @@
 """Expressions and bounds as kernel IR."""
 
 from collections.abc import Hashable, Iterable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from dpx.compiler import ir, ops
 from dpx.compiler.ir.expr import binary
-from dpx.pipeline._bounds import HostArithmetic, Interval
+from dpx.pipeline._arguments import KernelArguments
 from dpx.pipeline._expr import Expr
+from dpx.pipeline._intervals import HostArithmetic, Interval
+from dpx.pipeline._recursion import Recursion, Recursive
 
 _SYMBOLS = {"add": "+", "subtract": "-", "multiply": "*"}
+
+_Use: TypeAlias = tuple[Expr, bool]  # an expression, and whether it is wanted as a coordinate
 
 
 class Addressing(NamedTuple):
@@ -26,32 +30,31 @@ class Addressing(NamedTuple):
 
 
 class KernelArithmetic(HostArithmetic):
-    """Arithmetic on int64 values in the kernel being built, whose `arguments` it collects.
+    """Arithmetic on int64 values in the kernel being built."""
 
-    Those are ints, Params, and for a pointer the Func or Input that it points to.
-    """
-
-    def __init__(self, host: HostArithmetic) -> None:
+    def __init__(self, host: HostArithmetic, arguments: KernelArguments) -> None:
         super().__init__(host.shapes, host.sizes)
-        self.arguments: list[Any] = []
+        self.arguments = arguments
         self._declared: dict[Hashable, ir.Expr] = {}
-
-    def size(self, value: Any, name: str, dtype: ir.DType = ir.int64) -> ir.Expr:
-        """Return a new argument."""
-        self.arguments.append(value)
-        return ir.scalar(name, dtype)
 
     def argument(self, expr: Expr) -> ir.Expr:
         """Return the argument for a Param or an Input's extent."""
         if (key := expr._detail) not in self._declared:
             if expr._kind == "param":
-                self._declared[key] = self.size(key, "p", expr.dtype)
+                self._declared[key] = self.arguments.number(key, "p", expr.dtype)
             else:
-                self._declared[key] = self.size(super().value_of(expr), "n")
+                self._declared[key] = self.arguments.number(super().value_of(expr), "n")
         return self._declared[key]
 
     def value_of(self, expr: Expr) -> Any:
         return ir.cast(self.argument(expr), ir.int64)
+
+    def computed(self, number: Any) -> Any:
+        return (
+            ir.let("b", number)
+            if isinstance(number, ir.Expr) and number.kind == "binary"
+            else number
+        )
 
     def minimum(self, a: Any, b: Any) -> Any:
         return min(a, b) if type(a) is type(b) is int else ir.let("b", ir.minimum(*_as_int64(a, b)))
@@ -64,8 +67,8 @@ class KernelArithmetic(HostArithmetic):
             return super().floor_divide(a, b)
         return ir.let("b", ops.apply("floor_divide", *_as_int64(a, b)))
 
-    def wrapped(self, interval: Interval, limits: Interval) -> Interval:
-        return interval
+    def is_within(self, interval: Interval, limits: Interval) -> bool:
+        return True
 
 
 def _as_int64(*values: Any) -> list[ir.Expr]:
@@ -88,14 +91,22 @@ class PointEvaluator:
         self._memory = memory
         self._variables = variables
         self._edge = 3 if interior else 4
-        self._known: dict[Expr, ir.Expr] = {}
+        self._evaluated = Recursive(self._evaluate)
 
     def __call__(self, expr: Expr) -> ir.Expr:
-        if expr not in self._known:
-            self._known[expr] = ir.let("t", ir.cast(self._value(expr), expr.dtype))
-        return self._known[expr]
+        return self._evaluated((expr, False))
 
-    def _value(self, expr: Expr) -> ir.Expr:
+    def coordinate(self, expr: Expr) -> ir.Expr:
+        """Return an index in 64 bits that do not wrap, so the driver sees which are adjacent."""
+        return self._evaluated((expr, True))
+
+    def _evaluate(self, use: _Use) -> Recursion[_Use, ir.Expr]:
+        expr, is_coordinate = use
+        if is_coordinate:
+            return (yield from self._coordinate(expr))
+        return ir.let("t", ir.cast((yield from self._value(expr)), expr.dtype))
+
+    def _value(self, expr: Expr) -> Recursion[_Use, ir.Expr]:
         match expr._kind:
             case "const":
                 return ir.const(expr._detail, expr.dtype)
@@ -103,22 +114,23 @@ class PointEvaluator:
                 return self._variables[expr._detail]
             case "param" | "extent":
                 return self._numbers.argument(expr)
-            case "cast":
-                return self(expr._args[0])
             case "edge":
-                return self(expr._args[self._edge])
+                return (yield [(expr._args[self._edge], False)])[0]
             case "call":
                 memory = self._memory[expr._detail]
-                return memory.pointer[memory.offset(map(self.coordinate, expr._args))]
-        return ops.apply(expr._detail, *map(self, expr._args))
+                return memory.pointer[memory.offset((yield [(x, True) for x in expr._args]))]
+        operands = yield [(x, False) for x in expr._args]
+        return operands[0] if expr._kind == "cast" else ops.apply(expr._detail, *operands)
 
-    def coordinate(self, expr: Expr) -> ir.Expr:
-        """Return an index in 64 bits that do not wrap, so the driver sees which are adjacent."""
+    def _coordinate(self, expr: Expr) -> Recursion[_Use, ir.Expr]:
         if expr._kind == "var":
             return self._variables[expr._detail]
         if expr._kind == "edge":
-            return self.coordinate(expr._args[self._edge])
+            return (yield [(expr._args[self._edge], True)])[0]
         if expr._kind == "op" and expr.dtype == ir.int32 and not expr._reads:
             if symbol := _SYMBOLS.get(expr._detail.name):
-                return binary(symbol, *map(self.coordinate, expr._args))
-        return ir.cast(self(expr), ir.int64)
+                operands = yield [(x, True) for x in expr._args]
+                # A name for each step keeps the text from repeating what is shared.
+                named = (ir.let("c", x) if x.kind == "binary" else x for x in operands)
+                return binary(symbol, *named)
+        return ir.cast((yield [(expr, False)])[0], ir.int64)
