@@ -1,7 +1,7 @@
 """Arrays on SYCL devices, with the Python array API standard and NumPy's protocols.
 
-Each family of functions is a module, whose `__all__` lists what it adds to this namespace. Those that
-`_rest` names, and the submodules, are loaded on first use.
+Each family of functions is a module, whose `__all__` lists what it adds to this namespace. Those
+that `_rest` names, and the submodules, are loaded on first use.
 """
 
 # ruff: noqa: F403

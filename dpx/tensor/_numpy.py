@@ -70,10 +70,10 @@ def _unsupported(what: str) -> TypeError:
 
 
 def _counterpart(function: Any, label: str) -> Any:
-    scipys = sys.modules.get("scipy.special._ufuncs")
-    if getattr(scipys, function.__name__, None) is function:
-        if function.__name__ in namespace(None).special.__all__:
-            return getattr(namespace(None).special, function.__name__)
+    name = function.__name__
+    if function is getattr(sys.modules.get("scipy.special._ufuncs"), name, False):
+        if name in namespace(None).special.__all__:
+            return getattr(namespace(None).special, name)
     is_top_level = getattr(np, function.__name__, None) is function
     name = _ALIASES.get(function, function.__name__ if is_top_level else "")
     if (found := _SPECIAL.get(function) or getattr(namespace(None), name, None)) is None:
