@@ -72,6 +72,8 @@ def explain_absence(wanted: str, present: list[str]) -> str:
                 "OpenCL was loaded before dpx, and its first query fixes the list of drivers: "
                 "import dpx first."
             )
+    if loader.level_zero_problem:
+        lines.append(loader.level_zero_problem)
     if not any(":gpu:" in device for device in present):
         lines.append("For an Intel GPU, install its driver (intel-opencl-icd, libze-intel-gpu1).")
     lines.append("`python -m dpx doctor` says more.")

@@ -1,8 +1,9 @@
-"""Loads libsycl and shows OpenCL the CPU runtime, with no run path and no activation script."""
+"""Loads libsycl and readies its backends, with no run path and no activation script."""
 
 import contextlib
 import ctypes
 import os
+import re
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,9 +14,13 @@ from dpx.runtime._built import LIBSYCL, RELEASE
 # The wheel's libOpenCL needs these and has no run path of its own.
 _INTEL_LIBRARIES = ("libintlc.so.5", "libimf.so", "libsvml.so", "libirng.so")
 _SYSTEM_VENDORS = "/etc/OpenCL/vendors"
+# SYCL's adapters call older Level Zero loaders with the wrong arguments, or for what they lack.
+_OLDEST_LEVEL_ZERO = (1, 17, 25)
 
 opencl: ctypes.CDLL | None = None
 opencl_was_loaded = False
+level_zero: ctypes.CDLL | None = None
+level_zero_problem = ""  # why Level Zero is switched off, and the remedy
 
 
 def loaded_library(name: str) -> Path | None:
@@ -118,6 +123,36 @@ def _list_cpu_runtime(loader: ctypes.CDLL) -> None:
         loader.clGetPlatformIDs(0, None, ctypes.byref(ctypes.c_uint()))
 
 
+def _is_fit(loader: ctypes.CDLL, file: Path) -> bool:
+    """A loader tells its version only once it has started a driver, so its file's name is read."""
+    if hasattr(loader, "zeInitDrivers"):  # since 1.18
+        return True
+    version = re.search(r"\.so\.(\d+)\.(\d+)\.(\d+)", file.name)
+    return version is not None and tuple(map(int, version.groups())) >= _OLDEST_LEVEL_ZERO
+
+
+def _open_level_zero(prefix: str | None) -> None:
+    """Keep SYCL from a loader that would crash it, or lose it every device."""
+    global level_zero, level_zero_problem
+    try:
+        found = _open("libze_loader.so.1", prefix)
+    except OSError:
+        return
+    file = loaded_library("libze_loader") or Path(found._name)
+    if _is_fit(found, file):
+        level_zero = found
+        return
+    level_zero_problem = (
+        f"Level Zero is switched off, since its loader, {file}, is older than the "
+        f"{'.'.join(map(str, _OLDEST_LEVEL_ZERO))} that SYCL needs. Intel GPUs are still reached "
+        "through OpenCL. For Level Zero, install a newer libze1 (Debian 13's, or that of Intel's "
+        "own packages), or put the lib folder of conda-forge's level-zero on LD_LIBRARY_PATH."
+    )
+    # This call picks the adapters, once for the process. SYCL applies the user's selector later.
+    with _setting("ONEAPI_DEVICE_SELECTOR", "!level_zero:*"):
+        _open("libur_loader.so.0", prefix).urLoaderInit(0, None)
+
+
 def load() -> None:
     """Load the runtime's libraries, so that dpx's modules and any extension find them by name."""
     global opencl, opencl_was_loaded
@@ -139,3 +174,4 @@ def load() -> None:
         ) from None
     if opencl is not None:
         _list_cpu_runtime(opencl)
+    _open_level_zero(prefix)
