@@ -3,6 +3,7 @@
 #pragma once
 
 #include <sycl/backend/opencl.hpp>
+#include <sycl/ext/oneapi/backend/level_zero.hpp>
 #include <sycl/sycl.hpp>
 
 namespace dpx_program {
@@ -17,6 +18,11 @@ inline void *opencl_context(const void *context) {
 
 inline void *opencl_device(const void *device) {
     return sycl::get_native<sycl::backend::opencl>(*static_cast<const sycl::device *>(device));
+}
+
+template <class Object> void *level_zero_handle(const void *object) {
+    constexpr auto backend = sycl::backend::ext_oneapi_level_zero;
+    return sycl::get_native<backend>(*static_cast<const Object *>(object));
 }
 
 inline sycl::kernel *kernel_from_opencl(void *kernel, const void *context) {

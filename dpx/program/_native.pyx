@@ -13,6 +13,7 @@ from dpx.runtime cimport (
 )
 
 from dpx.program import _spirv
+from dpx.program.level_zero import build_log
 from dpx.runtime import errors
 from dpx.runtime import DriverCall
 
@@ -25,6 +26,12 @@ cdef extern from "_native.hpp" namespace "dpx_program" nogil:
 
     void *opencl_context(const void *) except +raise_sycl_error
     void *opencl_device(const void *) except +raise_sycl_error
+    void *ze_context "dpx_program::level_zero_handle<sycl::context>"(
+        const void *
+    ) except +raise_sycl_error
+    void *ze_device "dpx_program::level_zero_handle<sycl::device>"(
+        const void *
+    ) except +raise_sycl_error
     Kernel *kernel_from_opencl(void *, const void *) except +raise_sycl_error
     Bundle *build_spirv(
         const void *, const void *, const string &, const string &
@@ -83,10 +90,17 @@ def program_from_spirv(
             with nogil:
                 program.bundle = build_spirv(context.handle, device.handle, module, flags)
         except errors.SyclError as error:
+            log = str(error)
+            if device.backend.name == "level_zero":
+                handles = <size_t>ze_context(context.handle), <size_t>ze_device(device.handle)
+                log = build_log.read(*handles, spirv, options) or (
+                    f"{log}. The driver gives no log, as when a kernel needs more local memory "
+                    f"than the device's {device.local_mem_size} bytes"
+                )
             raise errors.SyclProgramCompilationError(
-                f"the SPIR-V module does not build for {device.name}: {error}",
+                f"the SPIR-V module does not build for {device.name}: {log}",
                 code=error.code,
-                log=str(error),
+                log=log,
             ) from None
     return program
 

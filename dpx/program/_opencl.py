@@ -63,6 +63,11 @@ def _handles(context: SyclContext, device: SyclDevice) -> tuple[c_void_p, c_void
     return c_void_p(cl_context), c_void_p(cl_device)
 
 
+@functools.cache
+def _context_of(device: SyclDevice) -> SyclContext:
+    return SyclContext([device])
+
+
 def _parameter(kernel: c_void_p, index: int) -> Parameter:
     space, type_name, qualifiers = (
         _query("clGetKernelArgInfo", kernel, c_uint(index), key)
@@ -155,8 +160,11 @@ class OpenCLProgram:
 
 def compile(
     context: SyclContext, device: SyclDevice, source: str, options: str
-) -> tuple[bytes, OpenCLProgram]:
+) -> tuple[bytes, OpenCLProgram | None]:
     """Build source; return the signatures, on one line, with the binary; and the program."""
+    if device.is_gpu and context.get_devices() != [device]:
+        # Intel's driver describes a program from source by its context's first device alone.
+        return compile(_context_of(device), device, source, options)[0], None
     text = c_char_p(source.encode())
     handle = _create(
         "clCreateProgramWithSource", _handles(context, device)[0], 1, byref(text), None

@@ -9,13 +9,15 @@ from dpx.runtime.errors import SyclProgramCompilationError
 _MAGIC = 0x07230203
 _HEADER_WORDS = 5
 # Opcodes, with the fewest operands that each has.
-_ENTRY_POINT, _INT, _FLOAT, _VECTOR, _POINTER = 15, 21, 22, 23, 32
+_STRING, _ENTRY_POINT, _INT, _FLOAT, _VECTOR, _POINTER = 7, 15, 21, 22, 23, 32
 _FUNCTION, _PARAMETER, _FUNCTION_END, _DECORATE = 54, 55, 56, 71
 _OPERANDS = {_ENTRY_POINT: 3, _INT: 3, _FLOAT: 2, _VECTOR: 3, _POINTER: 3}
-_OPERANDS |= {_FUNCTION: 4, _PARAMETER: 2, _DECORATE: 2}
+_OPERANDS |= {_STRING: 2, _FUNCTION: 4, _PARAMETER: 2, _DECORATE: 2}
 _KERNEL_MODEL = 6
 _CONSTANT_STORAGE, _LOCAL_STORAGE, _PRIVATE_STORAGE = 0, 4, 7
 _NO_WRITE = [38, 6]  # the decoration FuncParamAttr, with its operand
+# OpenCL C's qualifiers come as a string: this, the kernel's name, a dot, and a list with commas.
+_QUALIFIERS = "kernel_arg_type_qual."
 
 
 def _malformed(reason: str) -> SyclProgramCompilationError:
@@ -37,6 +39,15 @@ def _instructions(module: bytes) -> Iterator[tuple[int, "array.array[int]"]]:
         at += length
 
 
+def _text(words: "array.array[int]") -> str:
+    return words.tobytes().split(b"\0")[0].decode(errors="replace")
+
+
+def _qualified(parameters: tuple[Parameter, ...], qualifiers: str) -> tuple[Parameter, ...]:
+    const = {k for k, words in enumerate(qualifiers.split(",")) if "const" in words.split()}
+    return tuple(p._replace(const=p.const or k in const) for k, p in enumerate(parameters))
+
+
 def _pointer_to(target: Parameter, storage: int) -> Parameter:
     if storage == _PRIVATE_STORAGE:  # a struct passed by value
         return Parameter("value")
@@ -48,13 +59,16 @@ def signatures(module: bytes) -> dict[str, tuple[Parameter, ...]]:
     """Return the parameters of each kernel in `module`."""
     unknown = Parameter()
     kernels: dict[str, int] = {}
+    qualifiers: dict[str, str] = {}
     types: dict[int, Parameter] = {}
     functions: dict[int, tuple[Parameter, ...]] = {}
     unwritten: set[int] = set()
     function, parameters = 0, list[Parameter]()
     for opcode, words in _instructions(module):
         if opcode == _ENTRY_POINT and words[0] == _KERNEL_MODEL:
-            kernels[words[2:].tobytes().split(b"\0")[0].decode(errors="replace")] = words[1]
+            kernels[_text(words[2:])] = words[1]
+        elif opcode == _STRING and (text := _text(words[1:])).startswith(_QUALIFIERS):
+            name, _, qualifiers[name] = text.removeprefix(_QUALIFIERS).rpartition(".")
         elif opcode == _DECORATE and list(words[1:]) == _NO_WRITE:
             unwritten.add(words[0])
         elif opcode in (_INT, _FLOAT):
@@ -78,4 +92,7 @@ def signatures(module: bytes) -> dict[str, tuple[Parameter, ...]]:
         raise _malformed("it has no kernel; a graphics shader cannot run here")
     if missing := [name for name, body in kernels.items() if body not in functions]:
         raise _malformed(f"kernel {missing[0]!r} has no body; was the file cut short?")
-    return {name: functions[body] for name, body in kernels.items()}
+    return {
+        name: _qualified(functions[body], qualifiers.get(name, ""))
+        for name, body in kernels.items()
+    }

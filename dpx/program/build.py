@@ -63,7 +63,8 @@ def _route(device: SyclDevice) -> Route:
 def _disk_key(device: SyclDevice, route: Route, source: str, options: str) -> str:
     driver = (device.driver_version, device.version, device.sycl_platform.version, route.version())
     hardware = (device.backend.name, device.name, str(device._intel_device_id))
-    return cache.make_key(__version__, *driver, *hardware, options, source)
+    fp64 = str(device.has_aspect_fp64)  # Intel's driver can be told to emulate it
+    return cache.make_key(__version__, *driver, *hardware, fp64, options, source)
 
 
 def _build(context: SyclContext, device: SyclDevice, source: str, options: str) -> Program:

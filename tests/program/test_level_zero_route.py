@@ -60,3 +60,9 @@ def test_without_ocloc_the_same_gpu_is_reached_through_opencl(monkeypatch):
     assert intel_gpu.buildable_twin(0, devices[:3]) == 0
     monkeypatch.setattr(intel_gpu, "ocloc", object)
     assert intel_gpu.buildable_twin(0, devices) == 0
+
+
+@pytest.mark.usefixtures("ocloc")
+def test_a_compiler_that_crashes_gives_an_error():
+    with pytest.raises(SyclProgramCompilationError, match="ocloc could not compile"):
+        ocloc.to_spirv(f"#pragma clang __debug crash\n{SOURCE}", "dg2", "-DFACTOR=3")

@@ -15,8 +15,9 @@ def compile(
 ) -> tuple[bytes, None]:
     """Return SPIR-V. The driver makes machine code of it, and keeps that in a cache of its own."""
     model = device._intel_device_id if device.is_gpu else None
-    # The model decides which features the source may use; pvc has fp64, as the CPU device does.
-    return ocloc.to_spirv(source, f"{model:#06x}" if model else "pvc", options), None
+    # The model decides which features the source may use. pvc has the most.
+    name = f"{model:#06x}" if model else "pvc"
+    return ocloc.to_spirv(source, name, options, device.has_aspect_fp64), None
 
 
 def load(
