@@ -31,6 +31,8 @@ class Target:
         Cores or multiprocessors. It sizes launches and never changes a kernel's text.
     fast_math
         Whether floating-point operations may be contracted and approximated.
+    host_atomics
+        Whether atomics work on host USM.
     """
 
     name: str
@@ -45,6 +47,7 @@ class Target:
     vector_bytes: int = 16
     compute_units: int = 64
     fast_math: bool = False
+    host_atomics: bool = True
 
 
 TARGETS = {
@@ -59,8 +62,8 @@ TARGETS = {
             vector_bytes=32,
             compute_units=4,
         ),
-        Target("intel-gpu"),
-        Target("intel-gpu-no-fp64", fp64=False),
+        Target("intel-gpu", host_atomics=False),
+        Target("intel-gpu-no-fp64", fp64=False, host_atomics=False),
         Target("cuda", dialect="cuda", max_group_size=1024, sub_group_size=32, compute_units=132),
     )
 }

@@ -15,6 +15,7 @@ from dpx.runtime cimport (
     USMView,
     copy_from_host,
     copy_to_host,
+    open_to_host,
     usm_kind_from_name,
     usm_kind_name,
     wait_for_host,
@@ -191,6 +192,10 @@ cdef class Array(USMView):
     def _wait(self, bint write=False):
         """Wait until the host may read the memory, or write it."""
         wait_for_host(live(self).allocation, write)
+
+    def _open_to_host(self):
+        """Wait until the host, and its system calls, may read and write the memory."""
+        open_to_host(live(self), True)
 
 
 cdef Layout NO_LAYOUT = Layout(np.dtype(bool), (0,))

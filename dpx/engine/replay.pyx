@@ -16,6 +16,7 @@ from dpx.runtime cimport (
     Launch,
     SyclKernel,
     SyclQueue,
+    copy_bytes,
     copy_to_host,
     launch,
     pending_events,
@@ -39,6 +40,8 @@ cdef enum:
 
 cdef enum:
     MAX_ARGUMENTS = 256
+
+include "atomics.pxi"
 
 
 cdef class Output:
@@ -129,6 +132,7 @@ cdef class Replay:
                 )
             step.groups = planned.groups
             step.group_size = planned.group_size
+            step.avoids_host_usm = planned.kernel.has_atomics and not planned.target.host_atomics
             if planned.kernel not in kernels:
                 device = queue.sycl_device
                 options = build_options(planned.target, device)
@@ -231,7 +235,10 @@ cdef class Replay:
                 else:
                     reads[spec.nreads] = block.usage
                     spec.nreads += 1
-            launch(queue, <SyclKernel>action, &spec)
+            if step.avoids_host_usm:
+                launch_on_copies(queue, action, &spec, &self.arguments[step.first], slots)
+            else:
+                launch(queue, <SyclKernel>action, &spec)
 
         # The owner of plain host memory knows nothing of queues, and may touch it at once.
         for array in arrays:

@@ -21,6 +21,7 @@ from dpx.runtime cimport (
     copy_from_host,
     copy_to_host,
     get_device_cached_queue,
+    open_to_host,
     overlaps,
     pointer_kind,
     usm_kind_from_name,
@@ -113,7 +114,7 @@ cdef int allocate_into(_Memory memory, object nbytes, object alignment, object q
 
 
 cdef int export_buffer(_Memory memory, Py_buffer *buffer, int flags) except -1:
-    wait_for_host(memory.allocation, not memory.readonly)
+    open_to_host(memory, not memory.readonly)
     return PyBuffer_FillInfo(buffer, memory, memory.data, memory.nbytes, memory.readonly, flags)
 
 
@@ -187,7 +188,10 @@ cdef class _Memory(USMView):
         if protocol < 5:
             data = self.tobytes()
         else:
-            data = pickle.PickleBuffer(self.tobytes() if kind_of(self) == USM_DEVICE else self)
+            # A GPU's next kernel may take shared memory away before the buffer is written out.
+            kind = kind_of(self)
+            stays = kind == USM_HOST or (kind == USM_SHARED and self.sycl_device.is_cpu)
+            data = pickle.PickleBuffer(self if stays else self.tobytes())
         return _restore_memory, (PICKLE_FORMAT, self.get_usm_type(), self.queue, data)
 
     @property

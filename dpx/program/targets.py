@@ -49,6 +49,7 @@ def _target(device: SyclDevice, forced: str) -> Target:
         dialect=natural.dialect,
         fp64=target.fp64 and device.has_aspect_fp64,
         fp16=target.fp16 and device.has_aspect_fp16,
+        host_atomics=target.host_atomics and device.has_aspect_usm_atomic_host_allocations,
         max_group_size=group_size,
         max_groups=groups,
         sub_group_size=min(sizes, key=lambda size: abs(size - target.sub_group_size)),

@@ -175,6 +175,8 @@ cdef int record_event(Allocation allocation, bint write, SyclQueue queue, SyclEv
 cdef int keep_alive(SyclQueue queue, SyclEvent event, object owner) except -1
 # Waits release the GIL, end on Ctrl-C and raise asynchronous errors.
 cdef int wait_for_host(Allocation allocation, bint write) except -1
+# The same, for memory that is about to be handed out as a host buffer.
+cdef int open_to_host(USMView view, bint write) except -1
 cdef int wait_for_event(SyclEvent event) except -1
 cdef int wait_for_queue(SyclQueue queue) except -1
 

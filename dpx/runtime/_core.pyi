@@ -184,6 +184,7 @@ class SyclKernel:
     work_group_size: int
     preferred_work_group_size_multiple: int
     private_mem_size: int
+    _spill_size: int
     max_num_sub_groups: int
     max_sub_group_size: int
     compile_num_sub_groups: int

@@ -184,6 +184,7 @@ cdef extern from "native/order.hpp" namespace "dpx_runtime":
 
 cdef extern from "native/wait.hpp" namespace "dpx_runtime" nogil:
     void wait_to_the_end(const event &, const QueueState *) except +translate
+    void tidy(QueueState *) except +translate
 
     cppclass Wait:
         Wait(const event &, bool) except +translate

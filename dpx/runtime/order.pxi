@@ -46,6 +46,7 @@ cdef int wait_for_use(sycl.Use &use) except -1:
         finish(new sycl.Wait(use.get_event()[0], state))
         if state.in_order:
             state.finished_up_to(use.number)
+    sycl.tidy(state)
     state.queue.throw_asynchronous()
     return 0
 
@@ -77,6 +78,20 @@ cdef int wait_for_host(Allocation allocation, bint write) except -1:
     return after_wait()
 
 
+cdef int open_to_host(USMView view, bint write) except -1:
+    """A discrete GPU's driver brings back a whole shared allocation when the host faults on it.
+
+    A system call does not fault, and fails with EFAULT; so one byte is read first.
+    """
+    cdef volatile char *first = view.data
+    cdef volatile char byte
+    wait_for_host(view.allocation, write)
+    if view.allocation.kind == USM_SHARED and view.nbytes:
+        with nogil:
+            byte = first[0]  # no-cython-lint
+    return 0
+
+
 cdef int wait_for_event(SyclEvent event) except -1:
     cdef sycl.event *handle = native_event(event)
     finish(new sycl.Wait(handle[0], event.foreign or handle.get_backend() == sycl.backend.opencl))
@@ -91,6 +106,7 @@ cdef int wait_for_queue(SyclQueue queue) except -1:
     cdef uint64_t submitted = state.submitted
     finish(new sycl.Wait(state))
     state.finished_up_to(submitted)
+    sycl.tidy(state)
     state.queue.throw_asynchronous()
     return after_wait()
 

@@ -4,7 +4,6 @@ A borrower's work follows what dpx had submitted when it took the memory. When i
 later work follows the borrower's, so the pool cannot hand out a block that is still being read.
 """
 
-import weakref
 from ctypes import c_int, c_uint64
 from typing import Any
 
@@ -15,12 +14,11 @@ from dpx.program.cuda import driver
 from dpx.program.cuda.kernel import ordinal
 from dpx.program.cuda.streams import LEGACY_STREAM, event_after, make_stream_wait
 from dpx.runtime import SyclQueue, as_queue, get_device_cached_queue, get_devices
-from dpx.runtime.errors import SyclError
 from dpx.tensor._dlpack import Foreign, order_after, pending, record_write
+from dpx.tensor._loans import lend
 
 _POINTER_DEVICE = 9  # the driver's number for that attribute of a pointer
 _ADVICE = "`python -m dpx doctor` says what is missing"
-_on_loan: set[int] = set()  # the `id` of each array that a borrower may hold
 
 
 def device_id(x: Array) -> int | None:
@@ -34,26 +32,10 @@ def _queue_of(number: int) -> SyclQueue | None:
     return next(map(get_device_cached_queue, found), None)
 
 
-def _follow(x: Array, stream: int | None) -> None:
+def _follow(x: Array, stream: int | None = None) -> None:
     """Make dpx's work on an array follow what is now on a stream, or on any stream."""
     order_after(x, x.sycl_queue)
     record_write(x, event_after(stream, x.sycl_queue))
-
-
-def _take_back(key: int, alias: Array) -> None:
-    _on_loan.discard(key)
-    try:
-        _follow(alias, None)
-    except SyclError:  # after a fork, or a fault on the GPU: nothing can reuse the memory then
-        return
-
-
-def _lend(x: Array, alias: Array) -> Array:
-    """Return `x`. Once it is gone, `alias` keeps its memory until all streams' work is over."""
-    if id(x) not in _on_loan:
-        _on_loan.add(id(x))
-        weakref.finalize(x, _take_back, id(x), alias).atexit = False
-    return x
 
 
 def hand_over(x: Array, stream: Any) -> Array:
@@ -64,7 +46,7 @@ def hand_over(x: Array, stream: Any) -> Array:
         raise TypeError(f"stream must be a CUDA stream's address, 1, 2, -1 or None, not {stream!r}")
     elif stream != -1:
         make_stream_wait(stream or LEGACY_STREAM, x.sycl_queue, pending(x))
-    return _lend(x._view(x.shape, x.strides), x)
+    return lend(x._view(x.shape, x.strides), x, _follow)
 
 
 def request(number: int) -> dict[str, Any] | None:
@@ -85,7 +67,7 @@ def cuda_interface(x: Array) -> dict[str, Any]:
     """Return an array's `__cuda_array_interface__`; the legacy default stream is made to wait."""
     if device_id(x) is None:
         raise AttributeError("only an array on an NVIDIA GPU has a __cuda_array_interface__")
-    _lend(x, x._view(x.shape, x.strides))
+    lend(x, x._view(x.shape, x.strides), _follow)
     make_stream_wait(LEGACY_STREAM, x.sycl_queue, pending(x))
     steps = tuple(stride * x.dtype.itemsize for stride in x.strides)
     return {

@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dpx.engine.array import Array, array_at
+from dpx.engine.array import Array
 from dpx.engine.host import NDArray, element_layout, host_view, share
-from dpx.runtime import SyclQueue, as_queue, get_device_cached_queue, get_devices
+from dpx.runtime import SyclQueue, get_device_cached_queue
 from dpx.tensor import _cuda_exchange as cuda
+from dpx.tensor import _oneapi_exchange as one_api
 from dpx.tensor._conversion import asarray, asnumpy, converted, untraced
 from dpx.tensor._device import Device
-from dpx.tensor._dlpack import Foreign, make_capsule, order_after
+from dpx.tensor._dlpack import Foreign, make_capsule
 
 __all__ = ["from_dlpack"]
 
@@ -34,38 +35,10 @@ class Exchanger(NamedTuple):
     request: Callable[[int], dict[str, Any] | None] = lambda number: {}
 
 
-def _one_api_id(x: Array) -> int | None:
-    return x.sycl_queue.sycl_device.get_device_id() if x._is_usm else None
-
-
-def _one_api_hand_over(x: Array, stream: Any) -> Array:
-    if stream is None:
-        x._wait(True)
-    elif (queue := as_queue(stream)) is not None:
-        order_after(x, queue)
-    elif stream != -1:  # the standard's "do not synchronise"
-        raise TypeError(f"stream must be a SyclQueue or None, not {stream!r}")
-    return x
-
-
-def _one_api_adopt(tensor: Foreign, producer: Any) -> Array:
-    devices, number = get_devices(), tensor.device[1]
-    if not 0 <= number < len(devices):
-        raise BufferError(f"the tensor is on oneAPI device {number}, and there are {len(devices)}")
-    # dpctl takes only its own queues as a stream, and does not wait when it is given none.
-    if (theirs := getattr(producer, "sycl_queue", None)) is not None:
-        theirs.wait()
-    queue = get_device_cached_queue(devices[number])
-    x = array_at(tensor.pointer, tensor.layout, queue, tensor, tensor.readonly)
-    if x.size and not x._is_usm:
-        raise BufferError("the tensor is not in USM of its device's default context")
-    return x
-
-
 # The first route that claims an array exports it; plain host memory is left to the CPU's.
 ROUTES = {
     CUDA: Exchanger(cuda.device_id, cuda.hand_over, cuda.adopt, cuda.request),
-    ONE_API: Exchanger(_one_api_id, _one_api_hand_over, _one_api_adopt),
+    ONE_API: Exchanger(one_api.device_id, one_api.hand_over, one_api.adopt),
 }
 ROUTES[CUDA_MANAGED] = ROUTES[CUDA]
 
@@ -85,7 +58,7 @@ def to_host(x: Array, dtype: Any, copy: bool | None) -> NDArray:
         return asnumpy(x) if dtype is None else asnumpy(x).astype(dtype, copy=False)
     if not _host_reads(x) or (dtype is not None and np.dtype(dtype) != x.dtype):
         raise ValueError("copy=False needs an array of that dtype, in memory that the host reads")
-    x._wait(True)
+    x._open_to_host()
     return host_view(x, x._pointer, x._layout, x._readonly)
 
 
@@ -161,7 +134,7 @@ def to_dlpack(x: Array, stream: Any, max_version: Any, dl_device: Any, copy: boo
         elif copied:
             x = converted(x, x.dtype, "K")
     if device == HOST:
-        x._wait(True)
+        x._open_to_host()
     else:
         x = ROUTES[device[0]].hand_over(x, stream)
     return make_capsule(x, x._pointer, x._layout, device, versioned, x._readonly, copied)

@@ -3,7 +3,7 @@
 from dpx.compiler.ir import types
 from dpx.compiler.ir.build import let
 from dpx.compiler.ir.expr import Expr, Operand, as_expr, bitcast, cast, make_complex, select, unify
-from dpx.compiler.ir.scope import emit
+from dpx.compiler.ir.scope import current, emit
 from dpx.compiler.ir.types import DType
 
 _FLOAT_FUNCTIONS = frozenset(
@@ -118,5 +118,7 @@ def atomic(operation: str, address: Expr, *operands: Operand) -> Expr:
         raise TypeError(f"there is no atomic {operation} on {dtype}")
     if dtype == types.int64 and operation not in ("min", "max"):
         return cast(atomic(operation, bitcast(address, types.uint64), *operands), dtype)
+    if address.pointer is not None and address.pointer.space == "global":
+        current().has_atomics = True
     values = (cast(x, dtype) for x in operands)
     return let("old", Expr("atomic", dtype, address, *values, detail=operation))

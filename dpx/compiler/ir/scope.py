@@ -36,6 +36,7 @@ class Body:
         self.statements: list[Statement] = []
         self.parameters: list[Any] = []
         self.local_arrays: list[Statement] = []
+        self.has_atomics = False  # on global memory
         self.open_block = self.statements
         self._names = set(_RESERVED)
         self._suffixes: dict[str, int] = {}

@@ -226,6 +226,9 @@ inline const std::vector<Property> kernel_properties = {
     DPX_KERNEL(max_sub_group_size),
     DPX_KERNEL(compile_num_sub_groups),
     DPX_KERNEL(compile_sub_group_size),
+    DPX_ROW(kernel, "_spill_size",
+        self.get_info<sycl::ext::intel::info::kernel_device_specific::spill_memory_size>(
+            *static_cast<const sycl::device *>(device))),
 };
 // clang-format on
 

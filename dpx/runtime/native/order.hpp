@@ -31,6 +31,7 @@ struct Place {
     void *context_id;
     bool is_cpu;
     bool system_allocations;
+    bool is_level_zero;
 };
 
 inline Place *place_of(const sycl::context &context, const sycl::device &device) {
@@ -39,7 +40,8 @@ inline Place *place_of(const sycl::context &context, const sycl::device &device)
     for (auto &place : known)
         if (place.device == device) return &place;
     known.push_back({context, device, &known, device.is_cpu(),
-                     device.has(sycl::aspect::usm_system_allocations)});
+                     device.has(sycl::aspect::usm_system_allocations),
+                     device.get_backend() == sycl::backend::ext_oneapi_level_zero});
     return &known.back();
 }
 
@@ -73,6 +75,7 @@ struct QueueState : std::enable_shared_from_this<QueueState> {
     std::optional<sycl::event> marker; // stands in for launches, up to `marked`, without an event
     uint64_t marked = 0;
     std::optional<sycl::event> milestone;
+    uint64_t tidied = 0; // `submitted` at the last call of `tidy`
     std::deque<std::pair<Use, PyObject *>> kept;
     int shared = false;                     // it may hold work that dpx did not submit
     uint64_t brief_after = 0, brief_to = 0; // the latest run of brief launches

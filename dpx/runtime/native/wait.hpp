@@ -102,6 +102,9 @@ inline bool in_main_thread() {
 // if that is for an out-of-order queue, the queue's own executor may pick it up and wait for itself
 // for ever. So one thread at a time waits in that driver, and the others poll. Extensions take no
 // turns, so threads that may run beside theirs always poll an out-of-order queue.
+//
+// Level Zero's adapters hold a queue's lock all through a wait for the queue. A submit, which
+// holds the GIL, would wait for that lock and so stop every thread. There a barrier is waited for.
 struct Goal {
     Goal(const sycl::event &awaited, bool maybe_cpu) : event(awaited), on_cpu(maybe_cpu) {}
     Goal(const sycl::event &awaited, const QueueState *on) : Goal(on) {
@@ -110,7 +113,8 @@ struct Goal {
     }
     explicit Goal(const QueueState *whole)
         : queue(whole->queue), on_cpu(whole->place->is_cpu),
-          polls_only(!whole->in_order && !in_main_thread()) {}
+          polls_only(!whole->in_order && !in_main_thread()),
+          by_barrier(whole->place->is_level_zero) {}
 
     void reach() {
         static std::mutex turn;
@@ -120,14 +124,34 @@ struct Goal {
             if (is_complete(*event)) return;
             std::this_thread::sleep_for(std::chrono::microseconds(std::min(5 * tries, 1000)));
         }
-        queue ? queue->wait() : event->wait();
+        if (!queue)
+            event->wait();
+        else if (by_barrier)
+            queue->ext_oneapi_submit_barrier().wait();
+        else
+            queue->wait();
     }
 
     std::optional<sycl::event> event;
     std::optional<sycl::queue> queue;
     bool on_cpu;
     bool polls_only = false;
+    bool by_barrier = false;
 };
+
+// Level Zero's second adapter keeps a record of each launch until the queue itself is waited for,
+// so that is done now and then, on an empty queue. The GIL keeps dpx's own work from slipping in,
+// but must not be held if another's may, since that can be a host task which needs it.
+inline void tidy(QueueState *state) {
+    constexpr uint64_t launches = 1 << 14; // whose records take 128 KiB
+    if (!state->place->is_level_zero || state->submitted < state->tidied + launches) return;
+    if (!state->is_empty()) return;
+    state->tidied = state->submitted;
+    InFlight counted;
+    const std::unique_ptr<PyThreadState, void (*)(PyThreadState *)> unlocked(
+        state->shared ? PyEval_SaveThread() : nullptr, PyEval_RestoreThread);
+    state->queue.wait();
+}
 
 // For a wait that nothing may cut short.
 inline void wait_to_the_end(const sycl::event &event, const QueueState *on) {
