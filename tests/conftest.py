@@ -1,10 +1,14 @@
 """Fixtures for every test. ONEAPI_DEVICE_SELECTOR chooses the device that the tests run on."""
 
+import ctypes
 import os
+import runpy
+import shutil
 import subprocess
 import sys
 import textwrap
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -61,10 +65,28 @@ def their_tensor():
 
 
 @pytest.fixture(scope="session")
-def ocloc():
-    """For tests that need the compiler of Intel's GPU driver, which pip cannot install."""
-    if intel_gpu.ocloc() is None:
-        pytest.skip("Intel's GPU driver is not installed (Debian: intel-opencl-icd), so no ocloc")
+def capture():
+    """drivers/capture.py, which fetches Intel's GPU driver and runs it with no GPU."""
+    return SimpleNamespace(**runpy.run_path(str(Path(__file__).parent / "drivers/capture.py")))
+
+
+@pytest.fixture(scope="session")
+def has_ocloc(capture):
+    """Whether the compiler of Intel's GPU driver is installed, or else could be fetched."""
+    if intel_gpu.ocloc() is None and shutil.which("apt-get"):
+        libraries = capture.distribution_driver() / capture.LIBRARIES
+        searched = [os.environ.get("LD_LIBRARY_PATH"), str(libraries)]
+        os.environ["LD_LIBRARY_PATH"] = ":".join(filter(None, searched))  # for child processes
+        ctypes.CDLL(libraries / "libocloc.so")
+        intel_gpu.ocloc.cache_clear()
+    return intel_gpu.ocloc() is not None
+
+
+@pytest.fixture(scope="session")
+def ocloc(has_ocloc):
+    """For tests that need that compiler."""
+    if not has_ocloc:
+        pytest.skip("Intel's GPU driver is not installed, and there is no apt to fetch it")
 
 
 @pytest.fixture(scope="session")

@@ -29,6 +29,12 @@ def _toolchain_command() -> int:
     return 0
 
 
+def _check_command(device: str | None, only: str) -> int:
+    from dpx.cli._check import check  # it loads every front end, which no other command needs
+
+    return check(device, only)
+
+
 def _cache_command(action: str) -> int:
     if action == "clear":
         print(f"Removed {cache.clear_cache()} kernels.")
@@ -48,6 +54,7 @@ def _parser() -> argparse.ArgumentParser:
     for name, run, what in [
         ("devices", devices, "list the devices"),
         ("doctor", doctor, "check the installation, and say what is missing"),
+        ("check", _check_command, "run every kind of kernel on a device against NumPy, and report"),
         ("demo", demo, "run array mod on the default device"),
         ("toolchain", _toolchain_command, "install the SYCL compiler, and print its path"),
         ("new", new, "write a starter project for an extension"),
@@ -56,6 +63,8 @@ def _parser() -> argparse.ArgumentParser:
     ]:
         added[name] = commands.add_parser(name, help=what, description=what)
         added[name].set_defaults(run=run)
+    added["check"].add_argument("device", nargs="?", help="a filter string, as in level_zero:gpu")
+    added["check"].add_argument("--only", default="", metavar="WORD", help="the cases with WORD")
     added["new"].add_argument("folder", metavar="NAME", type=Path, help="its folder and its name")
     add_wheel_arguments(added["wheel"])
     added["cache"].add_argument("action", nargs="?", choices=["info", "clear"], default="info")

@@ -15,7 +15,7 @@ from dpx.program import cache
 from dpx.program.cuda import nvrtc
 from dpx.program.level_zero import ocloc
 from dpx.program.toolchain import find_compiler
-from dpx.runtime import SYCL_VERSION, intel_gpu
+from dpx.runtime import SYCL_VERSION, intel_gpu, loader
 from dpx.runtime.loader import RELEASE, loaded_library, runtime_prefix
 
 _PCI_DEVICES = Path("/sys/bus/pci/devices")
@@ -25,9 +25,9 @@ _SETTINGS = ("ONEAPI_", "OCL_ICD_", "DPX_", "SYCL_", "UR_", "ZE_", "LD_LIBRARY_P
 _GPU_VENDORS = {
     "0x8086": (
         "Intel",
-        "Install Intel's compute runtime: on Debian and Ubuntu, the packages intel-opencl-icd and "
-        "libze1, and libze-intel-gpu1 where it is separate; on Fedora and Arch, "
-        "intel-compute-runtime.",
+        "Install Intel's compute runtime: on Debian and Ubuntu, the package intel-opencl-icd; on "
+        "Fedora and Arch, intel-compute-runtime. It must be newer than the GPU: docs/devices.md "
+        "lists the versions.",
     ),
     "0x10de": (
         "NVIDIA",
@@ -38,14 +38,18 @@ _GPU_VENDORS = {
 }
 
 
+def describe_device(device: dpx.SyclDevice) -> str:
+    """Return a device's filter string, name, size and driver, on one line."""
+    return (
+        f"{device.filter_string:<18}{device.name.strip()}: {device.max_compute_units} compute "
+        f"units, {device.global_mem_size / 2**30:.1f} GiB, driver {device.driver_version}"
+    )
+
+
 def _device_lines(found: Sequence[dpx.SyclDevice]) -> Iterator[str]:
     default = dpx.select_default_device()  # with no device, its error says what to install
     for device in found:
-        yield (
-            f"{device.filter_string:<18}{device.name.strip()}: {device.max_compute_units} compute "
-            f"units, {device.global_mem_size / 2**30:.1f} GiB, driver {device.driver_version}"
-            f"{' (default)' if device == default else ''}"
-        )
+        yield describe_device(device) + " (default)" * (device == default)
 
 
 def devices() -> int:
@@ -83,7 +87,15 @@ def _advice(found: Sequence[dpx.SyclDevice]) -> Iterator[str]:
     for node in sorted(_RENDER_NODES.glob("renderD*")):
         if not os.access(node, os.R_OK | os.W_OK):
             yield f"You may not use {node}. Join its group (render, as a rule) and log in again."
-    if any(device.backend.name == "level_zero" for device in found) and intel_gpu.ocloc() is None:
+    backends = {each.backend.name for each in found if each.is_gpu and "Intel" in each.vendor}
+    if loader.level_zero_problem:
+        yield loader.level_zero_problem
+    elif backends == {"opencl"} and not selector:
+        yield (
+            "The Intel GPU is reached through OpenCL alone, which is enough. For Level Zero too, "
+            "install its loader, libze1 1.17.25 or newer, and libze-intel-gpu1 if that is separate."
+        )
+    if "level_zero" in backends and intel_gpu.ocloc() is None:
         yield f"Level Zero devices cannot build kernels. {ocloc.INSTALL_HINT}"
     loaded = loaded_library("libsycl")
     if loaded and loaded.resolve().parent != (runtime_prefix() / "lib").resolve():
@@ -93,7 +105,9 @@ def _advice(found: Sequence[dpx.SyclDevice]) -> Iterator[str]:
         )
 
 
-def _gpu_tools() -> Iterator[str]:
+def gpu_tools() -> Iterator[str]:
+    """Yield a line for each library that some GPU needs."""
+    yield f"Level Zero loader: {loaded_library('libze_loader') or 'not installed'}"
     yield f"ocloc (Level Zero): {ocloc.version() if intel_gpu.ocloc() else 'not installed'}"
     try:
         yield f"NVRTC (CUDA): {nvrtc.load().version}"
@@ -111,6 +125,17 @@ def _try_kernel(device: dpx.SyclDevice) -> str | None:
     return None if got == [1, 2] else f"[7, -7] % 3 gave {got}"
 
 
+def settings() -> list[str]:
+    """Return the environment's variables that bear on SYCL and dpx."""
+    return [f"{k}={v}" for k, v in sorted(os.environ.items()) if k.startswith(_SETTINGS)]
+
+
+def print_sections(sections: dict[str, list[str]]) -> None:
+    """Print each title, with its lines beside it."""
+    for title, lines in sections.items():
+        print(f"{title:<10}" + f"\n{'':<10}".join(lines or ["none"]))
+
+
 def doctor() -> int:
     """Describe the installation; the status is 1 unless there are devices and all run a kernel."""
     found = dpx.get_devices()
@@ -123,12 +148,11 @@ def doctor() -> int:
         "Drivers": [f"{each.name}: {each.version.strip()}" for each in dpx.get_platforms()],
         "Devices": list(_device_lines(found)) if found else [],
         "Kernels": [f"{name}: {failure or 'ran'}" for name, failure in failures.items()],
-        "GPU tools": list(_gpu_tools()),
+        "GPU tools": list(gpu_tools()),
         "Compiler": [str(find_compiler() or "none; for extensions, run: python -m dpx toolchain")],
         "Cache": [describe_cache()],
-        "Settings": [f"{k}={v}" for k, v in sorted(os.environ.items()) if k.startswith(_SETTINGS)],
+        "Settings": settings(),
         "Advice": list(_advice(found)),
     }
-    for title, lines in sections.items():
-        print(f"{title:<10}" + f"\n{'':<10}".join(lines or ["none"]))
+    print_sections(sections)
     return 0 if found and not any(failures.values()) else 1

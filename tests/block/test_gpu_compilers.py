@@ -37,7 +37,7 @@ def everything(x, halves, scale):
 @pytest.mark.parametrize("name", ["intel-gpu", "intel-gpu-no-fp64", "cuda"])
 def test_kernels_compile(name, request, launch_of):
     compilers = runpy.run_path(str(ROOT / "tests/gpu/test_compilers.py"))
-    one_source = runpy.run_path(str(ROOT / "tests/gpu/families.py"))["one_source"]
+    one_source = runpy.run_path(str(ROOT / "tests/gpu/kernels.py"))["one_source"]
     compilers["need_compiler"](request, name)
 
     def example(file, kernel):

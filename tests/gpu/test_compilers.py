@@ -4,6 +4,7 @@ None of this needs a GPU. tgllp and dg2 have no fp64, so they refuse any kernel 
 """
 
 import os
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -21,7 +22,6 @@ from dpx.program.cuda import nvrtc
 from dpx.program.cuda import route as cuda_route
 from dpx.program.level_zero import ocloc
 from dpx.program.toolchain import find_compiler
-from dpx.runtime import intel_gpu
 
 HERE = Path(__file__).parent
 GPUS = {"intel-gpu": ["pvc"], "intel-gpu-no-fp64": ["tgllp", "dg2"], "cuda": ["sm_90"]}
@@ -42,13 +42,13 @@ def need_compiler(request, target):
 
 
 @pytest.mark.parametrize("target", GPUS)
-def test_each_family_runs_and_compiles(request, queue, tmp_path, target):
+def test_each_family_runs_and_compiles(request, queue, has_ocloc, tmp_path, target):
     if target != "intel-gpu-no-fp64" and not queue.sycl_device.has_aspect_fp64:
         pytest.skip("the device has no fp64")
     # One of the three takes Level Zero's route, on the OpenCL device.
-    by_spirv = target == "intel-gpu-no-fp64" and intel_gpu.ocloc() is not None
+    by_spirv = target == "intel-gpu-no-fp64" and has_ocloc
     done = subprocess.run(
-        [sys.executable, HERE / "families.py", "--save", tmp_path / "kernels"],
+        [sys.executable, HERE / "kernels.py", tmp_path / "kernels"],
         env={**os.environ, "DPX_TARGET": target, "DPX_FORCE_SPIRV": str(int(by_spirv))},
         capture_output=True,
         text=True,
@@ -87,7 +87,7 @@ def test_each_elementwise_operation_compiles(request, target):
 
 
 @pytest.mark.usefixtures("ocloc")
-def test_the_examples_device_code_compiles_for_intel_gpus(tmp_path):
+def test_the_examples_device_code_compiles_for_intel_gpus(capture, tmp_path):
     compiler = find_compiler()
     assert compiler, "there is no SYCL compiler; run python -m dpx toolchain"
     includes = [dpx.get_include(), pybind11.get_include(), sysconfig.get_path("include")]
@@ -100,7 +100,7 @@ def test_the_examples_device_code_compiles_for_intel_gpus(tmp_path):
     for step in ["-r", "hinted.spv", "-o", "device.bc"], ["device.bc", "-o", "device.spv"]:
         subprocess.run([translator, *step], cwd=tmp_path, check=True)
     assert b"launch" in (tmp_path / "device.spv").read_bytes()  # the function with the kernel
+    program = shutil.which("ocloc") or capture.distribution_driver() / "usr/bin/ocloc"
     for gpu in "tgllp", "dg2", "pvc":
-        # In a process of its own, since ocloc aborts on SPIR-V that it cannot read.
-        command = ["ocloc", "compile", "-spirv_input", "-file", "device.spv", "-device", gpu]
+        command = [program, "compile", "-spirv_input", "-file", "device.spv", "-device", gpu]
         subprocess.run(command, cwd=tmp_path, check=True)

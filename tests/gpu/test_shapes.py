@@ -10,8 +10,6 @@ from pathlib import Path
 
 import pytest
 
-from dpx.runtime import intel_gpu
-
 PARTS = {
     "intel-gpu": ["tensor/elementwise/test_arguments.py", "tracing/test_examples.py"],
     "intel-gpu-no-fp64": [
@@ -24,8 +22,8 @@ PARTS = {
 
 
 @pytest.mark.parametrize("target", PARTS)
-def test_the_tests_pass_in_a_gpus_shape(target):
-    by_spirv = target == "intel-gpu" and intel_gpu.ocloc() is not None
+def test_the_tests_pass_in_a_gpus_shape(target, has_ocloc):
+    by_spirv = target == "intel-gpu" and has_ocloc
     done = subprocess.run(
         [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *PARTS[target]],
         cwd=Path(__file__).parent.parent,
