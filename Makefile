@@ -15,7 +15,7 @@ sources = $(shell find dpx include examples tests benchmarks \
 CYTHON = $(call sources,-name '*.pyx' -o -name '*.px[di]')
 CPP = $(call sources,-name '*.[ch]' -o -name '*.[ch]pp')
 
-.PHONY: help install toolchain demo test lint format typecheck pytest test-device test-shapes stress \
+.PHONY: help install toolchain demo test lint format typecheck pytest test-device test-drivers test-shapes stress \
 	sanitize bench packages conda mkl clean
 .NOTPARALLEL:
 
@@ -60,6 +60,9 @@ test-device: toolchain ## run the tests on one device, as in DEVICE=gpu or DEVIC
 	$(if $(DEVICE),,$(error Name a device, as in: make test-device DEVICE=level_zero:gpu))
 	export ONEAPI_DEVICE_SELECTOR='$(if $(findstring :,$(DEVICE)),,*:)$(DEVICE)'; \
 	$(PY) -m dpx devices && $(PY) -m pytest $(ARGS)
+
+test-drivers: toolchain ## build and submit everything in Intel's current GPU driver, with no GPU
+	DPX_TEST_DRIVER=current $(PY) -m pytest -n $(JOBS) --dist worksteal tests/drivers $(ARGS)
 
 test-shapes: install ## run the array and jit tests in the shapes of Intel's GPUs, one by SPIR-V
 	DPX_TARGET=intel-gpu DPX_FORCE_SPIRV=1 $(PY) -m pytest -n $(JOBS) tests/engine tests/tensor tests/tracing $(ARGS)

@@ -1,0 +1,41 @@
+"""Build and submit every case of `python -m dpx check` in capture mode, and look at no value.
+
+The last line is JSON: each kernel that was built, and the bytes of registers that it spills,
+which only Level Zero tells.
+"""
+
+import json
+
+import numpy as np
+
+import dpx
+import dpx.tensor as dpt
+from dpx.cli._check import CASES
+from dpx.engine import host, replay
+
+
+def ones_for(layout, allocate=host._host_array):
+    """No download happens here. With ones, a count read back still leads to the next kernel."""
+    array = allocate(layout)
+    array[...] = 1
+    return array
+
+
+def recording(*arguments, build=replay.build_kernel):
+    kernel = build(*arguments)
+    nbytes = kernel._spill_size if queue.backend.name == "level_zero" else None
+    spills.setdefault(kernel, (f"{name}: {kernel.name}", nbytes))
+    return kernel
+
+
+def array_mod(queue):
+    return dpt.asnumpy(dpt.asarray(np.arange(10**6), sycl_queue=queue) % 347), None
+
+
+host._host_array, replay.build_kernel = ones_for, recording
+spills, queue = {}, dpx.get_device_cached_queue()
+for name, case in {"array mod": array_mod, **CASES}.items():
+    print(name, flush=True)
+    case(queue)
+queue.wait()
+print(json.dumps(list(spills.values())))
