@@ -1,7 +1,10 @@
 """What a kernel generator may know about a device, as plain data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
+
+from dpx.compiler.tuning import Tuning, default_tuning
 
 
 @dataclass(frozen=True)
@@ -11,7 +14,7 @@ class Target:
     Attributes
     ----------
     name
-        One of "cpu", "intel-gpu", "intel-gpu-no-fp64" and "cuda".
+        One of "cpu", "intel-gpu", "intel-gpu-no-fp64" and "cuda". No generator looks at it.
     dialect
         The language that kernels are rendered in.
     shape
@@ -33,6 +36,15 @@ class Target:
         Whether floating-point operations may be contracted and approximated.
     host_atomics
         Whether atomics work on host USM.
+    register_bytes
+        How much one work-item of a GPU can hold in registers.
+    local_atomics64
+        Whether 64-bit atomics on local memory are native; some of Intel's GPUs emulate them.
+    groups_keep_running
+        Whether a work-group that has started goes on while another waits for it. No result depends
+        on it, only whether waiting is worth a try.
+    tuned
+        Numbers to use in place of the default `tuning`. That record is not public.
     """
 
     name: str
@@ -48,6 +60,21 @@ class Target:
     compute_units: int = 64
     fast_math: bool = False
     host_atomics: bool = True
+    register_bytes: int = 256
+    local_atomics64: bool = False
+    groups_keep_running: bool = False
+    tuned: Tuning | None = field(default=None, repr=False)
+
+    @cached_property
+    def tuning(self) -> Tuning:
+        """The numbers that the generators use: `tuned`, or those that suit the properties."""
+        properties = self.shape, self.dialect, self.vector_bytes, self.register_bytes
+        return self.tuned or default_tuning(*properties)
+
+    @property
+    def group_size(self) -> int:
+        """The size of a work-group, for a kernel with no reason to prefer another."""
+        return min(self.tuning.group_size, self.max_group_size)
 
 
 TARGETS = {
@@ -64,7 +91,16 @@ TARGETS = {
         ),
         Target("intel-gpu", host_atomics=False),
         Target("intel-gpu-no-fp64", fp64=False, host_atomics=False),
-        Target("cuda", dialect="cuda", max_group_size=1024, sub_group_size=32, compute_units=132),
+        Target(
+            "cuda",
+            dialect="cuda",
+            max_group_size=1024,
+            sub_group_size=32,
+            compute_units=132,
+            register_bytes=1020,
+            local_atomics64=True,
+            groups_keep_running=True,
+        ),
     )
 }
 

@@ -42,7 +42,7 @@ def _target(device: SyclDevice, forced: str) -> Target:
     sizes = device.sub_group_sizes or [1]
     group_size = min(target.max_group_size, device.max_work_group_size)
     groups = target.max_groups
-    if target.name.startswith("intel-gpu"):
+    if (target.shape, target.dialect) == ("gpu", "opencl"):
         groups = (_MOST_ITEMS // group_size, *groups[1:])
     return replace(
         target,

@@ -3,7 +3,6 @@
 from typing import Any
 
 from dpx.compiler import ir
-from dpx.compiler.kernels.compact import block_size
 from dpx.compiler.strides import Shape, cdiv, dense_strides
 from dpx.engine.array import Layout
 from dpx.engine.dispatch import traced
@@ -27,7 +26,8 @@ def readable_array(x: Any) -> Any:
 @traced("mask")
 def _ends(mask: Tracer) -> Tracer:
     """Return how many hits there are up to the end of each block."""
-    layout = Layout(ir.int64, (max(cdiv(mask.size, block_size(current().target)), 1),))
+    blocks = cdiv(mask.size, current().target.tuning.compact_block)
+    layout = Layout(ir.int64, (max(blocks, 1),))
     if not mask.size:
         return index((1,), (0,))
     return cumulative_sum(bind("count_hits", [cast(mask, ir.bool_)], [layout])[0])

@@ -3,13 +3,15 @@
 import pytest
 
 SCRIPT = """
-    import hashlib, sys
+    import dataclasses, hashlib, sys
     import numpy as np
     import dpx, dpx.tensor as dpt
-    from dpx.compiler.kernels.scan import once
+    from dpx.compiler.target import TARGETS
 
     # Small tiles reach the third level of the board with few elements.
-    once._RUNS, once._PATIENCE = {4: 1, 8: 1}, int(sys.argv[1])
+    cuda = TARGETS["cuda"]
+    tuned = cuda.tuning._replace(scan_once_runs=(1, 1), scan_once_patience=int(sys.argv[1]))
+    TARGETS["cuda"] = dataclasses.replace(cuda, tuned=tuned)
     random, size = np.random.default_rng(0), 256 * 1100 + 7
     integers, floats = random.integers(-(2**62), 2**62, size), random.random(size, "f4")
     scan = dpx.jit(lambda x: dpt.cumulative_sum(x, include_initial=True))

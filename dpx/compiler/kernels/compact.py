@@ -13,17 +13,7 @@ from dpx.compiler import ir
 from dpx.compiler.lowering import Context
 from dpx.compiler.nest import Nest, Operands, Pattern
 from dpx.compiler.strides import cdiv
-from dpx.compiler.target import Target
 from dpx.compiler.values import Region, Value
-
-_CPU_BLOCK = 16384
-_GPU_BLOCK = 1024
-_GPU_TEAMS = 8  # in a work-group
-
-
-def block_size(target: Target) -> int:
-    """Return the number of elements that share a count."""
-    return _CPU_BLOCK if target.shape == "cpu" else _GPU_BLOCK
 
 
 def count_hits(context: Context, mask: Value, counts: Region) -> None:
@@ -39,8 +29,12 @@ def store_hits(context: Context, mask: Value, x: Value, ends: Region, out: Regio
 def _launch(context: Context, generate: Any, values: list[Value], *regions: Region) -> None:
     target, shape = context.target, values[0].shape
     nest = Nest(shape, [range(len(shape))], values, target=target)
-    lanes, teams = (1, 1) if target.shape == "cpu" else (target.sub_group_size, _GPU_TEAMS)
-    kernel = generate(nest.pattern, lanes, teams)
+    lanes, teams = (
+        (1, 1)
+        if target.shape == "cpu"
+        else (target.sub_group_size, target.tuning.compact_gpu_teams)
+    )
+    kernel = generate(nest.pattern, lanes, teams, target.tuning.compact_block)
     context.launch(kernel, [*nest.arguments, *regions], (cdiv(regions[0].size, teams),))
 
 
@@ -49,10 +43,11 @@ def _kernel(name: str, lanes: int, teams: int) -> Any:
 
 
 @contextmanager
-def _block(operands: Operands, lanes: int) -> Iterator[tuple[ir.Expr, ir.Expr, ir.Expr, ir.Expr]]:
+def _block(
+    operands: Operands, lanes: int, size: int
+) -> Iterator[tuple[ir.Expr, ir.Expr, ir.Expr, ir.Expr]]:
     """Run where the team has a block; give its number and bounds, and this item's lane."""
     (count,) = operands.extents
-    size = _CPU_BLOCK if lanes == 1 else _GPU_BLOCK
     block = ir.let("block", ir.global_id(0, count.dtype) // lanes)
     first = ir.let("first", block * size)
     with ir.if_(first < count):
@@ -61,11 +56,11 @@ def _block(operands: Operands, lanes: int) -> Iterator[tuple[ir.Expr, ir.Expr, i
 
 
 @functools.lru_cache(maxsize=512)
-def _count_kernel(pattern: Pattern, lanes: int, teams: int) -> ir.Kernel:
+def _count_kernel(pattern: Pattern, lanes: int, teams: int, size: int) -> ir.Kernel:
     with _kernel("count_hits", lanes, teams) as kernel:
         operands = Operands(pattern)
         counts = ir.pointer("counts", ir.int64, writable=True)
-        with _block(operands, lanes) as (block, first, stop, lane):
+        with _block(operands, lanes, size) as (block, first, stop, lane):
             hits = ir.var("hits", 0)
             with ir.for_("i", first + lane, stop, lanes, unroll=8) as i:
                 hits.set(hits + ir.cast(operands.at(i).value(0), ir.int32))
@@ -77,12 +72,12 @@ def _count_kernel(pattern: Pattern, lanes: int, teams: int) -> ir.Kernel:
 
 
 @functools.lru_cache(maxsize=512)
-def _store_kernel(pattern: Pattern, lanes: int, teams: int) -> ir.Kernel:
+def _store_kernel(pattern: Pattern, lanes: int, teams: int, size: int) -> ir.Kernel:
     with _kernel("store_hits", lanes, teams) as kernel:
         operands = Operands(pattern)
         ends = ir.pointer("ends", ir.int64)
         out = ir.pointer("out", pattern.terms[pattern.values[1]].dtype, writable=True)
-        with _block(operands, lanes) as (block, first, stop, lane):
+        with _block(operands, lanes, size) as (block, first, stop, lane):
             to = ir.var("to", ir.select(block > 0, ends[block - 1], 0))
             end, i = ir.let("end", ends[block]), ir.var("i", first)
             with ir.while_((to < end) & (i < stop)):

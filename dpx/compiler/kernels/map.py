@@ -10,21 +10,16 @@ from dpx.compiler.nest import Nest, Operands, Pattern, Point
 from dpx.compiler.steps import Launch, Step
 from dpx.compiler.strides import Shape, axis_order, cdiv, merge_axes
 from dpx.compiler.target import Target
+from dpx.compiler.tuning import Tuning
 from dpx.compiler.values import Buffer, Node, Region, Value, reads_of, rewrite, walk
 
 Stores: TypeAlias = list[tuple[Value, Value]]  # each a destination, and what it gets
 
-# The most operands and operations in one kernel. Arguments must fit in 1 KiB on some GPUs.
+# The most operands and operations in one kernel, which keep it quick to compile; and the most
+# operands and strides, since all its arguments, of 8 bytes each, must fit in 1 KiB on some GPUs.
 MAX_OPERANDS = 48
 MAX_NODES = 192
 MAX_ARGUMENTS = 112
-
-_CPU_GROUP = 4096  # a work-group is a task for one thread, so it should be long
-_CPU_TILE = (16, 128)
-_GPU_GROUP = 256
-_GPU_ITEMS = 4  # elements for each work-item, to keep several loads in flight
-_GPU_SHORT = 10  # terms in a recipe that is bound by memory, and so worth repeating
-_GPU_TILE = (32, 8)
 
 
 def fits(values: list[Value]) -> bool:
@@ -146,7 +141,7 @@ class Map(Step):
             return order[first : order.index(runs[which][1]) + 1]
 
         inner = run_of(len(runs) - 1) if runs else []
-        if (across := self._crossing(runs)) is not None:
+        if (across := self._crossing(runs, target.tuning.map_least_transposed)) is not None:
             middle = run_of(across)
             outer = [axis for axis in order if axis not in middle + inner]
             return [_launch_tiles(nest(outer, middle, inner), target)]
@@ -154,13 +149,13 @@ class Map(Step):
             return [_launch_gpu(nest(order), target)]
         return [_launch_cpu(nest([axis for axis in order if axis not in inner], inner), target)]
 
-    def _crossing(self, runs: list[tuple[int, int]]) -> int | None:
+    def _crossing(self, runs: list[tuple[int, int]], least: int) -> int | None:
         """Return the run that some input is laid out along, if it is not the output's."""
-        if len(runs) > 1 and runs[-1][0] >= 16:
+        if len(runs) > 1 and runs[-1][0] >= least:
             for region, pointwise in self._reads:
                 if pointwise and abs(region.strides[runs[-1][1]]) > 1:
                     for which, (extent, axis) in enumerate(runs[:-1]):
-                        if extent >= 16 and abs(region.strides[axis]) == 1:
+                        if extent >= least and abs(region.strides[axis]) == 1:
                             return which
         return None
 
@@ -179,8 +174,8 @@ def _store_all(point: Point, pattern: Pattern) -> None:
 
 def _launch_cpu(nest: Nest, target: Target) -> Launch:
     rows, columns = nest.extents
-    most = min(_CPU_GROUP, target.max_group_size)
-    width = min(most, columns if columns < 16 else 16 * cdiv(columns, 16))
+    lanes, most = target.tuning.cpu_lanes, min(target.tuning.cpu_group_size, target.max_group_size)
+    width = min(most, columns if columns < lanes else lanes * cdiv(columns, lanes))
     height = min(rows, most // width)
     groups = (cdiv(columns, width), cdiv(rows, height))
     return Launch(_cpu_kernel(nest.pattern), target, nest.arguments, groups, (width, height))
@@ -215,28 +210,33 @@ def _launch_gpu(nest: Nest, target: Target) -> Launch:
         and all(x.aligned and x.dtype.kind != "c" and x.dtype != ir.float16 for x in pointers)
     ):
         lanes = min(8, target.vector_bytes // max(x.dtype.itemsize for x in pointers))
-    size = min(_GPU_GROUP, target.max_group_size)
-    groups = cdiv(nest.extents[0], size * (lanes if lanes > 1 else _GPU_ITEMS))
-    kernel = _gpu_vector_kernel(pattern, size, lanes) if lanes > 1 else _gpu_kernel(pattern, size)
+    size, tuning = target.group_size, target.tuning
+    groups = cdiv(nest.extents[0], size * (lanes if lanes > 1 else tuning.map_gpu_items))
+    kernel = (
+        _gpu_vector_kernel(pattern, size, lanes)
+        if lanes > 1
+        else _gpu_kernel(pattern, size, tuning)
+    )
     return Launch(kernel, target, nest.arguments, (groups,))
 
 
 @functools.lru_cache(maxsize=2048)
-def _gpu_kernel(pattern: Pattern, size: int) -> ir.Kernel:
+def _gpu_kernel(pattern: Pattern, size: int, tuning: Tuning) -> ir.Kernel:
     """Neighbouring work-items take neighbouring elements, a few times over."""
+    items = tuning.map_gpu_items
     with ir.kernel(_name(pattern), (size,)) as kernel:
         operands = Operands(pattern)
-        first = ir.let("first", ir.group_id(0, pattern.index_type) * (size * _GPU_ITEMS))
-        if len(pattern.terms) <= _GPU_SHORT:
+        first = ir.let("first", ir.group_id(0, pattern.index_type) * (size * items))
+        if len(pattern.terms) <= tuning.map_gpu_short_recipe:
             # A load cannot move above a store that might alias it, so all of them come first.
-            with ir.if_(first + size * _GPU_ITEMS <= operands.extents[0]):
-                points = [operands.at(first + k * size + ir.local_id()) for k in range(_GPU_ITEMS)]
+            with ir.if_(first + size * items <= operands.extents[0]):
+                points = [operands.at(first + k * size + ir.local_id()) for k in range(items)]
                 results = [[p.value(n) for n in range(len(pattern.values))] for p in points]
                 for point, values in zip(points, results, strict=True):
                     for which, value in enumerate(values):
                         point.store(which, value)
                 ir.return_()
-        with ir.for_("k", 0, _GPU_ITEMS) as k:
+        with ir.for_("k", 0, items) as k:
             i = ir.let("i", first + k * size + ir.local_id())
             with ir.if_(i < operands.extents[0]):
                 _store_all(operands.at(i), pattern)
@@ -272,19 +272,21 @@ def _launch_tiles(nest: Nest, target: Target) -> Launch:
     """Launch over square patches, so that a transposed input is read a cache line at a time."""
     batches, rows, columns = nest.extents
     if target.shape == "cpu":
-        groups = (cdiv(columns, _CPU_TILE[0]), cdiv(rows, _CPU_TILE[1]), batches)
-        return Launch(_cpu_kernel(nest.pattern), target, nest.arguments, groups, _CPU_TILE)
-    tiles = cdiv(columns, _GPU_TILE[0]) * cdiv(rows, _GPU_TILE[0]) * batches
-    kernel = _gpu_tile_kernel(nest.pattern, target.local_memory)
+        width, height = patch = target.tuning.map_cpu_patch
+        groups = (cdiv(columns, width), cdiv(rows, height), batches)
+        return Launch(_cpu_kernel(nest.pattern), target, nest.arguments, groups, patch)
+    side, _ = patch = target.tuning.map_gpu_patch
+    tiles = cdiv(columns, side) * cdiv(rows, side) * batches
+    kernel = _gpu_tile_kernel(nest.pattern, patch, target.local_memory)
     return Launch(kernel, target, nest.arguments, (tiles,))
 
 
 @functools.lru_cache(maxsize=2048)
-def _gpu_tile_kernel(pattern: Pattern, room: int) -> ir.Kernel:
+def _gpu_tile_kernel(pattern: Pattern, patch: tuple[int, int], room: int) -> ir.Kernel:
     """Transposed inputs pass through local memory, so that every access is coalesced."""
-    side, depth = _GPU_TILE
+    side, depth = patch
     pitch = side + 1  # keeps a column's elements in different banks
-    with ir.kernel(_name(pattern), _GPU_TILE) as kernel:
+    with ir.kernel(_name(pattern), patch) as kernel:
         operands = Operands(pattern)
         _, rows, columns = operands.extents
         staged = {}

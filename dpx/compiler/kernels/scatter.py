@@ -14,9 +14,8 @@ from dpx.compiler.nest import Nest, Operands, Pattern
 from dpx.compiler.strides import cdiv
 from dpx.compiler.values import Formula, Value
 
-_CPU_GROUP = 64
-_GPU_GROUP = 256
-_SLOTS = 1024
+# Elements that a tallying work-group takes for each slot, which pay for clearing and emptying it.
+_PER_SLOT = 8
 
 
 def _nest(
@@ -42,8 +41,9 @@ def in_order(
 ) -> None:
     """Run that loop itself, in parallel only over the other axes. It suits a CPU."""
     nest = _nest(context, destination, value, along, combine)
-    width = nest.extents[1]
-    size = 1 if width == 1 else min(_CPU_GROUP, cdiv(width, 16) * 16)
+    width, tuning = nest.extents[1], context.target.tuning
+    whole = cdiv(width, tuning.cpu_lanes) * tuning.cpu_lanes
+    size = 1 if width == 1 else min(tuning.scatter_cpu_width, whole)
     context.launch(_loop_kernel(nest.pattern), nest.arguments, (cdiv(width, size),), (size,))
 
 
@@ -68,11 +68,11 @@ def has_atomic(combine: Formula | None, dtype: ir.DType, operand: ir.DType) -> b
 def add_atomically(context: Context, destination: Value, value: Value) -> None:
     """Add in any order, so floating-point sums may round differently from run to run."""
     nest = _nest(context, destination, value, range(len(value.shape)), None)
-    size = min(_GPU_GROUP, context.target.max_group_size)
+    size = context.target.group_size
     kernel, each = _atomic_kernel(nest.pattern), size
-    # Some of Intel's GPUs only emulate 64-bit atomics on local memory.
-    if context.target.name == "cuda" and value.size >= 16 * _SLOTS:
-        kernel, each = _tallying_kernel(nest.pattern, size), 8 * _SLOTS
+    slots = context.target.tuning.scatter_gpu_slots
+    if context.target.local_atomics64 and value.size >= 2 * _PER_SLOT * slots:
+        kernel, each = _tallying_kernel(nest.pattern, size, slots), _PER_SLOT * slots
     context.launch(kernel, nest.arguments, (cdiv(value.size, each),), (size,))
 
 
@@ -89,7 +89,7 @@ def _atomic_kernel(pattern: Pattern) -> ir.Kernel:
 
 
 @functools.lru_cache(maxsize=512)
-def _tallying_kernel(pattern: Pattern, size: int) -> ir.Kernel:
+def _tallying_kernel(pattern: Pattern, size: int, slots: int) -> ir.Kernel:
     """Additions to one place queue up, so a work-group first sums those it can in local memory.
 
     Each slot there belongs to the first place that asks for it.
@@ -98,25 +98,25 @@ def _tallying_kernel(pattern: Pattern, size: int) -> ir.Kernel:
     dtype = pattern.terms[out].dtype
     with ir.kernel("scatter_tally", (size,)) as kernel:
         operands = Operands(pattern)
-        places = ir.local_array("places", ir.int64, _SLOTS)
-        sums = ir.local_array("sums", dtype, _SLOTS)
-        with ir.for_("slot", ir.local_id(), _SLOTS, size) as slot:
+        places = ir.local_array("places", ir.int64, slots)
+        sums = ir.local_array("sums", dtype, slots)
+        with ir.for_("slot", ir.local_id(), slots, size) as slot:
             places[slot] = vacant
             sums[slot] = -0.0 if dtype.kind == "f" else 0
         ir.barrier()
-        first = ir.let("first", ir.group_id() * (8 * _SLOTS))
-        stop = ir.let("stop", ir.minimum(first + 8 * _SLOTS, operands.extents[0]))
+        first = ir.let("first", ir.group_id() * (_PER_SLOT * slots))
+        stop = ir.let("stop", ir.minimum(first + _PER_SLOT * slots, operands.extents[0]))
         with ir.for_("i", first + ir.local_id(), stop, size) as i:
             point = operands.at(i, 0)
             place, value = ir.let("place", ir.cast(point.offset(out), ir.int64)), point.value(0)
-            slot = ir.let("slot", ir.cast(place & _SLOTS - 1, ir.int32))
+            slot = ir.let("slot", ir.cast(place & slots - 1, ir.int32))
             owner = ir.let("owner", ir.atomic("cas", places + slot, vacant, place))
             with ir.if_((owner == vacant) | (owner == place)):
                 ir.atomic("add", sums + slot, value)
             with ir.else_():
                 ir.atomic("add", operands.parameters[out] + place, value)
         ir.barrier()
-        with ir.for_("slot", ir.local_id(), _SLOTS, size) as slot, ir.if_(places[slot] != vacant):
+        with ir.for_("slot", ir.local_id(), slots, size) as slot, ir.if_(places[slot] != vacant):
             ir.atomic("add", operands.parameters[out] + places[slot], sums[slot])
     return kernel
 
@@ -137,7 +137,7 @@ def by_sorting(
     assert order is not None
     nest = _nest(context, destination, value, along, combine)
     kernel = _runs_kernel(nest.pattern, ranked.dtype, order.dtype, combine is None)
-    size = min(_GPU_GROUP, context.target.max_group_size)
+    size = context.target.group_size
     context.launch(kernel, [*nest.arguments, ranked, order], (cdiv(value.size, size),), (size,))
 
 

@@ -4,6 +4,7 @@ The kept axes number the rows of an array, and the others its columns. A row is 
 and each chunk goes to a team of work-items that take its columns in turn. A team is one item
 where rows are short or lie side by side in memory, and otherwise part of a sub-group, a whole
 one, or a work-group. On a CPU, the items of a sub-group are the lanes of a SIMD register.
+A turn is one column for each item of a team. The thresholds, and their reasons, are in tuning.py.
 """
 
 import math
@@ -15,13 +16,8 @@ from dpx.compiler.nest import Operands, Point
 from dpx.compiler.steps import Launch
 from dpx.compiler.strides import Shape, axis_order, cdiv, merge_axes
 from dpx.compiler.target import Target
+from dpx.compiler.tuning import Tuning
 from dpx.compiler.values import Value, walk
-
-CPU_TASK = 32768  # elements in a work-group, which is one thread's task
-CPU_STREAMS = 16  # places in memory that a core reads from in turn at full speed
-_GPU_GROUP = 256
-_SHORT, _LONG = 64, 2048  # columns that go to less than a sub-group, and to a work-group
-GPU_RESIDENT = 1024  # work-items that keep one compute unit busy
 
 
 class Form(NamedTuple):
@@ -31,6 +27,7 @@ class Form(NamedTuple):
     split: bool
     group: int
     sub_group: int
+    tuning: Tuning
 
 
 class Schedule(NamedTuple):
@@ -61,7 +58,9 @@ class Schedule(NamedTuple):
     def form(self) -> Form:
         """The part that a kernel's text depends on."""
         group = 0 if self.target.shape == "cpu" else gpu_group(self.target)
-        return Form(self.team, self.chunks > 1, group, self.target.sub_group_size)
+        return Form(
+            self.team, self.chunks > 1, group, self.target.sub_group_size, self.target.tuning
+        )
 
     def whole(self) -> "Schedule":
         """Return the schedule with one chunk in each row."""
@@ -73,24 +72,25 @@ class Schedule(NamedTuple):
         if self.target.shape == "gpu":
             groups = cdiv(self.rows * self.chunks * self.team, gpu_group(self.target))
             return Launch(kernel, self.target, arguments, (groups,))
-        outer, inner = self.extents[:2]
+        (outer, inner), tuning = self.extents[:2], self.target.tuning
         most, length = self.target.max_group_size, math.prod(self.chunk)
-        rows = min(max(CPU_TASK // length, 1), most // self.team)
+        rows = min(max(tuning.cpu_task // length, 1), most // self.team)
         # Rows that lie side by side are read fastest in long stretches, if enough tasks are left.
-        if outer * self.chunks >= 8 * self.target.compute_units:
+        if outer * self.chunks >= tuning.cpu_tasks_per_core * self.target.compute_units:
             rows = max(rows, min(inner, most))
-        pieces = cdiv(inner, max(rows, 256))
-        width = inner if inner < 16 else 16 * cdiv(inner, 16 * pieces)
+        pieces, lanes = cdiv(inner, max(rows, tuning.cpu_least_width)), tuning.cpu_lanes
+        width = inner if inner < lanes else lanes * cdiv(inner, lanes * pieces)
         # Rows that share cache lines should be one thread's.
-        height = min(outer, max(rows // width, 16 if self.chunks > 1 or inner > 1 else 1))
+        shared = tuning.cpu_shared_rows if self.chunks > 1 or inner > 1 else 1
+        height = min(outer, max(rows // width, shared))
         size = (width * self.team, 1, min(height, most // (width * self.team)))
         groups3 = (cdiv(inner, width), self.chunks, cdiv(outer, size[2]))
         return Launch(kernel, self.target, arguments, groups3, size)
 
 
 def gpu_group(target: Target) -> int:
-    """Return the size of a work-group on a GPU."""
-    return min(_GPU_GROUP, 1 << target.max_group_size.bit_length() - 1)
+    """Return the size of a work-group on a GPU: a power of two, so that teams divide it."""
+    return 1 << target.group_size.bit_length() - 1
 
 
 def memory_order(values: Sequence[Value]) -> list[int]:
@@ -133,13 +133,13 @@ class Axes:
         """Return the number of elements along some axes."""
         return math.prod(self.shape[axis] for axis in axes)
 
-    def gathers(self, run: list[int]) -> bool:
+    def gathers(self, run: list[int], tuning: Tuning) -> bool:
         """Tell whether SIMD lanes along a run would spend most of their time on scattered loads."""
         scattered = sum(
             not pointwise or r.dtype.kind == "c" or r.strides[run[-1]] not in (0, 1)
             for r, pointwise in self._reads
         )
-        return self._operations < 3 * scattered
+        return self._operations < tuning.cpu_gather_cost * scattered
 
     def divide(self, axes: list[int], enough: int) -> list[list[int]]:
         """Return outer axes and an inner run: the fastest of `enough` elements, or the longest."""
@@ -152,14 +152,18 @@ class Axes:
 
     def schedule(self, rows: list[list[int]], team: int, length: int, target: Target) -> Schedule:
         """Return the schedule whose chunks have about `length` columns."""
-        enough = 2 * team if team > 1 else 1 if rows[1] else 16
+        tuning = target.tuning
+        # The inner run should give a team two turns. One item takes the fastest run if the SIMD
+        # lanes are other rows, and otherwise one that fills them.
+        enough = 2 * team if team > 1 else 1 if rows[1] else tuning.cpu_lanes
         groups = [*rows, *self.divide(self.reduced, enough)]
         extents = tuple(map(self.extent, groups))
         outer, inner = extents[2:]
         if length >= self.columns:
             chunk = (outer, inner)
-        elif outer <= 16:
-            chunk = (outer, min(inner, 4 * team * cdiv(length, 4 * team * outer)))
+        elif outer <= tuning.streams:
+            step = tuning.reduce_unroll * team  # whole turns of the unrolled loop
+            chunk = (outer, min(inner, step * cdiv(length, step * outer)))
         else:
             chunk = (max(length // inner, 1), min(length, inner))
         return Schedule(groups, extents, team, chunk, target)
@@ -167,33 +171,55 @@ class Axes:
 
 def reduction_schedule(axes: Axes, target: Target, in_order: bool) -> Schedule:
     """Return the fastest way to reduce."""
-    rows, columns, lanes = axes.rows, axes.columns, target.sub_group_size
-    run = axes.divide(axes.reduced, 2 * lanes)[1]
-    inner = axes.extent(run)
-    if target.shape == "cpu":
-        groups = axes.divide(axes.kept, 8)
-        width = axes.extent(groups[1])
-        side_by_side = axes.across and width >= 8 and groups[1][-1] == axes.kept[-1]
-        if in_order or side_by_side or (axes.pairs and width >= 64) or inner < 2 * lanes:
-            # Partial results stay a small part of what is read.
-            most = max(axes.stored // CPU_STREAMS, 2 * CPU_TASK) // rows
-            length = max(CPU_STREAMS, CPU_TASK // width, cdiv(columns, max(most, 1)))
-            whole = in_order or columns <= 2 * length or rows * columns <= 2 * CPU_TASK
-            return axes.schedule(groups, 1, columns if whole else length, target)
-        length = max(CPU_TASK // rows, 1024) if axes.across else CPU_TASK
-        enough = rows >= 8 * target.compute_units and not axes.across
-        whole = columns <= (16 if enough else 2) * length
-        team = 1 if axes.gathers(run) else lanes
-        return axes.schedule([axes.kept, []], team, columns if whole else length, target)
-    if in_order or inner <= 8 or ((axes.across or axes.pairs) and rows >= lanes):
+    run = axes.divide(axes.reduced, 2 * target.sub_group_size)[1]  # two turns for a sub-group
+    return (_cpu_reduction if target.shape == "cpu" else _gpu_reduction)(
+        axes, run, target, in_order
+    )
+
+
+def _cpu_reduction(axes: Axes, run: list[int], target: Target, in_order: bool) -> Schedule:
+    rows, columns, lanes, tuning = axes.rows, axes.columns, target.sub_group_size, target.tuning
+    task, (tasks, tasks_if_busy) = tuning.cpu_task, tuning.reduce_cpu_whole_tasks
+    groups = axes.divide(axes.kept, tuning.cpu_side_by_side)
+    width = axes.extent(groups[1])
+    is_fastest = axes.across and groups[1][-1] == axes.kept[-1]
+    side_by_side = (is_fastest and width >= tuning.cpu_side_by_side) or (
+        axes.pairs and width >= tuning.cpu_side_by_side_pairs
+    )
+    if in_order or side_by_side or axes.extent(run) < 2 * lanes:  # SIMD lanes take a row each
+        # Partial results stay a small part of what is read.
+        most_chunks = max(axes.stored // tuning.streams, tasks * task) // rows
+        length = max(tuning.streams, task // width, cdiv(columns, max(most_chunks, 1)))
+        whole = in_order or columns <= tasks * length or rows * columns <= tasks * task
+        return axes.schedule(groups, 1, columns if whole else length, target)
+    length = max(task // rows, tuning.cpu_least_chunk) if axes.across else task
+    is_busy = rows >= tuning.cpu_tasks_per_core * target.compute_units and not axes.across
+    whole = columns <= (tasks_if_busy if is_busy else tasks) * length
+    team = 1 if axes.gathers(run, tuning) else lanes
+    return axes.schedule([axes.kept, []], team, columns if whole else length, target)
+
+
+def _gpu_reduction(axes: Axes, run: list[int], target: Target, in_order: bool) -> Schedule:
+    lanes, tuning, inner = target.sub_group_size, target.tuning, axes.extent(run)
+    side_by_side = (axes.across or axes.pairs) and axes.rows >= lanes
+    if in_order or side_by_side or inner <= tuning.gpu_small_team:
         team = 1
+    elif inner <= tuning.gpu_short_row:
+        team = min(tuning.gpu_small_team, lanes)
     else:
-        team = min(8, lanes) if inner <= _SHORT else lanes if inner < _LONG else gpu_group(target)
-    items = target.compute_units * GPU_RESIDENT * (16 if team > 1 else 1)
-    turns = cdiv(columns, team)
-    if not in_order and turns > 64:
-        turns = max(16, 4 * cdiv(turns, 4 * cdiv(items, rows * team)))
+        team = lanes if inner < tuning.gpu_long_row else gpu_group(target)
+    items = target.compute_units * tuning.gpu_resident
+    wanted = items * tuning.reduce_gpu_waves if team > 1 else items
+    turns = cdiv(axes.columns, team)
+    if not in_order:
+        turns = gpu_turns(turns, cdiv(wanted, axes.rows * team), tuning.reduce_unroll, tuning)
     return axes.schedule([[], axes.kept], team, turns * team, target)
+
+
+def gpu_turns(turns: int, chunks: int, unroll: int, tuning: Tuning) -> int:
+    """Return the turns in each of about so many chunks of a row, if it is worth cutting."""
+    fewest, most = tuning.gpu_turns
+    return turns if turns <= most else max(fewest, unroll * cdiv(turns, unroll * chunks))
 
 
 def kernel_for(name: str, form: Form) -> Any:

@@ -14,8 +14,6 @@ from dpx.compiler.reductions import Reduction
 from dpx.compiler.strides import Shape, axis_order, dense_strides
 from dpx.compiler.values import Value
 
-_MOST_UNROLLED = 16
-
 
 def _with(shape: Shape, axis: int, *extents: int) -> Shape:
     return (*shape[:axis], *extents, *shape[axis + 1 :])
@@ -30,13 +28,13 @@ def _fitting(context: Context, state: Sequence[Value]) -> tuple[Value, ...]:
     return tuple(x if fits(list(state)) else context.stored(x).value() for x in state)
 
 
-def _unrolled(reduction: Reduction, state: Sequence[Value], axes: Shape) -> Value | None:
+def _unrolled(reduction: Reduction, state: Sequence[Value], axes: Shape, most: int) -> Value | None:
     """Return a short reduction of broadcast operands as a recipe, such as pairwise distances.
 
     Its results outnumber the operands, so the next kernel should compute rather than load them.
     """
     x, axis = state[0], axes[0]
-    if len(state) > 1 or len(axes) > 1 or x.is_cheap or x.shape[axis] > _MOST_UNROLLED:
+    if len(state) > 1 or len(axes) > 1 or x.is_cheap or x.shape[axis] > most:
         return None
     if 2 * Axes(axes, state, []).stored > x.size:
         return None
@@ -65,7 +63,8 @@ def reduce(
         return _identities(reduction, state, shape)
     if not (axes := tuple(sorted(axis for axis in axes if state[0].shape[axis] > 1))):
         return list(state)
-    if (unrolled := _unrolled(reduction, state, axes)) is not None:
+    most = context.target.tuning.reduce_inlined_columns
+    if (unrolled := _unrolled(reduction, state, axes, most)) is not None:
         return [unrolled]
     results = [context.empty(shape, x.dtype, strides) for x in state]
     context.add(Rows.into(results, Fold(reduction, _fitting(context, state)), axes))

@@ -18,7 +18,7 @@ def _sort(context: Context, x: Value, descending: bool) -> list[Value]:
     rows = context.contiguous(x).view((x.size // length, length), (length, 1))
     results: tuple[Region, Region | None]
     indices = len(context.equation.outputs) > 1
-    longest = network.MAX_LENGTH if x.dtype.itemsize > 1 else 64  # a byte is one radix pass
+    longest = context.target.tuning.network_cpu_longest[x.dtype.itemsize == 1]
     if context.target.shape == "cpu" and length <= longest and not indices and x.dtype.kind != "c":
         results = (network.sort_rows(context, rows, descending), None)
     else:
@@ -37,7 +37,7 @@ def _search(context: Context, table: Value, x: Value, right: bool) -> Region:
     out = context.empty(x.shape, ir.int64)
     nest = Nest(x.shape, [range(len(x.shape))], [x], target=context.target)
     arguments = [*nest.arguments, context.contiguous(table), table.size, out]
-    size = min(256, context.target.max_group_size)
+    size = context.target.group_size
     context.launch(_search_kernel(nest.pattern, right), arguments, (cdiv(x.size, size),), (size,))
     return out
 

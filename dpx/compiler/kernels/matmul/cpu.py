@@ -16,11 +16,6 @@ from dpx.compiler.strides import Shape, cdiv
 from dpx.compiler.target import Target
 from dpx.compiler.values import Buffer, Region
 
-_DEPTH = 256
-_TILE_ROWS = 264  # these two are multiples of the rows that registers can hold
-_FEW_ROWS = 48
-_TILE_ROW_BYTES = 1024  # with _DEPTH, this makes the packed strips 256 KiB
-
 
 class CPUBlocking(NamedTuple):
     """The registers hold `rows` by `vectors` vectors of sums."""
@@ -32,7 +27,6 @@ class CPUBlocking(NamedTuple):
     most_rows: int
     most_columns: int
     occupancy: int = 1  # work-groups that it takes to keep a compute unit busy
-    least_saving: int = 2  # iterations that pay for one more launch
 
 
 def choose(
@@ -44,17 +38,17 @@ def choose(
     """
     (m, n, _), itemsize = size, accumulator(dtype).itemsize
     lanes = min(16, target.vector_bytes // itemsize)
-    rows = 12 if target.vector_bytes >= 64 else 6  # AVX-512 has 32 registers, the others 16
-    rows, vectors = (8, 1) if n <= lanes else (rows, 2)
-    blocking = CPUBlocking(lanes, rows, vectors, _DEPTH, _TILE_ROWS, _TILE_ROW_BYTES // itemsize)
-    if m <= _FEW_ROWS and n > blocking.most_columns and by_rows:
+    tuning = target.tuning
+    rows, vectors = (8, 1) if n <= lanes else (tuning.matmul_cpu_register_rows, 2)
+    depth, columns = tuning.matmul_cpu_depth, tuning.matmul_cpu_row_bytes // itemsize
+    blocking = CPUBlocking(lanes, rows, vectors, depth, tuning.matmul_cpu_rows, columns)
+    if m <= (few := tuning.matmul_cpu_few_rows) and n > columns and by_rows:
         # Reading the second operand is most of the work, and is fastest in long runs.
-        blocking = CPUBlocking(
-            lanes, rows, vectors, _DEPTH // 8, _FEW_ROWS, 8 * blocking.most_columns
-        )
+        blocking = CPUBlocking(lanes, rows, vectors, depth // 8, few, 8 * columns)
     down, across = cdiv(m, blocking.most_rows), cdiv(n, blocking.most_columns)
     units = target.compute_units
-    while (tiles := batches * down * across) < 8 * units and tiles % units:
+    # Few tiles are cut further until the cores get equal shares, while their sides stay long.
+    while (tiles := batches * down * across) < tuning.cpu_tasks_per_core * units and tiles % units:
         if m // down >= max(64, n // across):
             down += 1
         elif n // across >= 64:

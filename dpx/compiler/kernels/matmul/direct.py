@@ -41,9 +41,8 @@ def launch_direct(a: Region, b: Region, out: Region, target: Target) -> Launch:
     # Finding an element costs more than its sum, and far less in 32 bits.
     narrow = all(abs(end) < INT32_LIMIT for x in (a, b, out) for end in span(x.shape, x.strides))
     kernel = _kernel(nest.pattern._replace(index_type=ir.int32 if narrow else ir.int64))
-    size = min(
-        4096 if target.shape == "cpu" else 256, target.max_group_size, 32 * cdiv(out.size, 32)
-    )
+    size = target.tuning.cpu_group_size if target.shape == "cpu" else target.group_size
+    size = min(size, target.max_group_size, 32 * cdiv(out.size, 32))  # whole sub-groups anywhere
     arguments = [*nest.arguments, a.shape[-1], a.strides[-1], b.strides[-2]]
     return Launch(kernel, target, arguments, (cdiv(out.size, size),), (size,))
 

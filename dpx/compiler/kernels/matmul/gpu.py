@@ -13,62 +13,43 @@ from dpx.compiler.kernels.matmul.schedule import Grid, Panel, TiledForm, assignm
 from dpx.compiler.steps import Launch
 from dpx.compiler.strides import Shape, cdiv
 from dpx.compiler.target import Target
+from dpx.compiler.tuning import MatmulTile
 
 
 class GPUBlocking(NamedTuple):
-    """A work-group sums `rows` by `columns`, and each of its items `item_rows` by `item_columns`.
-
-    Neighbouring items form patches `patch` items wide, so that they read few distinct addresses.
-    """
+    """A `MatmulTile` as a kernel uses it, with the size of its work-group."""
 
     rows: int
     columns: int
     depth: int
     item_rows: int
     item_columns: int
-    patch: int = 8
-    occupancy: int = 2  # work-groups that it takes to keep a compute unit busy
-    least_saving: int = 12  # iterations that pay for one more launch
-    unroll: bool = True
-
-    @property
-    def items(self) -> int:
-        """The size of a work-group."""
-        return self.rows * self.columns // (self.item_rows * self.item_columns)
-
-
-# Each with its speed on whole tiles, as measured on NVIDIA's H100. The large ones, for sums of 4
-# and of 8 bytes, need more registers than the work-items of other GPUs have.
-_LARGE = {
-    4: (GPUBlocking(128, 128, 8, 16, 8), 1.0),
-    8: (GPUBlocking(128, 128, 8, 8, 8, occupancy=1), 1.0),
-}
-_OTHERS = (
-    (GPUBlocking(64, 64, 16, 4, 4, occupancy=3), 0.7),
-    (GPUBlocking(16, 128, 16, 4, 4, occupancy=4), 0.55),
-    (GPUBlocking(128, 16, 16, 4, 4, patch=4, occupancy=4), 0.5),
-    (GPUBlocking(16, 16, 16, 2, 2, occupancy=8), 0.25),
-)
-_SHARING_DEPTH = 256  # putting an idle compute unit to work costs about this much of a tile's depth
+    patch: int
+    occupancy: int
+    items: int
+    unroll: bool
 
 
 def choose(
     dtype: ir.DType, size: Shape, batches: int, by_rows: bool, target: Target
 ) -> tuple[GPUBlocking, int, int]:
     """Return the blocking that wastes least on a size (m, n, k), and its rows and columns."""
-    (m, n, k), itemsize = size, accumulator(dtype).itemsize
+    (m, n, k), itemsize, tuning = size, accumulator(dtype).itemsize, target.tuning
 
-    def cost(option: tuple[GPUBlocking, float]) -> float:
-        (rows, columns, *_), speed = option
-        tiles = batches * cdiv(m, rows) * cdiv(n, columns)
+    def items(tile: MatmulTile) -> int:
+        return tile.rows * tile.columns // (tile.item_rows * tile.item_columns)
+
+    def cost(tile: MatmulTile) -> float:
+        tiles = batches * cdiv(m, tile.rows) * cdiv(n, tile.columns)
         idle = max(target.compute_units - tiles, 0)
-        return (tiles * k + idle * min(k, _SHARING_DEPTH)) * rows * columns / speed
+        depths = tiles * k + idle * min(k, tuning.matmul_gpu_sharing_depth)
+        return depths * tile.rows * tile.columns / tile.speed
 
-    options = (_LARGE[itemsize], *_OTHERS) if target.name == "cuda" else _OTHERS
-    best, _ = min((x for x in options if x[0].items <= target.max_group_size), key=cost)
+    options = tuning.matmul_gpu_tiles[itemsize == 8]
+    best = min((tile for tile in options if items(tile) <= target.max_group_size), key=cost)
     if 2 * best.depth * (best.rows + best.columns + 8) * itemsize > target.local_memory:
         best = best._replace(depth=best.depth // 2)
-    return best._replace(unroll=target.dialect == "cuda"), best.rows, best.columns
+    return GPUBlocking(*best[:7], items(best), tuning.gpu_unrolls), best.rows, best.columns
 
 
 class _Stage:

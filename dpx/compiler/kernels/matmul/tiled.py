@@ -1,8 +1,7 @@
-"""Launches a tiled matrix product: reads the operands' layouts, and binds the arguments."""
+"""Launches a tiled matrix product: chooses tiles for the operands, and binds the arguments."""
 
 import math
-from types import ModuleType
-from typing import Any, NamedTuple
+from typing import Any, Protocol
 
 from dpx.compiler import ir
 from dpx.compiler.kernels.matmul import cpu, gpu
@@ -22,18 +21,17 @@ from dpx.compiler.target import Target
 from dpx.compiler.values import Buffer, Region
 
 
-class Tiling(NamedTuple):
-    """All that is decided about a product before its operands are placed in memory."""
+class TileOrdering(Protocol):
+    """Says which work-groups take which tiles. The orders are in `dpx.swizzle`."""
 
-    blocking: Any
-    order: Order
-    grid: Grid
-    sharing: Sharing | None
+    @property
+    def is_free(self) -> bool:
+        """Whether the caller asked for nothing, so that the product need not be tiled at all."""
 
-
-def generator(target: Target) -> ModuleType:
-    """Return the module with the target's `choose` and `launch`."""
-    return cpu if target.shape == "cpu" else gpu
+    def arrange(
+        self, size: Shape, tile: Shape, batches: int, occupancy: int, target: Target
+    ) -> tuple[Order, Grid, Sharing | None]:
+        """Return the arrangement of a stack of products in tiles; both sizes are (m, n, k)."""
 
 
 def _lanes(x: Region, strides: Shape, axis: int, extent: int, target: Target) -> int:
@@ -49,11 +47,17 @@ def _lanes(x: Region, strides: Shape, axis: int, extent: int, target: Target) ->
 
 
 def launch_tiled(
-    a: Region, b: Region, out: Region, schedule: Tiling, target: Target
+    a: Region, b: Region, out: Region, ordering: TileOrdering, target: Target
 ) -> list[Launch]:
     """Return the launches for operands with `out`'s batch axes; `out` is in C's order."""
     *stack, m, n = out.shape
-    k, grid, sharing = a.shape[-1], schedule.grid, schedule.sharing
+    k, batches = a.shape[-1], math.prod(stack)
+    generator: Any = cpu if target.shape == "cpu" else gpu
+    blocking, *tile = generator.choose(out.dtype, (m, n, k), batches, b.strides[-1] == 1, target)
+    tile.append(blocking.depth)
+    order, grid, sharing = ordering.arrange(
+        (m, n, k), tuple(tile), batches, blocking.occupancy, target
+    )
     runs = merge_axes(out.shape, range(len(stack)), [a.strides, b.strides]) or [(1, -1)]
     matrices: list[Matrix] = []
     operands: list[Any] = []
@@ -64,7 +68,7 @@ def launch_tiled(
         matrices.append(Matrix(along_depth, _lanes(x, strides, axis, extent, target)))
         operands += (x, *strides)
 
-    blocks = grid.grid_x * grid.grid_y * math.prod(stack)
+    blocks = grid.grid_x * grid.grid_y * batches
     tiles = [out, m, n, *grid]
     reach = [k, blocks, *(abs(end) for x in (a, b, out) for end in span(x.shape, x.strides))]
     if sharing is not None:
@@ -76,13 +80,11 @@ def launch_tiled(
     index = ir.int32 if target.shape == "gpu" and max(reach) < INT32_LIMIT else ir.int64
 
     out_lanes = _lanes(out, (n, 1), 1, n, target)
-    form = TiledForm(
-        out.dtype, index, len(runs), matrices[0], matrices[1], out_lanes, schedule.order
-    )
+    form = TiledForm(out.dtype, index, len(runs), matrices[0], matrices[1], out_lanes, order)
     arguments = [*tiles, k, *(extent for extent, _ in runs), *operands]
-    launches = [generator(target).launch(form, schedule.blocking, grid, blocks, arguments, target)]
+    launches = [generator.launch(form, blocking, grid, blocks, arguments, target)]
     if sharing is not None:
         groups = cdiv(grid.tile_m * grid.tile_n, COMBINE_GROUP)
-        kernel = combine_kernel(out.dtype, index, schedule.order)
+        kernel = combine_kernel(out.dtype, index, order)
         launches.append(Launch(kernel, target, [*tiles, groups], (groups * sharing.positions,)))
     return launches

@@ -18,9 +18,9 @@ from dpx.compiler.reductions import Reduction, State
 
 Folds: TypeAlias = tuple[tuple[Reduction, int], ...]  # each with the number of parts in its state
 
-_UNROLL = 4
-_MOST_UNROLLED = 12  # terms in a loop's body
-_CASCADE = (256, 16)  # turns of a loop after which its sum joins a longer one
+# Turns of a loop after which its sum joins a longer one, which keeps the rounding error near that
+# of NumPy's pairwise sum. The first is for the inner run, and the second for the outer columns.
+_CASCADE, _OUTER_CASCADE = (256, 16), (32,)
 _CHEAP = {"add", "subtract", "multiply", "negative", "square", "abs", "minimum", "maximum", "where"}
 
 
@@ -190,7 +190,8 @@ def _sweep(
     pattern = sweeps.pattern
     body = sweeps.beneath([*sweeps.operands(folds), *(term for _, term in stores)], parked)
     in_order = any(fold.reduction.in_order for fold in folds)
-    unroll = 1 if in_order or len(body) > _MOST_UNROLLED else _UNROLL
+    tuning = team.form.tuning
+    unroll = 1 if in_order or len(body) > tuning.most_unrolled_terms else tuning.reduce_unroll
     step = team.size * unroll
     if not pattern.ranks[2]:
         folds = [fold._replace(reduction=fold.reduction.forwards()) for fold in folds]
@@ -249,7 +250,7 @@ def _sweep(
     even = ir.let("even", stop - (stop - start) % step)
     totals = fresh()
     if pattern.ranks[2]:
-        cascade(totals, team.outer, [32] if levels else [], runs)
+        cascade(totals, team.outer, _OUTER_CASCADE if levels else (), runs)
     else:
         run(totals, team.outer[0])
     return totals

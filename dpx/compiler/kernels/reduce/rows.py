@@ -16,8 +16,6 @@ from dpx.compiler.strides import Shape, dense_strides
 from dpx.compiler.target import Target
 from dpx.compiler.values import Buffer, Node, Region, Value, rewrite, walk
 
-_MOST_FOLDS = 8
-
 
 class Fold(NamedTuple):
     """A reduction, with a value for each part of its state."""
@@ -130,7 +128,9 @@ class Rows(Step):
 
     def _is_sensible(self, target: Target) -> bool:
         """Tell whether one kernel can do all this, and would do it well."""
-        if len(self.folds) > _MOST_FOLDS or not fits(self._operands + self._stored()):
+        if len(self.folds) > target.tuning.reduce_most_folds:
+            return False
+        if not fits(self._operands + self._stored()):
             return False
         large = filter(self._spans, self._operands + [to for to, _ in self.stores])
         if len({memory_order([x])[-1] in self.axes for x in large}) > 1:

@@ -9,16 +9,7 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 
 from dpx.compiler import ir
-from dpx.compiler.kernels.teams import (
-    CPU_STREAMS,
-    CPU_TASK,
-    GPU_RESIDENT,
-    Axes,
-    Form,
-    Schedule,
-    Team,
-    kernel_for,
-)
+from dpx.compiler.kernels.teams import Axes, Form, Schedule, Team, gpu_turns, kernel_for
 from dpx.compiler.nest import Operands, Pattern
 from dpx.compiler.reductions import Reduction, State
 from dpx.compiler.strides import cdiv
@@ -27,26 +18,27 @@ from dpx.compiler.target import Target
 
 def scan_schedule(axes: Axes, target: Target, in_order: bool) -> Schedule:
     """Return the fastest way to scan."""
-    rows, columns, lanes = axes.rows, axes.columns, target.sub_group_size
+    rows, columns, lanes, tuning = axes.rows, axes.columns, target.sub_group_size, target.tuning
     if target.shape == "cpu":
-        groups = axes.divide(axes.kept, 8)
+        groups = axes.divide(axes.kept, tuning.cpu_side_by_side)
         width = axes.extent(groups[1])
-        if axes.across and width >= 8:
-            length = max(CPU_STREAMS, CPU_TASK // width)
+        if axes.across and width >= tuning.cpu_side_by_side:
+            length = max(tuning.streams, tuning.cpu_task // width)
         else:  # a running total has no use for SIMD lanes along a row
             groups = [axes.kept, []]
             enough = rows >= target.compute_units and not axes.across
-            length = columns if enough else max(CPU_TASK // rows, 1024)
-        whole = in_order or columns <= 4 * length
+            length = columns if enough else max(tuning.cpu_task // rows, tuning.cpu_least_chunk)
+        whole = in_order or columns <= tuning.scan_cpu_whole_tasks * length
         return axes.schedule(groups, 1, columns if whole else length, target)
-    if in_order or columns <= 8 or (axes.across and rows >= lanes):
+    if in_order or columns <= tuning.gpu_small_team or (axes.across and rows >= lanes):
         team = 1
     else:
-        team = min(8, lanes) if columns <= 64 else lanes
-    turns, items = cdiv(columns, team), target.compute_units * GPU_RESIDENT
-    if not in_order and turns > 64 and 2 * rows * team < items:
-        wanted = 32 * items if team > 1 else items // 2
-        turns = max(16, 8 * cdiv(turns, 8 * cdiv(wanted, rows * team)))
+        team = min(tuning.gpu_small_team, lanes) if columns <= tuning.gpu_short_row else lanes
+    turns, items = cdiv(columns, team), target.compute_units * tuning.gpu_resident
+    # Cutting reads a row twice, so it pays only while over half of the device would be idle.
+    if not in_order and 2 * rows * team < items:
+        wanted = tuning.scan_gpu_waves * items if team > 1 else items // 2
+        turns = gpu_turns(turns, cdiv(wanted, rows * team), max(tuning.scan_gpu_unroll), tuning)
     return axes.schedule([[], axes.kept], team, turns * team, target)
 
 
@@ -100,7 +92,7 @@ def scan_kernel(
             # The teams of a sub-group shuffle together, so idle ones must loop as often.
             even, end = start, team.operands.extents[3]
         else:
-            unroll = (8 if team.size > 1 else 4) if form.group else 1  # loads in flight
+            unroll = form.tuning.scan_gpu_unroll[team.size > 1] if form.group else 1
             step = team.size * unroll
             even, end = ir.let("even", stop - (stop - start) % step), stop
             with ir.for_("j", start, even, step) as j:

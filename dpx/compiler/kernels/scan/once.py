@@ -1,4 +1,4 @@
-"""A scan of one long row that reads it once, for NVIDIA GPUs.
+"""A scan of one long row that reads it once, for GPUs whose work-groups keep running.
 
 A work-group draws the next tile, scans it in local memory and posts its total on a board. The
 board is a tree: the last of each 32 tiles posts their total one level up, and so on. What precedes
@@ -19,14 +19,13 @@ from dpx.compiler.nest import Nest, Operands, Pattern
 from dpx.compiler.reductions import Reduction
 from dpx.compiler.strides import cdiv
 from dpx.compiler.target import Target
+from dpx.compiler.tuning import Tuning
 from dpx.compiler.values import Value
 
 _LANES, _BITS = 32, 5
 _LEVELS = 4
-_GROUP = 256
-_RUNS = {4: 41, 8: 23}  # elements for each item, by their size; odd, to miss each other's banks
-_MOST_UNROLLED = 12  # terms in the recipe of an element
-_PATIENCE = 2**20  # looks at an entry after the first; some tenths of a second
+_GROUP = 256  # a sub-group for each level, at least
+_SPARE = 256  # bytes of local memory beside the tile
 _POSTED = 1 << 32  # each word of an entry has this flag and 32 bits of the total
 _DRAWN, _GAVE_UP, _ENTRIES = range(3)  # the board's first words
 
@@ -35,30 +34,37 @@ def suits(state: Sequence[Value], axis: int, reduction: Reduction, target: Targe
     """Tell whether a scan is of one long row of plain numbers."""
     x = state[0]
     return (
-        (target.name, target.sub_group_size, len(state)) == ("cuda", _LANES, 1)
-        and target.local_memory >= 48 * 1024
+        target.groups_keep_running
+        and (target.sub_group_size, len(state)) == (_LANES, 1)
         and not reduction.in_order
         and x.dtype.kind in "iuf"
-        and x.dtype.itemsize in _RUNS
+        and x.dtype.itemsize >= 4
+        and _GROUP * _run(x.dtype, target.tuning) * x.dtype.itemsize + _SPARE <= target.local_memory
         and x.size == x.shape[axis]
-        and 1 < _tiles(x) <= _LANES**_LEVELS
+        and 1 < _tiles(x, target.tuning) <= _LANES**_LEVELS
     )
 
 
-def _tiles(x: Value) -> int:
-    return cdiv(x.size, _GROUP * _RUNS[x.dtype.itemsize])
+def _run(dtype: ir.DType, tuning: Tuning) -> int:
+    """Return the number of elements for each item."""
+    return tuning.scan_once_runs[dtype.itemsize == 8]
+
+
+def _tiles(x: Value, tuning: Tuning) -> int:
+    return cdiv(x.size, _GROUP * _run(x.dtype, tuning))
 
 
 def scan_once(
     context: Context, reduction: Reduction, x: Value, axis: int, destinations: Sequence[Value]
 ) -> None:
     """Store the running totals of `x` to new memory. A second destination gets the identity."""
-    tiles = _tiles(x)
+    tuning = context.target.tuning
+    tiles = _tiles(x, tuning)
     words = (_ENTRIES + (2 * tiles + _LEVELS) * x.dtype.itemsize // 4,)
     board = context.copy(Value.scalar(0, ir.uint64).broadcast_to(words))
     nest = Nest(x.shape, [[axis]], [x], destinations, target=context.target)
-    for redo, groups, patience in (False, tiles, _PATIENCE), (True, 1, 0):
-        kernel = _kernel(nest.pattern, reduction, redo)
+    for redo, groups, patience in (False, tiles, tuning.scan_once_patience), (True, 1, 0):
+        kernel = _kernel(nest.pattern, reduction, redo, tuning)
         context.launch(kernel, [*nest.arguments, board, tiles, patience], (groups,))
 
 
@@ -96,36 +102,42 @@ class _Board:
 
 
 @functools.lru_cache(maxsize=512)
-def _kernel(pattern: Pattern, join: Reduction, redo: bool) -> ir.Kernel:
+def _kernel(pattern: Pattern, join: Reduction, redo: bool, tuning: Tuning) -> ir.Kernel:
     name = f"scan_{'again' if redo else 'once'}_{join.name}"
     with ir.kernel(name, (_GROUP,), _LANES) as kernel:
         operands, board = Operands(pattern), _Board(pattern.terms[pattern.values[0]].dtype)
         if redo:
             turns = ir.let("turns", ir.select(board.words[_GAVE_UP] != 0, board.tiles, 0))
             with ir.for_("number", 0, turns) as number:
-                _scan_tile(operands, board, join, number, unroll=False)
+                _scan_tile(operands, board, join, number, tuning, unroll=False)
                 ir.barrier(global_memory=True)
         else:
             drawn = ir.local_array("drawn", ir.int32, 1)
             with ir.if_(ir.local_id() == 0):
                 drawn[0] = ir.cast(ir.atomic("add", board.words + _DRAWN, 1), ir.int32)
             ir.barrier()
-            _scan_tile(operands, board, join, ir.let("number", drawn[0]), unroll=True)
+            _scan_tile(operands, board, join, ir.let("number", drawn[0]), tuning, unroll=True)
     return kernel
 
 
 def _scan_tile(
-    operands: Operands, board: _Board, join: Reduction, number: ir.Expr, unroll: bool
+    operands: Operands,
+    board: _Board,
+    join: Reduction,
+    number: ir.Expr,
+    tuning: Tuning,
+    unroll: bool,
 ) -> None:
     pattern, dtype, (count,) = operands.pattern, board.dtype, operands.extents
-    run, teams = _RUNS[dtype.itemsize], _GROUP // _LANES
+    run, teams = _run(dtype, tuning), _GROUP // _LANES
     tile, sums = ir.local_array("tile", dtype, _GROUP * run), ir.local_array("sums", dtype, teams)
     identity, item = ir.as_expr(join.neutral([dtype])[0]), ir.let("item", ir.local_id())
     lane, team = ir.let("lane", item % _LANES), ir.let("team", item // _LANES)
     first = ir.let("first", ir.cast(number, pattern.index_type) * (_GROUP * run) + item)
 
     ir.comment("Past the end, the last element repeats; nothing that follows it is used.")
-    with ir.for_("k", 0, run, unroll=unroll and len(pattern.terms) <= _MOST_UNROLLED) as k:
+    is_short = len(pattern.terms) <= tuning.most_unrolled_terms
+    with ir.for_("k", 0, run, unroll=unroll and is_short) as k:
         tile[item + k * _GROUP] = operands.at(ir.minimum(first + k * _GROUP, count - 1)).value(0)
     ir.barrier()
 

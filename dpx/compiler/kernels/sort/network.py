@@ -12,9 +12,6 @@ from dpx.compiler.ordering import Element, Key, key
 from dpx.compiler.strides import cdiv
 from dpx.compiler.values import Region, Value
 
-MAX_LENGTH = 2048
-_TASK = 16384  # elements for one thread at a time
-
 
 def sort_rows(context: Context, x: Region, descending: bool) -> Region:
     """Return a contiguous matrix of real numbers with its rows sorted."""
@@ -22,8 +19,9 @@ def sort_rows(context: Context, x: Region, descending: bool) -> Region:
     unsigned = ir.unsigned_of(x.dtype)
     keys = context.copy(Value.apply(Key(0, descending), unsigned, x.shape, x.value()))
     lanes = min(16, 32 // unsigned.itemsize)
-    share = lanes * max(_TASK // (lanes * length), 1)
-    kernel = _network_kernel(unsigned, lanes)
+    tuning = context.target.tuning
+    share = lanes * max(tuning.network_cpu_task // (lanes * length), 1)
+    kernel = _network_kernel(unsigned, lanes, max(tuning.network_cpu_longest))
     context.launch(kernel, [keys, rows, length, share], (cdiv(rows, share),))
     element = Element(x.dtype, descending)
     bits = context.copy(Value.apply(element, unsigned, x.shape, keys.value()))
@@ -34,11 +32,11 @@ def sort_rows(context: Context, x: Region, descending: bool) -> Region:
 
 
 @functools.cache
-def _network_kernel(dtype: ir.DType, lanes: int) -> ir.Kernel:
+def _network_kernel(dtype: ir.DType, lanes: int, longest: int) -> ir.Kernel:
     with ir.kernel("network_sort", (1,)) as kernel:
         keys = ir.pointer("keys", dtype, writable=True)
         rows, length, share = (ir.scalar(name, ir.int64) for name in ("rows", "n", "share"))
-        columns = ir.private_array("columns", dtype, MAX_LENGTH * lanes)
+        columns = ir.private_array("columns", dtype, longest * lanes)
         first = ir.let("first", ir.group_id() * share)
         with ir.for_("top", first, ir.minimum(first + share, rows), lanes) as top:
             ir.comment("Lanes past the end repeat the last row.")

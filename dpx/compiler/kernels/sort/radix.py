@@ -14,11 +14,6 @@ from dpx.compiler.ordering import Key, key_types, precedes
 from dpx.compiler.strides import cdiv
 from dpx.compiler.values import Region, Value
 
-# Ranking compares every pair in a row. It wins up to a row length, and up to a total amount of
-# work that costs less than a radix pass's launches; both are for each pass that it saves.
-_RANK_LENGTH = {"cpu": 48, "gpu": 96}
-_RANK_WORK = {"cpu": 2**18, "gpu": 2**22}
-
 
 def sort_rows(
     context: Context,
@@ -42,8 +37,8 @@ def sort_rows(
         for key, dtype in reversed(keys)
         for shift in range(0, bits or 8 * dtype.itemsize, 8)
     ]
-    shape, saved = context.target.shape, min(len(passes), 4)
-    if length <= _RANK_LENGTH[shape] * saved or x.size * length <= _RANK_WORK[shape] * saved:
+    shape, tuning, saved = context.target.shape, context.target.tuning, min(len(passes), 4)
+    if length <= tuning.rank_longest * saved or x.size * length <= tuning.rank_most_work * saved:
         stored = [context.copy(Value.apply(key, dtype, x.shape, x.value())) for key, dtype in keys]
         loads = _rank(context, stored, loads)
     else:
@@ -68,12 +63,13 @@ def _rank(context: Context, keys: list[Region], loads: list[Region]) -> list[Reg
     kernel = _rank_kernel(*(tuple(x.dtype for x in group) for group in (keys, loads)), is_cpu)
     arguments = [*keys, *loads, *moved, rows, length]
     if is_cpu:
-        width = length if length < 4 else min(cdiv(length, 16) * 16, 256)
-        height = min(rows, 1024 // width)
+        lanes, size = context.target.tuning.cpu_lanes, context.target.group_size
+        width = length if length < lanes // 4 else min(cdiv(length, lanes) * lanes, size)
+        height = min(rows, 4 * size // width)  # each item loops, so a short task is enough
         groups = (cdiv(length, width), cdiv(rows, height))
         context.launch(kernel, arguments, groups, (width, height))
     else:
-        size = min(256, context.target.max_group_size)
+        size = context.target.group_size
         context.launch(kernel, arguments, (cdiv(rows * length, size),), (size,))
     return moved
 

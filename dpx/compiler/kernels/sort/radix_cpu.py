@@ -9,16 +9,15 @@ from dpx.compiler.strides import cdiv
 from dpx.compiler.values import Region
 
 _DIGITS = 256
-_LEAST_BLOCK = 16384
-_MOST_BLOCKS = 64  # each block reads the counts of all the others in its row
-_BATCH = 8
+_BATCH = 8  # elements that are loaded before any of them is stored
 _TALLIES = 4  # equal neighbours would otherwise wait for each other's increments
 
 
 def distribute(context: Context, digits: Region, loads: list[Region], moved: list[Region]) -> None:
     """Move each row of the loads into the stable order of its digits."""
-    rows, length = digits.shape
-    wanted = min(cdiv(2 * context.target.compute_units, rows), _MOST_BLOCKS, length // _LEAST_BLOCK)
+    (rows, length), tuning = digits.shape, context.target.tuning
+    wanted = cdiv(tuning.radix_blocks_per_unit * context.target.compute_units, rows)
+    wanted = min(wanted, tuning.radix_cpu_most_blocks, length // tuning.radix_cpu_least_block)
     blocks = max(wanted, cdiv(length, 2**31))
     counts = context.empty((rows, blocks, _DIGITS), ir.uint32)
     common = [digits, length, cdiv(length, blocks)]

@@ -10,27 +10,26 @@ import functools
 from dpx.compiler import ir
 from dpx.compiler.lowering import Context
 from dpx.compiler.strides import cdiv
+from dpx.compiler.tuning import Tuning
 from dpx.compiler.values import Region
 
 _DIGITS = 256
-_ITEMS = 8  # elements of a tile for each work-item
-_TILE = _DIGITS * _ITEMS
 
 
 def distribute(context: Context, digits: Region, loads: list[Region], moved: list[Region]) -> None:
     """Move each row of the loads into the stable order of its digits."""
     (rows, length), lanes = digits.shape, context.target.sub_group_size
-    wanted = max(cdiv(16 * context.target.compute_units, rows), cdiv(length, 2**30))
-    size = cdiv(length, wanted * _TILE) * _TILE
+    tuning = context.target.tuning
+    wanted = cdiv(tuning.radix_blocks_per_unit * context.target.compute_units, rows)
+    wanted, tile = max(wanted, cdiv(length, 2**30)), _DIGITS * tuning.radix_gpu_items
+    size = cdiv(length, wanted * tile) * tile
     blocks = cdiv(length, size)
     counts = context.empty((rows, _DIGITS, blocks), ir.int64)
     common = [digits, length, size, blocks, counts]
     context.launch(_count_kernel(), common, (rows * blocks,))
     if blocks > 1:
         context.launch(_sum_kernel(lanes), [counts, blocks], (rows * lanes,))
-    # OpenCL compilers choose well by themselves, and are very slow when told to unroll this.
-    unroll = context.target.dialect == "cuda"
-    kernel = _move_kernel(tuple(load.dtype for load in loads), lanes, unroll)
+    kernel = _move_kernel(tuple(load.dtype for load in loads), lanes, tuning)
     context.launch(kernel, [*common, *loads, *moved], (rows * blocks,))
 
 
@@ -119,34 +118,34 @@ def _take_turn(tally: ir.Expr, digit: ir.Expr, lane: ir.Expr, lanes: int, unroll
 
 
 @functools.cache
-def _move_kernel(dtypes: tuple[ir.DType, ...], lanes: int, unroll: bool) -> ir.Kernel:
-    teams = _DIGITS // lanes
+def _move_kernel(dtypes: tuple[ir.DType, ...], lanes: int, tuning: Tuning) -> ir.Kernel:
+    teams, items, unroll = _DIGITS // lanes, tuning.radix_gpu_items, tuning.gpu_unrolls
     with ir.kernel("radix_move", (_DIGITS,), lanes) as kernel:
         block = _Block(writes_counts=False)
         loads = [ir.pointer("x", dtype) for dtype in dtypes]
         moved = [ir.pointer("out", dtype, writable=True) for dtype in dtypes]
         tallies = ir.local_array("tallies", ir.int32, teams * _DIGITS)
         shifts = ir.local_array("shifts", ir.int64, _DIGITS)
-        ordered = ir.local_array("ordered", ir.int32, _TILE)
-        digits, ranks = (ir.private_array(name, ir.int32, _ITEMS) for name in ("digit", "rank"))
+        ordered = ir.local_array("ordered", ir.int32, _DIGITS * items)
+        digits, ranks = (ir.private_array(name, ir.int32, items) for name in ("digit", "rank"))
         item, lane = block.item, ir.let("lane", block.item % lanes)
         tally = ir.let("tally", tallies + item // lanes * _DIGITS)
-        own = ir.let("own", item // lanes * (lanes * _ITEMS) + lane)
+        own = ir.let("own", item // lanes * (lanes * items) + lane)
 
         ir.comment("Where the next element goes whose digit is this item's number.")
         lower = _sum_before(ir.let("count", block.counts[block.blocks - 1]), item, lanes)
         earlier = ir.select(block.number > 0, block.counts[block.number - 1], 0)
         place = ir.var("place", block.row_start + lower + earlier)
-        with ir.for_("tile", 0, block.size, _TILE) as tile:
+        with ir.for_("tile", 0, block.size, _DIGITS * items) as tile:
             left = ir.let("left", block.size - tile)
             with ir.for_("team", 0, teams, unroll=unroll) as team:
                 tallies[team * _DIGITS + item] = 0
             ir.comment("The last tile is padded with the highest digit, which stays at its end.")
-            with ir.for_("k", 0, _ITEMS, unroll=unroll) as k:
+            with ir.for_("k", 0, items, unroll=unroll) as k:
                 i = ir.let("i", own + k * lanes)
                 digits[k] = ir.select(i < left, block.digits[tile + i], _DIGITS - 1)
             ir.barrier()
-            with ir.for_("k", 0, _ITEMS, unroll=unroll) as k:
+            with ir.for_("k", 0, items, unroll=unroll) as k:
                 ranks[k] = _take_turn(tally, ir.let("d", digits[k]), lane, lanes, unroll)
             ir.barrier()
 
@@ -160,11 +159,11 @@ def _move_kernel(dtypes: tuple[ir.DType, ...], lanes: int, unroll: bool) -> ir.K
                 tallies[which * _DIGITS + item] = start
                 start.set(start + found[which])
             ir.barrier()
-            with ir.for_("k", 0, _ITEMS, unroll=unroll) as k:
+            with ir.for_("k", 0, items, unroll=unroll) as k:
                 ordered[tally[digits[k]] + ranks[k]] = (own + k * lanes) * _DIGITS + digits[k]
             ir.barrier()
 
-            with ir.for_("k", 0, _ITEMS, unroll=unroll) as k:
+            with ir.for_("k", 0, items, unroll=unroll) as k:
                 i = ir.let("i", item + k * _DIGITS)
                 with ir.if_(i < left):
                     entry = ir.let("entry", ordered[i])
