@@ -114,7 +114,7 @@ def _launch(kernel: SyclKernel, given: Sequence[Any], global_size: Any, local_si
         if parameter.space == "value":
             args[position] = download(arg) if isinstance(arg, Array) else arg
         elif isinstance(arg, np.ndarray):
-            hosts[position] = _plain(unmasked(arg))
+            hosts[position] = _structs_as_bytes(unmasked(arg))
     queue = next((x.sycl_queue for x in args if isinstance(x, Array | _Memory)), None)
     queue = queue or get_device_cached_queue((kernel.sycl_context, kernel.sycl_device))
 
@@ -132,7 +132,7 @@ def _launch(kernel: SyclKernel, given: Sequence[Any], global_size: Any, local_si
             hosts[position][...] = download(copy).reshape(hosts[position].shape)
 
 
-def _plain(host: NDArray) -> NDArray:
+def _structs_as_bytes(host: NDArray) -> NDArray:
     """An array of structs goes as its bytes."""
     return host.reshape(-1).view(np.uint8) if host.dtype.kind == "V" else host
 

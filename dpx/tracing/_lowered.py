@@ -7,7 +7,7 @@ from dpx.compiler.lowering import lower
 from dpx.compiler.target import Target
 
 
-class Kernel(NamedTuple):
+class LoweredKernel(NamedTuple):
     """One launch. `groups` and `group_size` are (x, y, z), x fastest."""
 
     name: str
@@ -34,7 +34,9 @@ class Lowered:
     def __init__(self, graph: Graph, target: Target) -> None:
         plan = lower(graph, target)
         self.graph = graph
-        self.kernels = [Kernel(k.name, k.source, k.groups, k.group_size) for k in plan.kernels]
+        self.kernels = [
+            LoweredKernel(k.name, k.source, k.groups, k.group_size) for k in plan.kernels
+        ]
         self.temporary_bytes = plan.temporary_bytes
         self.target = target
 
