@@ -87,9 +87,12 @@ class Node:
     scalar  a Host                the same everywhere
     apply   a Formula             the formula of the nodes in `args`, cast to `dtype`
     ======  ====================  =======================================================
+
+    `steps` counts the recipe that ends here, and `operands` those of its steps that apply nothing.
+    Both count a shared step once for each use, so they are bounds that need no walk.
     """
 
-    __slots__ = ("args", "detail", "dtype", "kind", "strides")
+    __slots__ = ("args", "detail", "dtype", "kind", "operands", "steps", "strides")
 
     def __init__(
         self,
@@ -104,6 +107,11 @@ class Node:
         self.args = args
         self.detail = detail
         self.strides = strides
+        self.steps: int = 1
+        self.operands: int = kind != "apply"
+        for arg in args:
+            self.steps += arg.steps
+            self.operands += arg.operands
 
     def with_args(self, args: tuple["Node", ...]) -> "Node":
         """Return the same step on other operands."""

@@ -93,8 +93,9 @@ def einsum(
         _by_labels(cast(x, dtype), labels, extents)
         for x, labels in zip(operands, inputs, strict=True)
     )
-    for done, (b, theirs) in enumerate(others, 2):
-        needed = set(output).union(*inputs[done:])
+    last_use = {k: place for place, labels in enumerate([*inputs, output]) for k in labels}
+    for place, (b, theirs) in enumerate(others, 1):
+        needed = {k for k in (*mine, *theirs) if last_use[k] > place}
         stack = [k for k in mine if k in theirs and k in needed]
         inner = [k for k in mine if k in theirs and k not in needed]
         rows = [k for k in mine if k not in theirs and k in needed]

@@ -24,6 +24,13 @@ MAX_ARGUMENTS = 112
 
 def fits(values: list[Value]) -> bool:
     """Tell whether one kernel may evaluate all the values."""
+    steps = operands = arguments = 0
+    for value in values:
+        steps += value.node.steps
+        operands += value.node.operands
+        arguments += value.node.operands * (1 + len(value.shape))
+    if steps <= MAX_NODES and operands <= MAX_OPERANDS and arguments <= MAX_ARGUMENTS:
+        return True
     return _Demand().adding(walk([value.node for value in values])).fits
 
 
