@@ -11,14 +11,15 @@ import numpy as np
 import dpx
 import dpx.tensor as dpt
 from dpx.cli._check import CASES
+from dpx.compiler.steps import Check
 from dpx.engine import host, replay
 
 
-def ones_for(layout, allocate=host._host_array):
-    """No download happens here. With ones, a count read back still leads to the next kernel."""
-    array = allocate(layout)
-    array[...] = 1
-    return array
+def copy_of_ones(array, address, to_host, copy=host.copy_span):
+    """A download is garbage here. With ones, a count that is read back leads to the next kernel."""
+    copy(array, address, to_host)
+    if to_host:
+        host.host_view(None, address, array._layout, False)[...] = 1
 
 
 def recording(*arguments, build=replay.build_kernel):
@@ -32,7 +33,8 @@ def array_mod(queue):
     return dpt.asnumpy(dpt.asarray(np.arange(10**6), sycl_queue=queue) % 347), None
 
 
-host._host_array, replay.build_kernel = ones_for, recording
+host.copy_span, replay.build_kernel = copy_of_ones, recording
+Check.expand = lambda self, target: []  # nor can a flag of a bad index be believed
 spills, queue = {}, dpx.get_device_cached_queue()
 for name, case in {"array mod": array_mod, **CASES}.items():
     print(name, flush=True)

@@ -120,10 +120,10 @@ def test_a_failure_after_the_front_end_comes_with_the_drivers_log(discrete):
 def test_emulated_fp64_is_compiled(discrete):
     discrete.run(
         """
-        x = dpt.ones(4)
+        x = dpt.ones(256)
         assert x.dtype == np.float64
         np.cumsum(np.sin(x) / x.astype("f2"))
-        np.add.at(x, dpt.zeros(3, dtype="i8"), 1.5)
+        np.add.at(x, dpt.zeros(3, dtype="u1"), 1.5)
         for options in "", "-cl-std=CL3.0":
             build(queue, "kernel void k(global double *x) { x[0] = exp(x[1]); }", options)
         queue.wait()
