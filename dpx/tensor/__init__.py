@@ -9,6 +9,7 @@ import importlib as _importlib
 import typing as _typing
 from typing import TYPE_CHECKING
 
+from dpx.tensor import _einops
 from dpx.tensor._compaction import *
 from dpx.tensor._conversion import *
 from dpx.tensor._creation import *
@@ -37,7 +38,8 @@ if TYPE_CHECKING:
 del TYPE_CHECKING
 
 __array_api_version__ = "2025.12"
-_SUBMODULES = ("special",)
+_SUBMODULES = ("emath", "lib", "special")
+_einops.register()
 
 
 def _public(names: dict[str, _typing.Any]) -> dict[str, _typing.Any]:
@@ -47,6 +49,8 @@ def _public(names: dict[str, _typing.Any]) -> dict[str, _typing.Any]:
 def __getattr__(name: str) -> _typing.Any:
     if name in _SUBMODULES:
         return _importlib.import_module(f"{__name__}.{name}")
+    if name == "testing":  # NumPy's assertions take dpx arrays as they are
+        return _importlib.import_module("numpy.testing")
     names = globals()
     if "__all__" not in names and (name == "__all__" or not name.startswith("_")):
         names.update(_public(vars(_importlib.import_module(f"{__name__}._rest"))))

@@ -150,6 +150,7 @@ def asarray(
     *,
     device: Any = None,
     copy: bool | None = None,
+    like: Any = None,
     usm_type: str | None = None,
     sycl_queue: Any = None,
 ) -> Any:
@@ -162,8 +163,9 @@ def asarray(
         shared if it is as asked for. Host data is copied.
     order : {"K", "C", "F", "A"}
         The order of the axes in memory; "K" keeps that of `obj`.
-    device, usm_type, sycl_queue
-        Where the array lives: by default with `obj`, or in device memory of the default device.
+    device, usm_type, sycl_queue, like
+        Where the array lives: by default with the array `like`, or with `obj`, or in device memory
+        of the default device.
     copy
         True always copies. False never does: it shares a NumPy array's memory where the device
         reaches that, and raises ValueError where it cannot share.
@@ -174,8 +176,8 @@ def asarray(
         obj = from_interface(obj)
     elif not isinstance(obj, ARRAYS) and hasattr(obj, "__cuda_array_interface__"):
         obj = from_cuda_interface(obj)
-    like = first_array(obj) if isinstance(obj, list | tuple) else obj
-    place = placement(device, usm_type, sycl_queue, like if isinstance(like, ARRAYS) else None)
+    held = first_array(obj) if isinstance(obj, list | tuple) else obj
+    place = placement(device, usm_type, sycl_queue, like if isinstance(like, ARRAYS) else held)
     if dtype is not None:
         dtype = place.checked(as_dtype(dtype))
     if isinstance(obj, ARRAYS):
@@ -184,7 +186,7 @@ def asarray(
         raise ValueError(f"copy=False, but a {type(obj).__name__} has to be copied")
     if copy is False and usm_type not in (None, "host"):
         raise ValueError(f"copy=False, but host data has to be copied to {usm_type} memory")
-    if isinstance(like, ARRAYS):
+    if isinstance(held, ARRAYS):
         items = [asarray(item, dtype, sycl_queue=place.queue) for item in obj]
         dtype = place.narrowed(np.result_type(*{item.dtype for item in items}))
         return _from_array(_stacked(items, dtype, _on=place), dtype, order, None, place)
@@ -202,25 +204,37 @@ def asarray(
 
 
 def array(
-    obj: Any, /, dtype: Any = None, *, copy: bool | None = True, ndmin: int = 0, **kwargs: Any
+    obj: Any,
+    /,
+    dtype: Any = None,
+    *,
+    copy: bool | None = True,
+    order: str = "K",
+    subok: bool = False,
+    ndmin: int = 0,
+    ndmax: int = 0,
+    like: Any = None,
+    **kwargs: Any,
 ) -> Any:
-    """Return `asarray(obj)`, copied by default, with at least `ndmin` axes."""
-    x = asarray(obj, dtype, copy=copy, **kwargs)
+    """Return `asarray(obj)`, copied by default, with from `ndmin` to `ndmax` axes."""
+    x = asarray(obj, dtype, order, copy=copy, like=like, **kwargs)
+    if ndmax and max(x.ndim, ndmin) > ndmax:
+        raise ValueError(f"the array would have {max(x.ndim, ndmin)} axes, and ndmax is {ndmax}")
     added = max(ndmin - x.ndim, 0)
     return x._view((1,) * added + x.shape, (0,) * added + x.strides) if added else x
 
 
-def ascontiguousarray(x: Any, /, dtype: Any = None) -> Any:
+def ascontiguousarray(x: Any, /, dtype: Any = None, *, like: Any = None) -> Any:
     """Return an array of at least one axis in C's order."""
-    return array(x, dtype, copy=None, ndmin=1, order="C")
+    return array(x, dtype, copy=None, ndmin=1, order="C", like=like)
 
 
-def asfortranarray(x: Any, /, dtype: Any = None) -> Any:
+def asfortranarray(x: Any, /, dtype: Any = None, *, like: Any = None) -> Any:
     """Return an array of at least one axis in Fortran's order."""
-    return array(x, dtype, copy=None, ndmin=1, order="F")
+    return array(x, dtype, copy=None, ndmin=1, order="F", like=like)
 
 
-def copy(x: Any, /, order: str = "K") -> Any:
+def copy(x: Any, /, order: str = "K", subok: bool = False) -> Any:
     """Return a copy in new memory."""
     if isinstance(x, ARRAYS):
         return converted(x, x.dtype, as_order(order))
@@ -233,8 +247,9 @@ def astype(
     /,
     order: str = "K",
     casting: Any = "unsafe",
-    *,
+    subok: bool = True,
     copy: bool = True,
+    *,
     device: Any = None,
 ) -> Any:
     """Return the elements converted to `dtype`; with `copy=False`, `x` itself if it fits."""
@@ -264,7 +279,9 @@ def from_numpy(
     host: NDArray, /, *, device: Any = None, usm_type: str = "device", sycl_queue: Any = None
 ) -> Any:
     """Return a copy of a NumPy array on a device."""
-    return asarray(np.asarray(host), device=device, usm_type=usm_type, sycl_queue=sycl_queue)
+    return asarray(
+        np.asarray(unmasked(host)), device=device, usm_type=usm_type, sycl_queue=sycl_queue
+    )
 
 
 to_numpy = asnumpy

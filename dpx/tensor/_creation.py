@@ -1,7 +1,8 @@
 """New arrays: uninitialised, constant, ranges and the identity.
 
 Every function takes `device`, `usm_type` and `sycl_queue`, as `asarray` does. Inside a trace it
-records an operation, so a constant or a range that is only read never takes memory.
+records an operation, so a constant or a range that is only read never takes memory. NumPy's `subok`
+changes nothing anywhere, since the array type has no subclasses.
 """
 
 import math
@@ -38,6 +39,7 @@ from dpx.tensor._conversion import (
     static_value,
 )
 from dpx.tensor._device import Placement, placement
+from dpx.tensor._views import moveaxis
 
 __all__ = [
     "arange",
@@ -104,12 +106,13 @@ def empty(
     dtype: Any = None,
     order: str = "C",
     *,
+    like: Any = None,
     device: Any = None,
     usm_type: str | None = None,
     sycl_queue: Any = None,
 ) -> Any:
     """Return an array whose elements are not initialised."""
-    place = placement(device, usm_type, sycl_queue)
+    place = placement(device, usm_type, sycl_queue, like)
     return _allocated(ordered(chosen_dtype(dtype, place), as_ints(shape), order), place)
 
 
@@ -118,12 +121,13 @@ def zeros(
     dtype: Any = None,
     order: str = "C",
     *,
+    like: Any = None,
     device: Any = None,
     usm_type: str | None = None,
     sycl_queue: Any = None,
 ) -> Any:
     """Return an array of zeros."""
-    place = placement(device, usm_type, sycl_queue)
+    place = placement(device, usm_type, sycl_queue, like)
     return _filled(0, ordered(chosen_dtype(dtype, place), as_ints(shape), order), place)
 
 
@@ -132,12 +136,13 @@ def ones(
     dtype: Any = None,
     order: str = "C",
     *,
+    like: Any = None,
     device: Any = None,
     usm_type: str | None = None,
     sycl_queue: Any = None,
 ) -> Any:
     """Return an array of ones."""
-    place = placement(device, usm_type, sycl_queue)
+    place = placement(device, usm_type, sycl_queue, like)
     return _filled(1, ordered(chosen_dtype(dtype, place), as_ints(shape), order), place)
 
 
@@ -147,15 +152,15 @@ def full(
     dtype: Any = None,
     order: str = "C",
     *,
+    like: Any = None,
     device: Any = None,
     usm_type: str | None = None,
     sycl_queue: Any = None,
 ) -> Any:
     """Return an array filled with a number, or with an array that is broadcast to `shape`."""
-    like = fill_value if isinstance(fill_value, ARRAYS) else None
-    place = placement(device, usm_type, sycl_queue, like)
+    place = placement(device, usm_type, sycl_queue, fill_value if like is None else like)
     if dtype is None and isinstance(fill_value, (*ARRAYS, np.ndarray, np.generic, int, list)):
-        known: Any = fill_value if like is not None else np.asarray(fill_value)
+        known: Any = fill_value if isinstance(fill_value, ARRAYS) else np.asarray(fill_value)
         dtype = place.narrowed(ir.int64 if known.dtype == object else known.dtype)
     layout = ordered(chosen_dtype(dtype, place), as_ints(shape), order)
     if dtype is None:  # a Python number, or what stands in for one
@@ -168,8 +173,9 @@ def empty_like(
     /,
     dtype: Any = None,
     order: str = "K",
-    *,
+    subok: bool = True,
     shape: Any = None,
+    *,
     device: Any = None,
     usm_type: str | None = None,
     sycl_queue: Any = None,
@@ -185,8 +191,9 @@ def zeros_like(
     /,
     dtype: Any = None,
     order: str = "K",
-    *,
+    subok: bool = True,
     shape: Any = None,
+    *,
     device: Any = None,
     usm_type: str | None = None,
     sycl_queue: Any = None,
@@ -202,8 +209,9 @@ def ones_like(
     /,
     dtype: Any = None,
     order: str = "K",
-    *,
+    subok: bool = True,
     shape: Any = None,
+    *,
     device: Any = None,
     usm_type: str | None = None,
     sycl_queue: Any = None,
@@ -220,8 +228,9 @@ def full_like(
     fill_value: Any,
     dtype: Any = None,
     order: str = "K",
-    *,
+    subok: bool = True,
     shape: Any = None,
+    *,
     device: Any = None,
     usm_type: str | None = None,
     sycl_queue: Any = None,
@@ -247,20 +256,21 @@ def _number(value: Any) -> Any:
 
 
 def arange(
-    start: Any,
-    /,
+    start: Any = None,
     stop: Any = None,
     step: Any = 1,
     dtype: Any = None,
     *,
+    like: Any = None,
     device: Any = None,
     usm_type: str | None = None,
     sycl_queue: Any = None,
 ) -> Any:
     """Return `start`, `start + step` and so on up to `stop`, which is left out."""
-    place = placement(device, usm_type, sycl_queue)
+    place = placement(device, usm_type, sycl_queue, like)
     if stop is None:
-        start, stop = 0, start
+        start, stop = None, start
+    start = 0 if start is None else start
     start, stop, step = numbers = [_number(x) for x in (start, stop, 1 if step is None else step)]
     if not all(isinstance(x, int | float) for x in numbers):
         raise TypeError(f"arange takes real numbers, not {start!r}, {stop!r} and {step!r}")
@@ -312,22 +322,32 @@ def _linspace(start: Any, stop: Any, intervals: Any, size: int, dtype: DType | N
 def linspace(
     start: Any,
     stop: Any,
-    /,
     num: int = 50,
     endpoint: bool = True,
-    *,
+    retstep: bool = False,
     dtype: Any = None,
+    axis: int = 0,
+    *,
     device: Any = None,
     usm_type: str | None = None,
     sycl_queue: Any = None,
 ) -> Any:
-    """Return `num` evenly spaced numbers; with `endpoint`, the last is `stop`."""
+    """Return `num` evenly spaced numbers; with `endpoint`, the last is `stop`.
+
+    They lie along `axis` if the ends are arrays. `retstep` adds the spacing.
+    """
     like = next((x for x in (start, stop) if isinstance(x, ARRAYS)), None)
     place = placement(device, usm_type, sycl_queue, like)
     if (num := operator.index(num)) < 0:
         raise ValueError(f"the number of samples must not be negative, and is {num}")
     dtype = None if dtype is None else chosen_dtype(dtype, place)
-    return _linspace(start, stop, max(num - bool(endpoint), 1), num, dtype, _on=place)
+    intervals = num - bool(endpoint)
+    result = _linspace(start, stop, max(intervals, 1), num, dtype, _on=place)
+    result = moveaxis(result, 0, axis) if axis else result
+    if not retstep:
+        return result
+    start, stop = (x if np.isscalar(x) else as_array(x, result) for x in (start, stop))
+    return result, (stop * 1.0 - start) / intervals if intervals > 0 else math.nan
 
 
 def _is_zero(i: ir.Expr) -> ir.Expr:
@@ -349,18 +369,19 @@ def eye(
     dtype: Any = None,
     order: str = "C",
     *,
+    like: Any = None,
     device: Any = None,
     usm_type: str | None = None,
     sycl_queue: Any = None,
 ) -> Any:
     """Return a matrix with ones on diagonal `k` and zeros elsewhere."""
-    place = placement(device, usm_type, sycl_queue)
+    place = placement(device, usm_type, sycl_queue, like)
     shape = as_ints((n_rows, n_rows if n_cols is None else n_cols))
     layout = ordered(chosen_dtype(dtype, place), shape, order)
     k = min(max(operator.index(k), -shape[0]), shape[1])
     return _eye(shape, layout.strides, k, layout.dtype, _on=place)
 
 
-def identity(n: int, /, dtype: Any = None, **kwargs: Any) -> Any:
+def identity(n: int, dtype: Any = None, *, like: Any = None, **kwargs: Any) -> Any:
     """Return `eye(n)`."""
-    return eye(n, dtype=dtype, **kwargs)
+    return eye(n, dtype=dtype, like=like, **kwargs)

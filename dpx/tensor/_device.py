@@ -4,7 +4,8 @@ from typing import Any, NamedTuple
 
 from dpx.compiler.ir import DType
 from dpx.compiler.ops.row import without_fp64
-from dpx.engine.trace import state
+from dpx.engine.array import Array
+from dpx.engine.trace import Tracer, state
 from dpx.program.targets import target_for
 from dpx.runtime import (
     SyclContext,
@@ -103,6 +104,7 @@ class Placement(NamedTuple):
 
 def placement(device: Any, usm_type: str | None, sycl_queue: Any, like: Any = None) -> Placement:
     """Read a creation function's arguments; what they leave open is taken from the array `like`."""
+    like = like if isinstance(like, (Array, Tracer)) else None
     trace = state.trace
     if sycl_queue is not None:
         if (queue := as_queue(sycl_queue)) is None:

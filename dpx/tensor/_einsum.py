@@ -1,25 +1,35 @@
 """Einstein's summation, as a chain of matrix products."""
 
 import math
+import operator
 import re
+import string
+import sys
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from dpx.engine.dispatch import traced
 from dpx.engine.dtypes import as_dtype
-from dpx.engine.primitives import cast, copied, deliver
+from dpx.engine.primitives import cast, copied, deliver, layout_like
 from dpx.engine.trace import Tracer
 from dpx.tensor import _reductions
+from dpx.tensor._conversion import as_order
 from dpx.tensor._dtypes import result_type
 from dpx.tensor._elementwise import multiply
 from dpx.tensor._linalg import matmul
 from dpx.tensor._views import permute_dims, reshape
 
-__all__ = ["einsum"]
+__all__ = ["einsum", "einsum_path"]
 
 # A letter for each axis. Those that "..." stands for are numbered from the right: -2, -1.
 _Labels: TypeAlias = list[str | int]
+_Term: TypeAlias = tuple[Tracer, _Labels]
+_LETTERS = string.ascii_uppercase + string.ascii_lowercase
+_EXHAUSTIVE = 5  # operands whose every order is tried: 180 orders, and 2,700 for one more
+_SEARCHED = 64  # operands beyond which even the greedy search is made only when asked for
 
 
 def _labels(term: str, broadcast: int) -> _Labels:
@@ -27,10 +37,8 @@ def _labels(term: str, broadcast: int) -> _Labels:
     return [*before, *range(-broadcast if dots else 0, 0), *after]
 
 
-def _parsed(subscripts: Any, operands: Sequence[Tracer]) -> tuple[list[_Labels], _Labels]:
+def _parsed(subscripts: str, operands: Sequence[Tracer]) -> tuple[list[_Labels], _Labels]:
     """Return the labels of each operand, and of the result."""
-    if not isinstance(subscripts, str):
-        raise TypeError("einsum takes its subscripts first, as a string such as 'ij,jk->ik'")
     left, arrow, right = subscripts.replace(" ", "").partition("->")
     terms = left.split(",")
     if not all(re.fullmatch(r"[A-Za-z]*(\.\.\.)?[A-Za-z]*", term) for term in [*terms, right]):
@@ -71,37 +79,99 @@ def _arranged(x: Tracer, labels: _Labels, *groups: _Labels) -> Any:
     return reshape(_reductions.sum(x, tuple(range(len(rest))), x.dtype) if rest else x, shape)
 
 
-@traced("*")
-def einsum(
-    subscripts: str,
-    /,
-    *operands: Tracer,
-    out: Tracer | None = None,
-    dtype: Any = None,
-    optimize: Any = False,
-) -> Tracer:
-    """Return the sum of products that subscripts such as "ij,jk->ik" describe.
-
-    The operands are multiplied from left to right, whatever `optimize` says.
-    """
-    inputs, output = _parsed(subscripts, operands)
-    dtype = result_type(*(x.dtype for x in operands)) if dtype is None else as_dtype(dtype)
-    extents: dict[Any, int] = {}
-    for x, labels in zip(operands, inputs, strict=True):
-        extents |= {k: n for k, n in zip(labels, x.shape, strict=True) if extents.get(k, 1) == 1}
-    (a, mine), *others = (
-        _by_labels(cast(x, dtype), labels, extents)
-        for x, labels in zip(operands, inputs, strict=True)
-    )
-    last_use = {k: place for place, labels in enumerate([*inputs, output]) for k in labels}
+def _contracted(terms: list[_Term], needed: set[Any], extents: dict[Any, int]) -> _Term:
+    """Return the product of some terms, from left to right, summed over what is not `needed`."""
+    (a, mine), *others = terms
+    last_use = {k: place for place, (_, labels) in enumerate(terms) for k in labels}
     for place, (b, theirs) in enumerate(others, 1):
-        needed = {k for k in (*mine, *theirs) if last_use[k] > place}
-        stack = [k for k in mine if k in theirs and k in needed]
-        inner = [k for k in mine if k in theirs and k not in needed]
-        rows = [k for k in mine if k not in theirs and k in needed]
-        columns = [k for k in theirs if k not in mine and k in needed]
+        kept = {k for k in (*mine, *theirs) if k in needed or last_use[k] > place}
+        stack = [k for k in mine if k in theirs and k in kept]
+        inner = [k for k in mine if k in theirs and k not in kept]
+        rows = [k for k in mine if k not in theirs and k in kept]
+        columns = [k for k in theirs if k not in mine and k in kept]
         a, b = _arranged(a, mine, stack, rows, inner), _arranged(b, theirs, stack, inner, columns)
         mine = stack + rows + columns
         a = reshape(matmul(a, b) if inner else multiply(a, b), [extents[k] for k in mine])
-    result = _arranged(a, mine, *([label] for label in output))
-    return deliver(result if result.ndim else copied(result, result._layout), out)
+    return a, mine
+
+
+def _blank(x: Any) -> Any:
+    """Return a host array of the shape of `x` that takes no memory."""
+    return np.broadcast_to(0, np.shape(x))
+
+
+def _path(terms: list[_Term], output: _Labels, optimize: Any) -> list[Any]:
+    """Return which terms to multiply at each step. Each product goes to the end of the list."""
+    if len(terms) < 3 or (len(terms) > _SEARCHED and not optimize):
+        return [range(len(terms))]
+    if isinstance(optimize, bool) or optimize is None:
+        optimize = "optimal" if len(terms) <= _EXHAUSTIVE else "greedy"
+    if isinstance(optimize, str):  # NumPy's own limit on size would leave the hard cases unordered
+        optimize = (optimize, sys.maxsize)
+    numbers = {k: n for n, k in enumerate(dict.fromkeys(k for _, labels in terms for k in labels))}
+    listed = [item for x, labels in terms for item in (_blank(x), [numbers[k] for k in labels])]
+    return np.einsum_path(*listed, [numbers[k] for k in output], optimize=optimize)[0][1:]
+
+
+@traced(sequences=["operands"])
+def _einsum(subscripts: str, operands: list[Tracer], out: Tracer | None, **options: Any) -> Tracer:
+    inputs, output = _parsed(subscripts, operands)
+    dtype, casting, order = options["dtype"], options["casting"], as_order(options["order"])
+    dtype = result_type(*(x.dtype for x in operands)) if dtype is None else as_dtype(dtype)
+    extents: dict[Any, int] = {}
+    for x, labels in zip(operands, inputs, strict=True):
+        if not np.can_cast(x.dtype, dtype, casting):
+            raise TypeError(f"cannot cast {x.dtype} to {dtype} by the rule {casting!r}")
+        extents |= {k: n for k, n in zip(labels, x.shape, strict=True) if extents.get(k, 1) == 1}
+    pairs = zip(operands, inputs, strict=True)
+    terms = [_by_labels(cast(x, dtype), labels, extents) for x, labels in pairs]
+    for step in _path(terms, output, options["optimize"]):
+        others = [term for k, term in enumerate(terms) if k not in step]
+        needed = set(output).union(*(labels for _, labels in others))
+        terms = [*others, _contracted([terms[k] for k in step], needed, extents)]
+    result = _arranged(*terms[0], *([label] for label in output))
+    if not result.ndim or (out is None and order in "CF"):
+        result = copied(result, layout_like(dtype, [result], order))
+    return deliver(result, out, "unsafe" if casting == "unsafe" else "same_kind")
+
+
+def _as_text(arguments: tuple[Any, ...]) -> tuple[str, list[Any]]:
+    """Return the subscripts and operands, also where each operand is followed by its labels."""
+    if not arguments:
+        raise ValueError("einsum needs subscripts and at least one operand")
+    if isinstance(arguments[0], str):
+        return arguments[0], list(arguments[1:])
+
+    def term(labels: Any) -> str:
+        if not all(k is ... or 0 <= operator.index(k) < len(_LETTERS) for k in labels):
+            raise ValueError(f"a label must be from 0 to {len(_LETTERS) - 1}, unlike {labels}")
+        return "".join("..." if k is ... else _LETTERS[k] for k in labels)
+
+    if len(arguments) < 2 or not isinstance(arguments[1], list | tuple | range):
+        raise TypeError("einsum takes its subscripts first, or a list of labels after each operand")
+    result = "->" + term(arguments[-1]) if len(arguments) % 2 else ""
+    return ",".join(map(term, arguments[1::2])) + result, list(arguments[:-1:2])
+
+
+def einsum(
+    *operands: Any,
+    out: Any = None,
+    optimize: Any = False,
+    dtype: Any = None,
+    order: str = "K",
+    casting: str = "same_kind",
+) -> Any:
+    """Return the sum of products that subscripts such as "ij,jk->ik", given first, describe.
+
+    The operands are multiplied in pairs, in an order that keeps the work small. `optimize` may
+    give that order, as `einsum_path` returns it, or name the search: "greedy" or "optimal".
+    """
+    options = {"optimize": optimize, "dtype": dtype, "order": order, "casting": casting}
+    return _einsum(*_as_text(operands), out, **options)
+
+
+def einsum_path(*operands: Any, optimize: Any = "greedy", einsum_call: bool = False) -> Any:
+    """Return NumPy's order of contraction for the operands' shapes, and its report."""
+    subscripts, arrays = _as_text(operands)
+    options: Any = {"optimize": optimize, "einsum_call": einsum_call}
+    return np.einsum_path(subscripts, *map(_blank, arrays), **options)

@@ -13,7 +13,7 @@ from dpx.compiler.ops import TABLE
 from dpx.engine.dispatch import traced
 from dpx.engine.primitives import cast, copied, default_dtype, deliver, layout_like, mapped
 from dpx.engine.trace import Tracer
-from dpx.tensor._ufunc import Operand, evaluate, function_of
+from dpx.tensor._ufunc import Operand, evaluate, function_of, with_two_results
 
 # fmt: off
 __all__ = [
@@ -29,8 +29,8 @@ __all__ = [
     "logaddexp2", "logical_and", "logical_not", "logical_or", "logical_xor", "maximum", "minimum",
     "mod", "modf", "multiply", "nan_to_num", "negative", "nextafter", "not_equal", "positive",
     "pow", "power", "rad2deg", "radians", "real", "reciprocal", "remainder", "right_shift", "rint",
-    "round", "sign", "signbit", "sin", "sinc", "sinh", "sqrt", "square", "subtract", "tan", "tanh",
-    "true_divide", "trunc", "where",
+    "round", "sign", "signbit", "sin", "sinc", "sinh", "spacing", "sqrt", "square", "subtract",
+    "tan", "tanh", "true_divide", "trunc",
 ]
 # fmt: on
 
@@ -112,6 +112,7 @@ signbit = function_of(TABLE["signbit"])
 sin = function_of(TABLE["sin"])
 sinc = function_of(TABLE["sinc"])
 sinh = function_of(TABLE["sinh"])
+spacing = function_of(TABLE["spacing"])
 sqrt = function_of(TABLE["sqrt"])
 square = function_of(TABLE["square"])
 subtract = function_of(TABLE["subtract"])
@@ -140,22 +141,32 @@ def where(
     return _op("where", condition, x1, x2, out=out, order=order)
 
 
-@traced("x", weak=("min", "max"))
+@traced("x", "where", weak=("min", "max", "a_min", "a_max"))
 def clip(
     x: Tracer,
     /,
     min: Operand | None = None,
     max: Operand | None = None,
     out: Tracer | None = None,
+    *,
+    a_min: Operand | None = None,
+    a_max: Operand | None = None,
+    **kwargs: Any,
 ) -> Tracer:
-    """Return `x` limited to the range from `min` to `max`; None is no limit, and NaN spreads."""
+    """Return `x` limited to the range from `min` to `max`; None is no limit, and NaN spreads.
+
+    `a_min` and `a_max` are NumPy's names for the limits. Other keywords are those of `minimum`.
+    """
+    if (min is not None and a_min is not None) or (max is not None and a_max is not None):
+        raise ValueError("a limit is given twice, as min or max and as a_min or a_max")
+    min, max = min if a_min is None else a_min, max if a_max is None else a_max
     result = _copy(x)
     for name, bound in (("maximum", min), ("minimum", max)):
         if isinstance(bound, Host) and bound.type is int and result.dtype.kind in "iu":
             bound = _within(bound, result.dtype, name)
         if bound is not None:
             result = _op(name, result, bound)
-    return deliver(result, out)
+    return minimum(result, result, out, **kwargs) if kwargs else deliver(result, out)
 
 
 def _within(bound: Host, dtype: ir.DType, name: str) -> Host:
@@ -185,26 +196,29 @@ def round(x: Tracer, /, decimals: int = 0, out: Tracer | None = None) -> Tracer:
     return deliver(result, out)
 
 
-@traced(weak=("x1", "x2"))
-def divmod(x1: Operand, x2: Operand, /) -> tuple[Tracer, Tracer]:
+def _divmod(x1: Operand, x2: Operand, **options: Any) -> tuple[Tracer, Tracer]:
     """Return `x1 // x2` and `x1 % x2`."""
-    return _op("floor_divide", x1, x2), _op("remainder", x1, x2)
+    return _op("floor_divide", x1, x2, **options), _op("remainder", x1, x2, **options)
 
 
-@traced("x")
-def modf(x: Tracer, /) -> tuple[Tracer, Tracer]:
+def _modf(x: Operand, **options: Any) -> tuple[Tracer, Tracer]:
     """Return the fractional and the integral part, both with the sign of `x`."""
-    x = _op("copysign", x, x)  # in floating point
+    x = _op("copysign", x, x, **options)  # in floating point
     whole = _op("trunc", x)
     fraction = _op("where", _op("isinf", x), 0, _op("subtract", x, whole))
     return _op("copysign", fraction, x), whole
 
 
-@traced("x")
-def frexp(x: Tracer, /) -> tuple[Tracer, Tracer]:
+def _frexp(x: Operand, **options: Any) -> tuple[Tracer, Tracer]:
     """Return a mantissa from 0.5 to 1 in magnitude, and the power of 2 that scales it to `x`."""
+    x = _op("copysign", x, x, **options)
     exponent = _op("exponent", x)
     return _op("ldexp", x, _op("negative", exponent)), exponent
+
+
+divmod = with_two_results(_divmod, 2)
+modf = with_two_results(_modf, 1)
+frexp = with_two_results(_frexp, 1)
 
 
 @traced(weak=("a", "b", "rtol", "atol"))

@@ -8,6 +8,7 @@ from dpx.compiler import ir
 from dpx.compiler.graph import Host
 from dpx.compiler.strides import Shape
 from dpx.engine.dispatch import traced
+from dpx.engine.host import unmasked
 from dpx.engine.primitives import assign, cast, mapped
 from dpx.engine.trace import Tracer, state
 from dpx.tensor._compaction import compacted, nonzero
@@ -171,7 +172,7 @@ def as_value(value: Any, x: Any) -> Any:
     if isinstance(value, list | tuple) and first_array(value) is not None:
         return asarray(value, x.dtype, sycl_queue=x.sycl_queue)
     if isinstance(value, list | tuple | range | np.ndarray):
-        return np.asarray(value, x.dtype)
+        return np.asarray(unmasked(value), x.dtype)
     if value is None:
         raise TypeError("None cannot be stored in an array")
     return value

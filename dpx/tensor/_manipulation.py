@@ -1,4 +1,4 @@
-"""Functions that copy elements into new places: rolling, tiling and padding."""
+"""Functions that copy elements into new places: rolling, tiling, grids and triangles."""
 
 import math
 import operator
@@ -24,17 +24,17 @@ from dpx.engine.primitives import (
 )
 from dpx.engine.trace import Tracer
 from dpx.tensor._axes import as_ints, normalize_axis, replaced
-from dpx.tensor._conversion import ARRAYS, as_array, static_value
+from dpx.tensor._conversion import ARRAYS, as_array
+from dpx.tensor._operands import as_arrays
 from dpx.tensor._views import (
     basic_index,
+    broadcast_arrays,
     diagonal,
-    flip,
-    moveaxis,
     reshape,
     section,
 )
 
-__all__ = ["copyto", "diag", "meshgrid", "pad", "roll", "tile", "tril", "triu"]
+__all__ = ["copyto", "diag", "meshgrid", "roll", "tile", "tril", "triu"]
 
 
 def _selection(condition: ir.Expr, a: ir.Expr, b: ir.Expr) -> ir.Expr:
@@ -129,14 +129,18 @@ def _meshgrid(arrays: Sequence[Tracer], places: Shape, sparse: bool) -> tuple[Tr
     return tuple(results)
 
 
-def meshgrid(*arrays: Any, indexing: str = "xy", sparse: bool = False) -> Any:
+def meshgrid(*arrays: Any, copy: bool = True, sparse: bool = False, indexing: str = "xy") -> Any:
     """Return the coordinates of a grid; "xy" puts the first along axis 1, and "ij" along 0."""
     if indexing not in ("xy", "ij"):
         raise ValueError(f"indexing must be 'xy' or 'ij', not {indexing!r}")
     places = tuple(range(len(arrays)))
     if indexing == "xy" and len(arrays) > 1:
         places = (1, 0, *places[2:])
-    return _meshgrid(arrays, places, sparse) if arrays else ()
+    if copy and arrays:
+        return _meshgrid(arrays, places, sparse)
+    ones, pairs = (1,) * len(arrays), zip(as_arrays(*arrays), places, strict=True)
+    lines = tuple(reshape(x, replaced(ones, place, x.size)) for x, place in pairs)
+    return lines if sparse else broadcast_arrays(*lines)
 
 
 def _kept(distance: ir.Expr, x: ir.Expr) -> ir.Expr:
@@ -177,65 +181,3 @@ def diag(x: Any, /, k: int = 0) -> Any:
     if x.ndim not in (1, 2):
         raise ValueError(f"diag takes a vector or a matrix, not an array with {x.ndim} axes")
     return diagonal(x, k) if x.ndim == 2 else _diagonal_matrix(x, operator.index(k))
-
-
-def _extend(line: Tracer, start: int, stop: int, mode: str) -> None:
-    """Fill axis 0 from `stop` on, from the elements between `start` and `stop`."""
-    end, size = line.shape[0], stop - start
-    if mode == "edge" or size == 1:
-        assign(section(line, 0, stop, end), section(line, 0, stop - 1, stop))
-        return
-    if mode != "wrap":
-        mirror = basic_index(
-            flip(section(line, 0, start, stop), 0), slice(int(mode == "reflect"), None)
-        )
-        count = min(mirror.shape[0], end - stop)
-        assign(section(line, 0, stop, stop + count), section(mirror, 0, 0, count))
-        start, stop = start + (mode == "reflect"), stop + count
-    while stop < end:  # what lies between start and stop is whole periods
-        count = min(stop - start, end - stop)
-        assign(section(line, 0, stop, stop + count), section(line, 0, start, start + count))
-        stop += count
-
-
-@traced("x", sequences=["values"])
-def _pad(x: Tracer, widths: list[list[int]], mode: str, values: list[Tracer]) -> Tracer:
-    shape = tuple(n + sum(width) for n, width in zip(x.shape, widths, strict=True))
-    result = uninitialised(Layout(x.dtype, shape))
-    inside = tuple(slice(w[0], w[0] + n) for n, w in zip(x.shape, widths, strict=True))
-    assign(basic_index(result, inside), x)
-    for axis, (extent, (before, after)) in enumerate(zip(x.shape, widths, strict=True)):
-        line = moveaxis(basic_index(result, (..., *inside[axis + 1 :])), axis, 0)
-        if mode == "constant":
-            assign(section(line, 0, 0, before), values[2 * axis])
-            assign(section(line, 0, before + extent, shape[axis]), values[2 * axis + 1])
-        elif extent:
-            _extend(line, before, before + extent, mode)
-            _extend(flip(line, 0), after, after + extent, mode)
-        elif before or after:
-            raise ValueError(f"axis {axis} is empty, so only mode 'constant' can pad it")
-    return result
-
-
-def pad(x: Any, /, pad_width: Any, mode: str = "constant", *, constant_values: Any = 0) -> Any:
-    """Return a copy that is extended at both ends of each axis.
-
-    Parameters
-    ----------
-    pad_width, constant_values
-        One number, one (before, after) pair, or a pair for each axis.
-    mode : {"constant", "edge", "reflect", "symmetric", "wrap"}
-    """
-    x, widths = as_array(x), np.asarray(static_value(pad_width))
-    if mode not in ("constant", "edge", "reflect", "symmetric", "wrap"):
-        raise TypeError(f"pad has no mode {mode!r}: use constant, edge, reflect, symmetric or wrap")
-    if widths.dtype.kind not in "iu":
-        raise TypeError(f"pad_width must hold integers, not {pad_width!r}")
-    if (widths < 0).any():
-        raise ValueError(f"pad_width must not be negative, and is {pad_width!r}")
-    if isinstance(constant_values, list | tuple | np.ndarray):
-        constants = np.asarray(static_value(constant_values), x.dtype)
-        values = list(np.broadcast_to(constants, (x.ndim, 2)).flat)
-    else:
-        values = [constant_values] * (2 * x.ndim)
-    return _pad(x, np.broadcast_to(widths, (x.ndim, 2)).tolist(), mode, values)

@@ -1,8 +1,10 @@
 """The attributes and methods that arrays and tracers share."""
 
 import operator
+import pickle
 from collections.abc import Callable, Iterator
-from types import ModuleType
+from contextlib import nullcontext
+from types import GenericAlias, ModuleType
 from typing import Any
 
 from dpx.tensor import (
@@ -22,6 +24,7 @@ from dpx.tensor import (
 )
 from dpx.tensor._device import Device
 from dpx.tensor._flags import Flags
+from dpx.tensor._flat import flatiter
 from dpx.tensor._inspection import namespace
 from dpx.tensor._numpy import array_function, array_ufunc
 from dpx.tensor._operators import ArrayOperators
@@ -34,6 +37,7 @@ def _method(function: Callable[..., Any]) -> Callable[..., Any]:
         return function(self, *args, **kwargs)
 
     method.__name__, method.__doc__ = function.__name__, function.__doc__
+    vars(method)["__wrapped__"] = function  # for its signature
     return method
 
 
@@ -84,12 +88,22 @@ class ArrayMethods(ArrayOperators):
             raise TypeError(f"a {self.dtype} array has no imaginary part to set")
         self.imag[...] = value
 
+    @property
+    def flat(self) -> flatiter:
+        """The elements in C's order, to iterate over or to index as one axis."""
+        return flatiter(self)
+
+    @flat.setter
+    def flat(self, value: Any) -> None:
+        self.flat[:] = value
+
     flags = property(Flags, doc="Whether the array is contiguous and writable.")
     sycl_device = property(operator.attrgetter("sycl_queue.sycl_device"), doc="The SYCL device.")
     sycl_context = property(operator.attrgetter("sycl_queue.sycl_context"), doc="Its context.")
     T = property(_views.permute_dims, doc="A view with the axes reversed.")
     mT = property(_views.matrix_transpose)
 
+    __class_getitem__: Any = classmethod(GenericAlias)
     __array_ufunc__ = array_ufunc
     __array_function__ = array_function
 
@@ -145,6 +159,11 @@ class ArrayMethods(ArrayOperators):
             )
         return int(self._element("an index"))
 
+    def __round__(self: Any, ndigits: int | None = None) -> Any:
+        if self.ndim:
+            raise TypeError(f"round() takes a 0-d array, not shape {self.shape}; use x.round()")
+        return round(self.item()) if ndigits is None else self.round(ndigits)
+
     def item(self: Any, *position: Any) -> Any:
         """Return one element as a Python number: the only one, or that at a flat or full index."""
         if len(position) == 1 and not isinstance(position[0], tuple):
@@ -161,6 +180,26 @@ class ArrayMethods(ArrayOperators):
     def tobytes(self, order: Any = "C") -> bytes:
         """Return the elements as bytes."""
         return _conversion.asnumpy(self).tobytes(order)
+
+    def tofile(self, fid: Any, /, sep: str = "", format: str = "%s") -> None:
+        """Write the elements to a file in C's order: as bytes, or with `sep` as text."""
+        _conversion.asnumpy(self).tofile(fid, sep, format)
+
+    def dumps(self) -> bytes:
+        """Return the array's pickle."""
+        return pickle.dumps(self)
+
+    def dump(self, file: Any) -> None:
+        """Write the array's pickle to a path, or an open file."""
+        with nullcontext(file) if hasattr(file, "write") else open(file, "wb") as opened:
+            pickle.dump(self, opened)
+
+    def setflags(self: Any, write: Any = None, align: Any = None, uic: Any = None) -> None:
+        """Set whether the array is writable. It is always aligned, and never written back."""
+        if uic or (align is not None and not align):
+            raise ValueError("only the flag write can be changed")
+        if write is not None:
+            self.flags.writable = write
 
     def to_device(self: Any, device: Any, /, *, stream: Any = None) -> Any:
         """Return the array on a device or queue: a view if that reaches the memory, or a copy.
@@ -193,17 +232,60 @@ class ArrayMethods(ArrayOperators):
         """Return a copy with one axis."""
         return _views.ravel(_conversion.copy(self, order), order)
 
-    def view(self: Any, dtype: Any = None) -> Any:
+    def view(self: Any, dtype: Any = None, type: Any = None) -> Any:
         """Return a view of the same bytes, as another dtype if one is given."""
+        if type is not None and not isinstance(self, type):
+            raise TypeError(f"a dpx array cannot be viewed as a {type.__name__}")
         return _views.reinterpreted(self, self.dtype if dtype is None else dtype)
+
+    def getfield(self: Any, dtype: Any, offset: int = 0) -> Any:
+        """Return a view of the bytes from `offset` in each element, as a dtype that fits there."""
+        size = _views.as_stored_dtype(dtype).itemsize
+        if not 0 <= offset <= self.itemsize - size or offset % size:
+            raise ValueError(f"{self.dtype} has no aligned field of {size} bytes at {offset}")
+        return self[..., None].view(dtype)[..., offset // size]
+
+    def setfield(self, val: Any, /, dtype: Any, offset: int = 0) -> None:
+        """Store to the view that `getfield` returns."""
+        self.getfield(dtype, offset)[...] = val
+
+    def byteswap(self: Any, inplace: bool = False) -> Any:
+        """Return the elements with the bytes of each real number reversed."""
+        result = self if inplace else _conversion.copy(self)
+        numbers = result[..., None].view(self.real.dtype)[..., None].view("uint8")
+        numbers[...] = numbers[..., ::-1]
+        return result
 
     def fill(self, value: Any) -> None:
         """Set every element to a number."""
         self[...] = value
 
-    def sort(self, axis: int = -1, kind: str | None = None, *, stable: bool | None = True) -> None:
+    def sort(
+        self,
+        axis: int = -1,
+        kind: str | None = None,
+        order: None = None,
+        *,
+        stable: bool | None = True,
+    ) -> None:
         """Sort along an axis, in place."""
-        self[...] = _sorting.sort(self, operator.index(axis), kind, stable=stable)
+        self[...] = _sorting.sort(self, operator.index(axis), kind, order, stable=stable)
+
+    def partition(
+        self, kth: Any, axis: int = -1, kind: str = "introselect", order: None = None
+    ) -> None:
+        """Put the `kth` element along an axis in its sorted place, in place."""
+        self[...] = namespace(None).partition(self, kth, operator.index(axis), kind, order)
+
+    def argpartition(
+        self, kth: Any, axis: int | None = -1, kind: str = "introselect", order: None = None
+    ) -> Any:
+        """Return the indices that would `partition` the array."""
+        return namespace(None).argpartition(self, kth, axis, kind, order)
+
+    def choose(self, choices: Any, out: Any = None, mode: str = "raise") -> Any:
+        """Return for each element that of the array in `choices` which it numbers."""
+        return namespace(None).choose(self, choices, out, mode)
 
     def compress(self, condition: Any, axis: int | None = None, out: Any = None) -> Any:
         """Return the slices along an axis where a 1-d `condition` is true."""

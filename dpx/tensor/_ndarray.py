@@ -16,6 +16,7 @@ from dpx.tensor._exchange import dlpack_device, to_dlpack, to_host, usm_interfac
 from dpx.tensor._methods import ArrayMethods
 from dpx.tensor._pickle import reduce_array
 from dpx.tensor._printing import array_repr, array_str
+from dpx.tensor._views import as_stored_dtype
 
 __all__ = ["usm_ndarray"]
 
@@ -64,6 +65,7 @@ class usm_ndarray(ArrayMethods, Array):
         if isinstance(buffer, str):
             memory, place = None, placement(queue, buffer, None)
         else:
+            dtype = None if dtype is None else as_stored_dtype(dtype)
             memory = buffer.usm_data if isinstance(buffer, Array) else as_usm_memory(buffer)
             place = placement(queue or memory.sycl_queue, None, None)
         layout = ordered(chosen_dtype(dtype, place), as_ints(shape), order)

@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-import math
+import operator
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -11,13 +11,11 @@ import numpy as np
 
 from dpx.engine.trace import SCALAR_TYPES, state
 from dpx.tensor._conversion import ARRAYS, as_array, asarray, asnumpy, first_array
-from dpx.tensor._exchange import addresses
 from dpx.tensor._inspection import namespace
 from dpx.tensor._manipulation import copyto
-from dpx.tensor._reductions import reduce
-from dpx.tensor._scans import accumulate
-from dpx.tensor._selection import at
+from dpx.tensor._operands import fetched
 from dpx.tensor._statistics import norm, vector_norm
+from dpx.tensor._ufunc import ufunc_methods
 from dpx.tensor._views import unstack
 
 _Function = Callable[..., Any]
@@ -25,40 +23,23 @@ _Parameter = inspect.Parameter
 _POSITIONAL = (_Parameter.POSITIONAL_ONLY, _Parameter.POSITIONAL_OR_KEYWORD)
 
 # NumPy's names of parameters, and the standard's for the same thing.
-_RENAMED = {"M": "n_cols", "a_min": "min", "a_max": "max", "newshape": "shape"}
-
-
-def _size(a: Any, axis: Any = None) -> int:
-    return int(a.size if axis is None else math.prod(a.shape[k] for k in np.atleast_1d(axis)))
-
-
-def _where(condition: Any, *choices: Any) -> Any:
-    xp = namespace(None)
-    return xp.where(condition, *choices) if choices else xp.nonzero(condition)
+_RENAMED = {"M": "n_cols", "start_or_stop": "start", "newshape": "shape"}
 
 
 # What dpx.tensor has under no name, or with another meaning.
 _SPECIAL: dict[Any, _Function] = {
-    np.shape: lambda a: a.shape,
-    np.ndim: lambda a: a.ndim,
-    np.size: _size,
-    np.iscomplexobj: lambda x: x.dtype.kind == "c",
-    np.isrealobj: lambda x: x.dtype.kind != "c",
     np.real: lambda val: val.real,
     np.imag: lambda val: val.imag,
-    np.where: _where,
-    np.shares_memory: lambda a, b: np.shares_memory(addresses(a), addresses(b)),
-    np.may_share_memory: lambda a, b: np.may_share_memory(addresses(a), addresses(b)),
     np.linalg.norm: norm,
     np.linalg.vector_norm: vector_norm,
 }
 _ALIASES: dict[Any, str] = {
-    np.asanyarray: "asarray",
     np.linalg.matmul: "matmul",
     np.linalg.matrix_transpose: "matrix_transpose",
     np.linalg.tensordot: "tensordot",
     np.linalg.vecdot: "vecdot",
 }
+_SUBMODULES = {"numpy.lib.scimath": "emath", "numpy.lib.stride_tricks": "lib.stride_tricks"}
 # These compute nothing: they put elements in a file.
 _WRITERS = {np.save, np.savez, np.savez_compressed, np.savetxt}
 
@@ -76,7 +57,10 @@ def _counterpart(function: Any, label: str) -> Any:
             return getattr(namespace(None).special, name)
     is_top_level = getattr(np, function.__name__, None) is function
     name = _ALIASES.get(function, function.__name__ if is_top_level else "")
-    if (found := _SPECIAL.get(function) or getattr(namespace(None), name, None)) is None:
+    home = namespace(None)
+    if (path := _SUBMODULES.get(getattr(function, "__module__", ""))) is not None:
+        home, name = operator.attrgetter(path)(home), function.__name__
+    if (found := _SPECIAL.get(function) or getattr(home, name, None)) is None:
         raise _unsupported(label)
     return found
 
@@ -163,37 +147,24 @@ def _call(function: _Function, args: Any, kwargs: dict[str, Any], like: Any) -> 
     return out
 
 
-def _fetched(x: Any) -> Any:
-    return asnumpy(x) if isinstance(x, ARRAYS) else x
-
-
 def array_function(self: Any, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
     """Run a NumPy function on the device."""
     if not all(issubclass(kind, (*ARRAYS, np.ndarray)) for kind in types):
         return NotImplemented
     label = f"{function.__module__}.{function.__name__}"
     if function in _WRITERS or (function is np.copyto and args and isinstance(args[0], np.ndarray)):
-        return function(*map(_fetched, args), **{k: _fetched(v) for k, v in kwargs.items()})
+        return function(*map(fetched, args), **{k: fetched(v) for k, v in kwargs.items()})
     if function in (np.concatenate, np.stack) and args and isinstance(args[0], ARRAYS):
         args = (unstack(args[0]), *args[1:])
     ours = _counterpart(function, label)
     args, kwargs = _translated(function, ours, label, args, kwargs)
     if first_array([*args, *kwargs.values()]) is None and function not in _SPECIAL:  # like=
-        kwargs["sycl_queue"] = self.sycl_queue
+        parameters = _signature(ours).parameters  # type: ignore[union-attr]
+        if "sycl_queue" in parameters or "place" in parameters:
+            kwargs["sycl_queue"] = self.sycl_queue
+        elif "like" in parameters:
+            kwargs["like"] = self
     return _call(ours, args, kwargs, self)
-
-
-def _outer(function: _Function, x1: Any, x2: Any, /, out: Any = None, **kwargs: Any) -> Any:
-    x1, x2 = as_array(x1, x2), as_array(x2, x1)
-    return function(x1[(..., *[None] * x2.ndim)], x2, out=out, **kwargs)
-
-
-_UFUNC_METHODS: dict[str, _Function] = {
-    "at": at,
-    "reduce": reduce,
-    "accumulate": accumulate,
-    "outer": _outer,
-}
 
 
 def _defers(x: Any) -> bool:
@@ -205,22 +176,23 @@ def _defers(x: Any) -> bool:
 
 
 def array_ufunc(self: Any, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
-    """Run a NumPy ufunc, or its `reduce`, `accumulate` or `outer`, on the device."""
+    """Run a NumPy ufunc, or one of its methods, on the device."""
     outs = kwargs.pop("out", ())
     if any(map(_defers, (*inputs, *outs))):
         return NotImplemented
     label = f"the ufunc {ufunc.__name__}" + ("" if method == "__call__" else f".{method}")
     function = _counterpart(ufunc, label)
     if method != "__call__":
-        if method not in _UFUNC_METHODS:
-            raise _unsupported(label)
-        function, inputs = _UFUNC_METHODS[method], (function, *inputs)
-    kwargs.pop("subok", None)
+        function, inputs = getattr(ufunc_methods(), method), (function, *inputs)
     if kwargs and method != "outer":
         parameters = _signature(function).parameters  # type: ignore[union-attr]
         if (name := next((name for name in kwargs if name not in parameters), None)) is not None:
             raise _unsupported(f"the argument {name!r} of {label}")
     if len(outs) > 1:
+        if not any(isinstance(out, np.ndarray) for out in outs):
+            return function(*inputs, out=outs, **kwargs)
+        if "where" in kwargs:
+            raise _unsupported(f"where= with NumPy arrays as out in {label}")
         pairs = zip(function(*inputs, **kwargs), outs, strict=True)
         return tuple(_call(as_array, [result], {"out": out}, self) for result, out in pairs)
     return _call(function, inputs, kwargs | {"out": outs[0] if outs else None}, self)

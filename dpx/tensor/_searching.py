@@ -9,6 +9,7 @@ from dpx.engine.dispatch import traced
 from dpx.engine.primitives import bind, cast, copied, default_dtype, index, mapped, scalar
 from dpx.engine.trace import Tracer, current
 from dpx.tensor._gather import gather
+from dpx.tensor._operands import one_of
 from dpx.tensor._sorting import sorted_rows
 from dpx.tensor._views import reshape
 
@@ -16,18 +17,13 @@ __all__ = ["isin", "searchsorted"]
 
 
 def _in_common_type(a: Tracer | Host, b: Tracer | Host) -> tuple[Tracer, Tracer]:
-    """Promote as arithmetic does, except that a Python int need not fit a narrow dtype."""
-    arrays = [x.dtype for x in (a, b) if isinstance(x, Tracer)]
-
-    def promoting(x: Tracer | Host) -> object:
-        if isinstance(x, Tracer):
-            return x.dtype
-        if arrays and x.type in (int, float, complex):
-            if arrays[0].kind in "fc" or (x.type is int and arrays[0] == ir.uint64):
-                return x.type(0)
-        return default_dtype(x.type)
-
-    dtype = np.result_type(promoting(a), promoting(b))  # type: ignore[arg-type]
+    """Promote with a number as an array of its own, but keep a Python int and uint64 exact."""
+    dtype = np.result_type(
+        *(default_dtype(x.type) if isinstance(x, Host) else x.dtype for x in (a, b))
+    )
+    for x, number in ((a, b), (b, a)):
+        if isinstance(x, Tracer) and x.dtype == ir.uint64 and getattr(number, "type", None) is int:
+            dtype = ir.uint64
     if not current().target.fp64:
         dtype = {ir.float64: ir.float32, ir.complex128: ir.complex64}.get(dtype, dtype)
     return cast(a, dtype), cast(b, dtype)
@@ -68,9 +64,19 @@ def _matches(found: ir.Expr, wanted: ir.Expr, invert: ir.Expr) -> ir.Expr:
 
 @traced(weak=["x1", "x2"])
 def isin(
-    x1: Tracer | Host, x2: Tracer | Host, /, assume_unique: bool = False, invert: bool = False
+    x1: Tracer | Host,
+    x2: Tracer | Host,
+    /,
+    assume_unique: bool = False,
+    invert: bool = False,
+    *,
+    kind: str | None = None,
 ) -> Tracer:
-    """Tell for each element of `x1` whether it equals one of `x2`, or with `invert` none."""
+    """Tell for each element of `x1` whether it equals one of `x2`, or with `invert` none.
+
+    Whatever `kind` says, `x2` is sorted and searched.
+    """
+    one_of("kind", kind, (None, "sort", "table"))
     x, members = _in_common_type(x1, x2)
     if not members.size:
         return copied(scalar(bool(invert)), Layout(ir.bool_, x.shape))

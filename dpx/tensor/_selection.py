@@ -26,13 +26,14 @@ from dpx.engine.primitives import (
     scalar,
 )
 from dpx.engine.trace import Tracer, current
-from dpx.tensor import _reductions
+from dpx.tensor import _elementwise, _reductions
 from dpx.tensor._axes import as_ints, normalize_axis
-from dpx.tensor._compaction import flatnonzero, readable_array
-from dpx.tensor._conversion import ARRAYS, as_array, asnumpy, static_value
+from dpx.tensor._compaction import flatnonzero, nonzero, readable_array
+from dpx.tensor._conversion import as_array, asnumpy, static_value
 from dpx.tensor._gather import gather, scatter
 from dpx.tensor._indexing import as_index, as_value, pending_check, select
 from dpx.tensor._manipulation import repeat_each
+from dpx.tensor._operands import destination
 from dpx.tensor._scans import cumulative_sum
 from dpx.tensor._searching import search
 from dpx.tensor._views import basic_index, broadcast_to, reshape
@@ -47,6 +48,7 @@ __all__ = [
     "take",
     "take_along_axis",
     "unravel_index",
+    "where",
 ]
 
 
@@ -120,15 +122,9 @@ def _put(x: Tracer, indices: Tracer, values: Tracer, mode: str) -> None:
         _scatter_flat(x, indices, checks, values)
 
 
-def _destination(x: Any) -> Any:
-    if not isinstance(x, ARRAYS):
-        raise TypeError(f"the array to change must be a dpx array, not a {type(x).__name__}")
-    return x
-
-
 def put(x: Any, indices: Any, values: Any, /, mode: str = "raise") -> None:
     """Store `values`, repeated if they are too few, at `indices` in the flattened array."""
-    indices = _integers(indices, _destination(x))
+    indices = _integers(indices, destination(x))
     values = as_value([values] if type(values) in (int, float, complex) else values, x)
     _put(x, indices, values, mode)
 
@@ -166,7 +162,19 @@ def _put_along_axis(x: Tracer, indices: Tracer, values: Any, axis: int | None) -
 
 def put_along_axis(x: Any, indices: Any, values: Any, /, axis: int | None = -1) -> None:
     """Store `values` to the elements that `take_along_axis` would return."""
-    _put_along_axis(_destination(x), indices, as_value(values, x), axis)
+    _put_along_axis(destination(x), indices, as_value(values, x), axis)
+
+
+def where(condition: Any, /, *choices: Any, **options: Any) -> Any:
+    """Return the first of two choices where `condition` is true, and the second elsewhere.
+
+    The options are `out` and `order`. Without choices it is `nonzero(condition)`.
+    """
+    if len(choices) == 1:
+        raise ValueError("where takes two choices or none, and got one")
+    if choices or options:
+        return _elementwise.where(condition, *choices, **options)
+    return nonzero(condition)
 
 
 def compress(condition: Any, x: Any, /, axis: int | None = None, out: Any = None) -> Any:
@@ -272,21 +280,21 @@ class _Update:
 
 
 @traced("x", weak=["value"], sequences=["indices"])
-def _at(op: Op, value: Any, x: Tracer, indices: list[Tracer], *where: Any) -> None:
+def _at(op: Op, value: Any, x: Tracer, indices: list[Tracer], *selected: Any) -> None:
     operands = [x] if value is None else [x, value]
     types = [operand_type(y.type) if isinstance(y, Host) else y.dtype for y in operands]
     inputs, _ = resolve(op, types, current().target.fp64)
     value = scalar(False) if value is None else cast(value, inputs[1])
     if op is TABLE["pow"] and value.dtype.kind == "i" and all(y.size for y in (x, *indices)):
         check(_reductions.any(mapped(_is_negative, ir.bool_, value)), ValueError, NEGATIVE_POWER)
-    scatter(x, indices, *where, value, _Update(op, inputs[0]))
+    scatter(x, indices, *selected, value, _Update(op, inputs[0]))
 
 
 def at(function: Any, x: Any, key: Any, value: Any = None, /) -> None:
     """Apply a function to `x[key]` in place, once for each time that an element is selected."""
     if (op := getattr(function, "_op", None)) is None:
         raise TypeError(f"dpx does not support the ufunc {function.__name__}.at")
-    selection = select(_destination(x), key)
+    selection = select(destination(x), key)
     if not selection.arrays:
         selection = select(basic_index(selection.view, None), np.zeros((), ir.int64))
     if isinstance(value, list | tuple | range | np.ndarray):

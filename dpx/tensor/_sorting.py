@@ -26,9 +26,13 @@ def sorted_rows(x: Tracer, descending: bool = False, indices: bool = False) -> l
     return [copied(x, layouts[0]), index(x.shape, (0,) * x.ndim)][: 1 + indices]
 
 
-def _sorted(x: Tracer, axis: int | None, kind: Any, descending: bool, indices: bool) -> Tracer:
+def _sorted(
+    x: Tracer, axis: int | None, kind: Any, order: Any, descending: bool, indices: bool
+) -> Tracer:
     if kind not in _KINDS:
         raise ValueError(f"kind must be one of {', '.join(map(repr, _KINDS))}, not {kind!r}")
+    if order is not None:
+        raise ValueError(f"order names fields to sort by, and {x.dtype} has none; see lexsort")
     if axis is None:
         x, axis = reshape(x, -1), 0
     axis = normalize_axis(axis, x.ndim)
@@ -44,6 +48,7 @@ def sort(
     /,
     axis: int | None = -1,
     kind: str | None = None,
+    order: None = None,
     *,
     descending: bool = False,
     stable: bool | None = True,
@@ -53,7 +58,7 @@ def sort(
     Whatever `kind` and `stable` say, equal elements keep their order. NaN comes last, in
     descending order too. Complex numbers go by their real part, then their imaginary part.
     """
-    return _sorted(x, axis, kind, descending, indices=False)
+    return _sorted(x, axis, kind, order, descending, indices=False)
 
 
 @traced("x")
@@ -62,12 +67,13 @@ def argsort(
     /,
     axis: int | None = -1,
     kind: str | None = None,
+    order: None = None,
     *,
     descending: bool = False,
     stable: bool | None = True,
 ) -> Tracer:
     """Return the indices that put an array in the order that `sort` does."""
-    return _sorted(x if x.ndim else reshape(x, 1), axis, kind, descending, indices=True)
+    return _sorted(x if x.ndim else reshape(x, 1), axis, kind, order, descending, indices=True)
 
 
 def _unless_nan(middle: ir.Expr, last: ir.Expr) -> ir.Expr:
@@ -76,7 +82,12 @@ def _unless_nan(middle: ir.Expr, last: ir.Expr) -> ir.Expr:
 
 @traced("x")
 def median(
-    x: Tracer, /, axis: Any = None, out: Tracer | None = None, *, keepdims: bool = False
+    x: Tracer,
+    /,
+    axis: Any = None,
+    out: Tracer | None = None,
+    overwrite_input: bool = False,
+    keepdims: bool = False,
 ) -> Tracer:
     """Return the median over some axes, by default all; it is NaN where an element is."""
     axes = normalize_axes(axis, x.ndim)

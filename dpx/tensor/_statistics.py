@@ -35,6 +35,13 @@ def _inexact(x: Tracer, dtype: Any = None) -> DType:
     return x.dtype if x.dtype.kind in "fc" else supported_dtype(ir.float64)
 
 
+def _check_inexact(x: Tracer, dtype: Any, out: Tracer | None, skip_nan: bool) -> None:
+    """Refuse a result that could not be NaN, where passing over NaN may leave nothing."""
+    for given in (dtype, None if out is None else out.dtype):
+        if skip_nan and x.dtype.kind in "fc" and _inexact(x, given).kind not in "fc":
+            raise TypeError(f"the result for {x.dtype} must be inexact, not {as_dtype(given)}")
+
+
 def _wide(dtype: DType) -> DType:
     return ir.float32 if dtype == ir.float16 else dtype
 
@@ -82,6 +89,7 @@ def _centre(name: str, skip_nan: bool) -> Callable[..., Any]:
         *,
         where: Tracer | None = None,
     ) -> Tracer:
+        _check_inexact(x, dtype, out, skip_nan)
         axes, dtype = axes_of(x, axis), _inexact(x, dtype)
         result = _mean(x, axes, _wide(dtype), _counted(x, where, skip_nan))
         return deliver_reduced(cast(result, dtype), axes, keepdims, out)
@@ -109,6 +117,7 @@ def _deviation(name: str, root: bool, skip_nan: bool) -> Callable[..., Any]:
     ) -> Tracer:
         if ddof and correction:
             raise ValueError("ddof and correction mean the same; give only one")
+        _check_inexact(x, dtype, out, skip_nan)
         axes, wanted = axes_of(x, axis), _inexact(x, dtype)
         work = _wide(wanted if wanted.kind in "fc" else _inexact(x))
         work = ir.complex_of(work) if x.dtype.kind == "c" else work
@@ -172,7 +181,7 @@ def average(
         result, scale = _mean(x, axes, _wide(dtype), None), scalar(count(x, axes), dtype)
     else:
         if weights.shape != x.shape:
-            weights = _along(weights, x.shape, axis)
+            weights = along(weights, x.shape, axis)
         dtype = supported_dtype(np.promote_types(dtype, weights.dtype))
         weights = cast(weights, _wide(dtype))
         scale = total("add", weights, axes, weights.dtype)
@@ -187,7 +196,7 @@ def average(
     return deliver_reduced(result, axes, keepdims), deliver_reduced(scale, axes, keepdims)
 
 
-def _along(weights: Tracer, shape: Shape, axis: Any) -> Tracer:
+def along(weights: Tracer, shape: Shape, axis: Any) -> Tracer:
     """Return weights for some axes as a view that broadcasts against the whole array."""
     if axis is None:
         raise TypeError(f"weights of shape {weights.shape} for shape {shape} need an axis")

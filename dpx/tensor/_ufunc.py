@@ -1,5 +1,6 @@
 """From a row of the op table to an array function with the arguments of a NumPy ufunc."""
 
+import importlib
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
@@ -9,7 +10,8 @@ from dpx.compiler import ir
 from dpx.compiler.graph import Host
 from dpx.compiler.ops import TABLE, Op, operand_type, resolve
 from dpx.compiler.strides import broadcast_shapes
-from dpx.engine.dispatch import traced
+from dpx.engine.array import Array
+from dpx.engine.dispatch import Traced, traced
 from dpx.engine.dtypes import as_dtype
 from dpx.engine.primitives import assign, bind, cast, deliver, layout_like
 from dpx.engine.trace import Tracer, current
@@ -33,7 +35,50 @@ order
     The layout of a new result: "K" (like the operands), "C", "F" or "A".
 casting
     NumPy's rule for the casts that the operands and `out` may need.
+signature
+    The dtypes of the operands and the result, such as "ff->f".
 """
+
+
+def _method(name: str) -> Function:
+    def method(self: "ufunc", *args: Any, **kwargs: Any) -> Any:
+        return getattr(ufunc_methods(), name)(self, *args, **kwargs)
+
+    method.__doc__ = f"Do what `numpy.ufunc.{name}` does."
+    return method
+
+
+def ufunc_methods() -> Any:
+    """Return the module of a ufunc's methods, which are made of functions that need this one."""
+    return importlib.import_module("dpx.tensor._ufunc_methods")
+
+
+class ufunc(Traced):
+    """An elementwise function of one result, with the methods of NumPy's ufuncs."""
+
+    __module__ = "dpx.tensor"
+    _op: Op
+
+    nin = property(lambda self: self._op.arity, doc="The number of operands.")
+    nout = 1
+    accumulate, at, outer = _method("accumulate"), _method("at"), _method("outer")
+    reduce, reduceat = _method("reduce"), _method("reduceat")
+
+
+def with_signature(
+    operands: Sequence[Operand], signature: Any, dtype: Any, casting: Any
+) -> tuple[list[Any], Any]:
+    """Return the operands and the result's dtype as "ff->f", or a tuple of dtypes, fixes them."""
+    if dtype is not None:
+        raise TypeError("give either signature or dtype, not both")
+    wanted = list(signature.replace("->", "") if isinstance(signature, str) else signature)
+    if len(wanted) <= len(operands):
+        raise ValueError(f"the signature {signature!r} needs a type for each operand and result")
+    for x, to in zip(operands, wanted, strict=False):
+        if to is not None and isinstance(x, Tracer) and not np.can_cast(x.dtype, to, casting):
+            raise TypeError(f"cannot cast {x.dtype} to {as_dtype(to)} with casting={casting!r}")
+    pairs = zip(operands, wanted, strict=False)
+    return [x if to is None else cast(x, as_dtype(to)) for x, to in pairs], wanted[len(operands)]
 
 
 def evaluate(
@@ -44,10 +89,13 @@ def evaluate(
     dtype: Any = None,
     order: str = "K",
     casting: Any = "same_kind",
+    signature: Any = None,
 ) -> Tracer:
     """Record one elementwise operation."""
     if any(x is None for x in operands):
         raise TypeError(f"{op.name} takes arrays and numbers, and got None")
+    if signature is not None:
+        operands, dtype = with_signature(operands, signature, dtype, casting)
     types = [operand_type(x.type) if isinstance(x, Host) else x.dtype for x in operands]
     wanted = None if dtype is None else as_dtype(dtype)
     fp64 = current().target.fp64 or (wanted is not None and wanted.char in "dD")
@@ -88,8 +136,10 @@ def function_of(op: Op) -> Function:
         dtype: Any = None,
         order: str = "K",
         casting: str = "same_kind",
+        subok: bool = True,
+        signature: Any = None,
     ) -> Tracer:
-        return evaluate(op, [x], out, where, dtype, order, casting)
+        return evaluate(op, [x], out, where, dtype, order, casting, signature)
 
     def binary(
         x1: Operand,
@@ -101,8 +151,10 @@ def function_of(op: Op) -> Function:
         dtype: Any = None,
         order: str = "K",
         casting: str = "same_kind",
+        subok: bool = True,
+        signature: Any = None,
     ) -> Tracer:
-        return evaluate(op, [x1, x2], out, where, dtype, order, casting)
+        return evaluate(op, [x1, x2], out, where, dtype, order, casting, signature)
 
     def variadic(
         *operands: Operand,
@@ -111,14 +163,51 @@ def function_of(op: Op) -> Function:
         dtype: Any = None,
         order: str = "K",
         casting: str = "same_kind",
+        subok: bool = True,
+        signature: Any = None,
     ) -> Tracer:
-        return evaluate(op, operands, out, where, dtype, order, casting)
+        return evaluate(op, operands, out, where, dtype, order, casting, signature)
 
     forms: dict[int, tuple[Function, str]] = {1: (unary, "x"), 2: (binary, "x1, x2")}
     function, names = forms.get(op.arity, (variadic, "*operands"))
     function.__name__ = function.__qualname__ = op.name
-    function.__module__ = "dpx.tensor"
-    function.__doc__ = op.doc + _PARAMETERS.format(operands=names)
-    made: Any = traced("where", weak=("x", "x1", "x2", "*"))(function)
+    roles: Any = ("where",), ("x", "x1", "x2", "*"), ()
+    made: Any = ufunc(*(function, *roles))
+    made.__name__ = made.__qualname__ = op.name
+    made.__module__, made.__doc__ = "dpx.tensor", op.doc + _PARAMETERS.format(operands=names)
     made._op = op
     return made
+
+
+def with_two_results(formula: Function, arity: int) -> Function:
+    """Return the function of a ufunc such as `divmod`, whose `out` is a pair of arrays or None."""
+
+    @traced("first", "second", "where", weak=["*"])
+    def run(first: Any, second: Any, *operands: Any, where: Any = True, **options: Any) -> Any:
+        results, casting = formula(*operands, **options), options["casting"]
+        return tuple(
+            x if out is None else evaluate(TABLE["positive"], [x], out, where, casting=casting)
+            for x, out in zip(results, (first, second), strict=True)
+        )
+
+    def function(
+        *operands: Any,
+        out: Any = (None, None),
+        where: Any = True,
+        dtype: Any = None,
+        order: str = "K",
+        casting: str = "same_kind",
+        subok: bool = True,
+        signature: Any = None,
+    ) -> Any:
+        outs = (*operands[arity:], None)[:2] if len(operands) > arity else out
+        if not isinstance(outs, tuple) or len(outs) != 2 or len(operands) > arity + 2:
+            raise TypeError(f"{name} takes {arity} operands, and a tuple of two arrays as out")
+        if not all(x is None or isinstance(x, Array | Tracer) for x in outs):
+            raise TypeError("out must hold dpx arrays")
+        options = {"dtype": dtype, "order": order, "casting": casting, "signature": signature}
+        return run(*outs, *operands[:arity], where=where, **options)
+
+    name = function.__name__ = function.__qualname__ = formula.__name__.lstrip("_")
+    function.__module__, function.__doc__ = "dpx.tensor", formula.__doc__
+    return function

@@ -15,7 +15,7 @@ from dpx.compiler import strides as _strides
 from dpx.compiler.strides import Shape, axis_order, broadcast_strides, merge_axes
 from dpx.engine.dtypes import as_dtype
 from dpx.tensor._axes import as_ints, normalize_axes, normalize_axis, replaced
-from dpx.tensor._conversion import as_array, as_order, converted
+from dpx.tensor._conversion import as_array, as_order, converted, first_array
 
 __all__ = [
     "atleast_1d",
@@ -234,17 +234,31 @@ def broadcast_shapes(*shapes: Any) -> Shape:
     return result
 
 
-def broadcast_to(x: Any, /, shape: Any) -> Any:
+def broadcast_to(x: Any, /, shape: Any, subok: bool = False) -> Any:
     """Return a read-only view that repeats `x` to fill a shape."""
     x, shape = as_array(x), as_ints(shape)
     return x._view(shape, broadcast_strides(x.shape, x.strides, shape), readonly=True)
 
 
-def broadcast_arrays(*arrays: Any) -> tuple[Any, ...]:
-    """Return the arrays with one shape; those that had to be repeated are read-only views."""
-    given = [as_array(x) for x in arrays]
+def _broadcastable(x: Any, like: Any) -> Any:
+    is_on_host = x is None or isinstance(x, str | list | tuple | np.ndarray)
+    if is_on_host and first_array([x]) is None and np.asarray(x).dtype.kind not in "biufc":
+        return np.asarray(x)
+    return as_array(x, like)
+
+
+def broadcast_arrays(*arrays: Any, subok: bool = False) -> tuple[Any, ...]:
+    """Return the arrays with one shape; those that had to be repeated are read-only views.
+
+    What is not made of numbers, such as the labels that go with an array, stays NumPy's.
+    """
+    given = [_broadcastable(x, first_array(arrays)) for x in arrays]
     shape = _strides.broadcast_shapes(*(x.shape for x in given))
-    return tuple(x if x.shape == shape else broadcast_to(x, shape) for x in given)
+
+    def spread(x: Any) -> Any:
+        return np.broadcast_to(x, shape) if isinstance(x, np.ndarray) else broadcast_to(x, shape)
+
+    return tuple(x if x.shape == shape else spread(x) for x in given)
 
 
 def unstack(x: Any, /, *, axis: int = 0) -> tuple[Any, ...]:
@@ -270,9 +284,20 @@ def complex_part(x: Any, part: int) -> Any:
     return x._view(x.shape, strides, 0, ir.real_of(x.dtype))._view(x.shape, strides, part)
 
 
+def as_stored_dtype(described: Any) -> ir.DType:
+    """Return the dtype to read bytes that exist as. Kernels know only the machine's byte order."""
+    dtype = as_dtype(described)
+    if not np.dtype(described).isnative:
+        raise TypeError(
+            f"memory cannot be viewed as {np.dtype(described).str}, which is not in the machine's "
+            f"byte order; use view({dtype.name!r}).byteswap()"
+        )
+    return dtype
+
+
 def reinterpreted(x: Any, dtype: Any) -> Any:
     """Return a view of the same bytes as another dtype, which may change the last extent."""
-    dtype = as_dtype(dtype)
+    dtype = as_stored_dtype(dtype)
     old, new = x.dtype.itemsize, dtype.itemsize
     if old == new:
         return x._view(x.shape, x.strides, 0, dtype)

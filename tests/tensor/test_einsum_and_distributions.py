@@ -60,7 +60,7 @@ def test_integers_and_nan():
         ("once each", lambda x: np.einsum("ijk->ii", x)),
         ("must be letters", lambda x: np.einsum("i.k", x)),
         ("needs 3", lambda x: np.cross(x, x)),
-        ("from 0 to 1", lambda x: np.quantile(x, 2)),
+        ("in the range", lambda x: np.quantile(x, 2)),
         ("out of bounds", lambda x: np.partition(x, 4)),
         ("out of bounds", lambda x: np.unravel_index(np.argmax(x) + 36, x.shape)),
     ],

@@ -87,13 +87,8 @@ def test_out_for_two_results():
     [
         (np.fft.fft, "numpy.fft.fft"),
         (np.linalg.svd, "numpy.linalg.svd"),
-        (np.emath.sqrt, "sqrt"),
-        (np.unwrap, "numpy.unwrap"),
-        (np.spacing, "ufunc spacing"),
-        (lambda x: np.add.reduceat(x, [0]), "add.reduceat"),
-        (lambda x: np.sin(x, signature="f->f"), "'signature' of the ufunc sin"),
-        (lambda x: np.sort(x, order="field"), "'order' of numpy.sort"),
-        (lambda x: np.pad(x, 1, "reflect", reflect_type="odd"), "'reflect_type' of numpy.pad"),
+        (np.isnat, "ufunc isnat"),
+        (lambda x: np.busday_count(x, x), "numpy.busday_count"),
     ],
 )
 def test_what_is_not_supported_is_named(call, named):

@@ -145,3 +145,10 @@ def nextafter(a: Expr, b: Expr) -> Expr:
     stepped = ir.bitcast(select((a < b) ^ (a > 0), bits - 1, bits + 1), a.dtype)
     moved = select(a == 0, call("copysign", ir.const(2.0**-24, a.dtype), b), stepped)
     return select(is_nan(a) | is_nan(b), math.nan, select(a == b, b, moved))
+
+
+def spacing(x: Expr) -> Expr:
+    """As in NumPy, the step of a float16 is upwards whatever its sign."""
+    up = ir.const(math.inf, x.dtype)
+    towards = up if x.dtype == ir.float16 else select(x < 0, -up, up)
+    return select(is_inf(x), math.nan, nextafter(x, ir.let("towards", towards)) - x)

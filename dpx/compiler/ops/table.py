@@ -197,6 +197,7 @@ _row("isfinite", "x->?", "whether x is neither infinite nor NaN", bi=lambda x: T
 _row("signbit", "x->?", "whether the sign bit is set", f=_c("signbit"))
 _row("copysign", "xx->x", "x1 with the sign of x2", f=_c("copysign"))
 _row("nextafter", "xx->x", "the neighbour of x1 in the direction of x2", f=reals.nextafter)
+_row("spacing", "x->x", "the step to the neighbour of x, away from 0", f=reals.spacing)
 _row("ldexp", "xi->x xl->x", "x1 * 2**x2", f=reals.ldexp)
 _row("exponent", "x->i", "the n for which 0.5 <= abs(x) / 2**n < 1, or else 0", f=reals.exponent)
 _row("real", "x->r", "the real part", bifc=lambda z: z.real)

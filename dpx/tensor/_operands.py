@@ -1,0 +1,29 @@
+"""Reading the operands of a function that is plain Python over other array functions."""
+
+from typing import Any
+
+from dpx.tensor._conversion import ARRAYS, as_array, asnumpy, first_array
+
+
+def as_arrays(*values: Any) -> list[Any]:
+    """Return each value but None as an array, on the queue of the first that is one already."""
+    like = first_array(values)
+    return [None if x is None else as_array(x, like) for x in values]
+
+
+def destination(x: Any) -> Any:
+    """Return the array that a function changes; a copy of host data would lose the change."""
+    if not isinstance(x, ARRAYS):
+        raise TypeError(f"the array to change must be a dpx array, not a {type(x).__name__}")
+    return x
+
+
+def fetched(x: Any) -> Any:
+    """Return a dpx array as NumPy's, and anything else as it is."""
+    return asnumpy(x) if isinstance(x, ARRAYS) else x
+
+
+def one_of(name: str, value: Any, allowed: Any) -> None:
+    """Refuse an option that is not among those allowed."""
+    if value not in tuple(allowed):
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, allowed))}, not {value!r}")
