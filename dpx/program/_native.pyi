@@ -1,14 +1,22 @@
 from typing import final
 
-from dpx.runtime import SyclContext, SyclDevice, SyclKernel
+from dpx.runtime import Parameter, SyclContext, SyclDevice, SyclKernel
 
 @final
 class BundleProgram:
+    signatures: dict[str, tuple[Parameter, ...]]
+    def machine_code(self) -> bytes: ...
     def kernel_names(self) -> list[str]: ...
     def kernel(self, name: str) -> SyclKernel: ...
 
 def program_from_spirv(
     context: SyclContext, device: SyclDevice, spirv: bytes, options: str = ""
+) -> BundleProgram: ...
+def program_from_machine_code(
+    context: SyclContext,
+    device: SyclDevice,
+    code: bytes,
+    signatures: dict[str, tuple[Parameter, ...]],
 ) -> BundleProgram: ...
 def opencl_handles(context: SyclContext, device: SyclDevice) -> tuple[int, int]: ...
 def wrap_opencl_kernel(handle: int, context: SyclContext, device: SyclDevice) -> SyclKernel: ...

@@ -13,7 +13,7 @@ from dpx.runtime cimport (
 )
 
 from dpx.program import _spirv
-from dpx.program.level_zero import build_log
+from dpx.program.level_zero import driver
 from dpx.runtime import errors
 from dpx.runtime import DriverCall
 
@@ -36,6 +36,9 @@ cdef extern from "_native.hpp" namespace "dpx_program" nogil:
     Bundle *build_spirv(
         const void *, const void *, const string &, const string &
     ) except +raise_sycl_error
+    void *level_zero_module(const Bundle &) except +raise_sycl_error
+    Bundle *bundle_from_level_zero(void *, const void *) except +raise_sycl_error
+    Kernel *kernel_from_level_zero(void *, const Bundle &) except +raise_sycl_error
     Kernel *kernel_named(Bundle &, const string &) except +raise_sycl_error
 
 
@@ -52,7 +55,9 @@ cdef class BundleProgram:
     """A kernel bundle, and the parameters of its kernels."""
 
     cdef Bundle *bundle
-    cdef dict signatures
+    cdef readonly dict signatures
+    cdef SyclDevice device
+    cdef size_t module  # Level Zero's, if the bundle was made from that and so knows no names
 
     def __init__(self):
         raise TypeError("programs come from the functions of dpx.program")
@@ -69,13 +74,22 @@ cdef class BundleProgram:
 
     def kernel(self, str name not None):
         check_fork()
-        cdef Kernel *found = kernel_named(self.bundle[0], name.encode())
+        cdef Kernel *found = NULL
+        cdef size_t handle
+        if not self.module:
+            found = kernel_named(self.bundle[0], name.encode())
+        elif name in self.signatures:
+            handle = driver.create_kernel(self.module, name)
+            found = kernel_from_level_zero(<void *>handle, self.bundle[0])
         if found == NULL:
             raise KeyError(name)
         cdef SyclKernel kernel = adopt_kernel(found)
-        kernel.name = name
+        kernel.name, kernel.sycl_device = name, self.device
         kernel._parameters = self.signatures.get(name)
         return kernel
+
+    def machine_code(self):
+        return driver.machine_code_of(<size_t>level_zero_module(self.bundle[0]))
 
 
 def program_from_spirv(
@@ -84,7 +98,7 @@ def program_from_spirv(
     """Build a SPIR-V module on an OpenCL or Level Zero device."""
     cdef string module = spirv, flags = options.encode()
     cdef BundleProgram program = BundleProgram.__new__(BundleProgram)
-    program.signatures = _spirv.signatures(spirv)
+    program.signatures, program.device = _spirv.signatures(spirv), device
     with DriverCall():
         try:
             with nogil:
@@ -93,7 +107,7 @@ def program_from_spirv(
             log = str(error)
             if device.backend.name == "level_zero":
                 handles = <size_t>ze_context(context.handle), <size_t>ze_device(device.handle)
-                log = build_log.read(*handles, spirv, options) or (
+                log = driver.build_log(*handles, spirv, options) or (
                     f"{log}. The driver gives no log, as when a kernel needs more local memory "
                     f"than the device's {device.local_mem_size} bytes"
                 )
@@ -102,6 +116,19 @@ def program_from_spirv(
                 code=error.code,
                 log=log,
             ) from None
+    return program
+
+
+def program_from_machine_code(
+    SyclContext context not None, SyclDevice device not None, bytes code not None, dict signatures
+):
+    """Load what `BundleProgram.machine_code` gave, on a Level Zero device."""
+    cdef BundleProgram program = BundleProgram.__new__(BundleProgram)
+    program.signatures, program.device = signatures, device
+    with DriverCall():
+        handles = <size_t>ze_context(context.handle), <size_t>ze_device(device.handle)
+        program.module = driver.create_module(*handles, code)
+        program.bundle = bundle_from_level_zero(<void *>program.module, context.handle)
     return program
 
 

@@ -1,4 +1,4 @@
-"""Builds OpenCL C with the OpenCL driver. ctypes lets go of the GIL in every call."""
+"""Builds OpenCL C and SPIR-V with the OpenCL driver. ctypes lets go of the GIL in every call."""
 
 import contextlib
 import ctypes
@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from ctypes import byref, c_char_p, c_int, c_size_t, c_uint, c_void_p
 from typing import Any
 
-from dpx.program import _native
+from dpx.program import _native, _spirv
 from dpx.runtime import DriverCall, Parameter, SyclContext, SyclDevice, SyclKernel, loader
 from dpx.runtime.errors import SyclError, SyclProgramCompilationError
 
@@ -107,7 +107,7 @@ class OpenCLProgram:
             if status == _INVALID_BUILD_OPTIONS:
                 cause = f"the options {options!r} are not valid"
             raise SyclProgramCompilationError(
-                f"the kernel source does not build for {device.name} ({cause})", log=log
+                f"the program does not build for {device.name} ({cause})", log=log
             )
 
     def kernel_names(self) -> list[str]:
@@ -171,7 +171,27 @@ def compile(
     )
     program = OpenCLProgram(context, device, handle, options)
     program.read_signatures()
-    return json.dumps(program.signatures).encode() + b"\n" + program.binary(), program
+    return _saved(program), program
+
+
+def compile_spirv(
+    context: SyclContext, device: SyclDevice, module: bytes, options: str
+) -> tuple[bytes, OpenCLProgram]:
+    """Do as `compile` does, from SPIR-V."""
+    signatures, cl_context = _spirv.signatures(module), _handles(context, device)[0]
+    try:
+        handle = _create("clCreateProgramWithIL", cl_context, module, c_size_t(len(module)))
+    except SyclError as error:
+        raise SyclProgramCompilationError(
+            f"the SPIR-V module does not build for {device.name}: {error}", log=str(error)
+        ) from None
+    program = OpenCLProgram(context, device, handle, options)
+    program.signatures = signatures
+    return _saved(program), program
+
+
+def _saved(program: OpenCLProgram) -> bytes:
+    return json.dumps(program.signatures).encode() + b"\n" + program.binary()
 
 
 def load(context: SyclContext, device: SyclDevice, saved: bytes, options: str) -> OpenCLProgram:

@@ -14,11 +14,10 @@ from collections.abc import Sequence
 from pathlib import Path, PurePath
 
 from dpx._version import __version__
-from dpx.program import cache
+from dpx.program import _spirv, cache
 from dpx.program._program import SyclProgram, create_program_from_spirv, require_queue
 from dpx.program.build import clean_source
-from dpx.program.toolchain import require_compiler
-from dpx.runtime import SyclKernel
+from dpx.program.toolchain import find_compiler, require_compiler
 from dpx.runtime.errors import SyclProgramCompilationError
 
 _FLAGS = (
@@ -26,28 +25,13 @@ _FLAGS = (
     # One module, whose kernels keep the parameters they were declared with.
     *("-fsycl-device-code-split=off", "-fno-sycl-dead-args-optimization"),
     *("-fno-sycl-instrument-device-code", "-fno-sycl-id-queries-fit-in-int"),
+    # That pass loads single lanes of the work-item's id, which crashes Intel's driver 22.43.
+    *("-mllvm", "-disable-vector-combine"),
     # Leaves the module and its properties in the working folder.
     *("-save-temps", "-save-offload-code=."),
 )
-_PREFIX = "__sycl_kernel_"  # of an extern "C" kernel's name in the module
 _INCLUDED = re.compile(r'^\s*#\s*include\s*(?:"([^"]*)"|<(/[^>]*)>|(\w))', re.MULTILINE)
 _BASE64 = string.ascii_uppercase + string.ascii_lowercase + string.digits + "+/"
-
-
-class _Renamed:
-    """A program whose kernels go by their C++ names."""
-
-    def __init__(self, program: SyclProgram, registered: dict[str, str]) -> None:
-        self._program = program._program
-        symbols = self._program.kernel_names()
-        self._symbols = {s.removeprefix(_PREFIX): s for s in symbols if s.startswith(_PREFIX)}
-        self._symbols |= registered
-
-    def kernel_names(self) -> list[str]:
-        return list(self._symbols)
-
-    def kernel(self, name: str) -> SyclKernel:
-        return self._program.kernel(self._symbols[name])
 
 
 def _registered_symbols(properties: str) -> dict[str, str]:
@@ -164,4 +148,9 @@ def create_program_from_sycl_source(
         if cacheable:
             cache.store(key, built)
     symbols, _, module = built.partition(b"\n")
-    return SyclProgram(_Renamed(create_program_from_spirv(queue, module), json.loads(symbols)))
+    return create_program_from_spirv(queue, _spirv.with_aliases(module, json.loads(symbols)))
+
+
+def is_sycl_source_compilation_available() -> bool:
+    """Return whether the compiler that SYCL source needs is installed."""
+    return find_compiler() is not None

@@ -1,4 +1,4 @@
-"""From kernel source to a program, through a cache in memory and the one on disk."""
+"""From kernel source or SPIR-V to a program, through a cache in memory and the one on disk."""
 
 import contextlib
 import functools
@@ -10,7 +10,7 @@ import time
 
 from dpx._version import __version__
 from dpx.program import cache
-from dpx.program._routes import ROUTES, Program, Route
+from dpx.program._routes import ROUTES, SPIRV_ROUTES, Program, Route
 from dpx.runtime import DriverCall, SyclContext, SyclDevice, SyclKernel
 from dpx.runtime.errors import SyclError, SyclProgramCompilationError
 
@@ -60,22 +60,27 @@ def _route(device: SyclDevice) -> Route:
     return ROUTES[backend]
 
 
-def _disk_key(device: SyclDevice, route: Route, source: str, options: str) -> str:
+def _disk_key(device: SyclDevice, route: Route, source: str | bytes, options: str) -> str:
     driver = (device.driver_version, device.version, device.sycl_platform.version, route.version())
     hardware = (device.backend.name, device.name, str(device._intel_device_id))
     fp64 = str(device.has_aspect_fp64)  # Intel's driver can be told to emulate it
     return cache.make_key(__version__, *driver, *hardware, fp64, options, source)
 
 
-def _build(context: SyclContext, device: SyclDevice, source: str, options: str) -> Program:
-    route, start = _route(device), time.perf_counter()
+def _build(context: SyclContext, device: SyclDevice, code: str | bytes, options: str) -> Program:
+    """Build source, or the bytes of SPIR-V."""
+    start = time.perf_counter()
+    if isinstance(code, str):
+        route, source = _route(device), code
+    else:
+        route, source = SPIRV_ROUTES[device.backend.name], ""
     cacheable = _is_self_contained(source, options)
-    key = _disk_key(device, route, source, options)
+    key = _disk_key(device, route, code, options)
     if cacheable and (binary := cache.load(key)) is not None:
         with contextlib.suppress(SyclError):
             return _reported(route.load(context, device, binary, options), "loaded", start, source)
     try:
-        binary, program = route.compile(context, device, source, options)
+        binary, program = route.compile(context, device, code, options)
         program = program or route.load(context, device, binary, options)
     except SyclProgramCompilationError as error:
         raise explain(error, source) from None
@@ -140,6 +145,23 @@ def build_program(
         program = CachedProgram()
     program._ensure(context, device, source, options)
     return program
+
+
+def build_spirv(
+    context: SyclContext, device: SyclDevice, module: bytes, options: str
+) -> CachedProgram:
+    """Return a new program for a SPIR-V module, on an OpenCL or Level Zero device."""
+    with DriverCall():
+        return CachedProgram(_build(context, device, module, options))
+
+
+def source_to_spirv(context: SyclContext, device: SyclDevice, source: str, options: str) -> bytes:
+    """Return OpenCL C as SPIR-V, which is the first half of the route to Level Zero."""
+    source = clean_source(source)
+    try:
+        return ROUTES["level_zero"].compile(context, device, source, options)[0]
+    except SyclProgramCompilationError as error:
+        raise explain(error, source) from None
 
 
 def build_kernel(

@@ -85,6 +85,43 @@ def test_each_of_two_gpus_builds_its_own_kernels(discrete, tmp_path):
     )
 
 
+def test_spirv_is_built_once_for_each_of_two_gpus(discrete, tmp_path):
+    done = discrete.run(
+        """
+        module = build(queue, "kernel void put(global int *x) { x[0] = 1; }").to_spirv()
+        os.environ["DPX_DEBUG"] = "1"
+        for number, gpu in enumerate(dpx.get_devices()):
+            os.environ["DPX_CACHE_DIR"] += f"/{number}"
+            for _ in range(2):
+                program = dpx.program.create_program_from_spirv(dpx.SyclQueue(gpu), module)
+                kernel = program.get_sycl_kernel("put")
+                del program
+                kernel(1, dpt.empty(1, dtype="i4", device=gpu))
+                assert kernel.sycl_device == gpu
+        """,
+        CreateMultipleRootDevices=2,
+        AUBDumpSubCaptureMode=2,
+        DPX_CACHE_DIR=tmp_path,
+    )
+    assert re.findall(r"dpx: (\w+) put", done.stderr) == ["compiled", "loaded"] * 2
+
+
+def test_a_kernel_from_sycl_source_builds_and_launches(discrete):
+    discrete.run("""
+        source = '''
+            #include <sycl/sycl.hpp>
+            using namespace sycl::ext::oneapi;
+            extern "C" SYCL_EXT_ONEAPI_FUNCTION_PROPERTY((experimental::nd_range_kernel<1>))
+            void wave(float *x) {
+                size_t i = this_work_item::get_nd_item<1>().get_global_linear_id();
+                x[i] = sycl::sin(x[i]);
+            }
+        '''
+        program = dpx.program.create_program_from_sycl_source(queue, source)
+        program.get_sycl_kernel("wave")(4, dpt.empty(4, dtype="f4"))
+    """)
+
+
 def test_a_const_parameter_takes_a_read_only_array(discrete):
     discrete.run("""
         source = '''

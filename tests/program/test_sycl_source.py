@@ -61,6 +61,24 @@ def test_registered_templates(queue, program, name, dtype):
     assert dpt.asnumpy(x).tolist() == [105, 106, 107]
 
 
+def test_exported_spirv_runs_under_its_names_with_no_compiler(program, run_script, tmp_path):
+    (tmp_path / "kernels.spv").write_bytes(program.to_spirv())
+    script = """
+        import pathlib, sys
+        import dpx, numpy as np
+        assert not dpx.program.is_sycl_source_compilation_available()
+        module = pathlib.Path(sys.argv[1]).read_bytes()
+        program = dpx.program.create_program_from_spirv(dpx.SyclQueue(), module)
+        x = np.float32([0, np.pi / 2])
+        program.get_sycl_kernel("wave")(2, x, 0, 3)
+        program.get_sycl_kernel("algo::add<float>")(2, x, 5)
+        assert np.allclose(x, [105, 108])
+    """
+    for _ in "compiled", "loaded":
+        variables = {"DPX_TOOLCHAIN": tmp_path / "none", "DPX_CACHE_DIR": tmp_path}
+        run_script(script, tmp_path / "kernels.spv", env=variables)
+
+
 def test_a_missing_kernel_lists_the_others(program):
     with pytest.raises(ValueError, match=r"algo::add<float>, algo::add<std::int64_t>, wave"):
         program.get_sycl_kernel("algo::add<int>")
