@@ -1,13 +1,18 @@
 """The softmax and the transpose of examples/block beside Triton's, on an NVIDIA GPU.
 
-    python benchmarks/block.py
+    python benchmarks/block.py [--sweep]
 
 A time is the whole call as a user makes it: warm kernel, result allocated, completion awaited. It
 is the median of several rounds, in which the two take turns. Triton gets the fastest of several
 warp counts and tile sizes. Both read the same memory, and are checked against PyTorch's result.
+
+`--sweep` says where a gap comes from. It gives what a launch of one small row costs, and the time
+of the softmax kernel alone, from launches back to back, for each layout.
 """
 
+import argparse
 import functools
+import itertools
 import runpy
 import statistics
 import time
@@ -15,12 +20,14 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 import triton
 import triton.language as tl
 
 import dpx
 import dpx.tensor as dpt
+from dpx.block import BlockedLayout
 
 EXAMPLES = Path(__file__).parents[1] / "examples" / "block"
 ROUNDS = 25
@@ -91,8 +98,50 @@ def measure(ours: Any, forms: list[Any], x: Any, expected: Any) -> tuple[float, 
     return first, min(others)
 
 
+def per_launch(launch: Callable[[], Any], wait: Callable[[], None], count: int) -> float:
+    """Return the median time, in microseconds, of a launch when `count` share one wait."""
+    times = []
+    for _ in range(ROUNDS):
+        start = time.perf_counter()
+        for _ in range(count):
+            launch()
+        wait()
+        times.append((time.perf_counter() - start) * 1e6 / count)
+    return statistics.median(times)
+
+
+def sweep() -> None:
+    """Print the parts of the softmax's time."""
+    example = runpy.run_path(str(EXAMPLES / "softmax.py"))
+    small = torch.randn(1, 128, device="cuda")
+    shared = dpt.from_dlpack(small)
+    wait = shared.sycl_queue.wait
+    for name, count in ("with a wait", 1), ("back to back", 200):
+        ours = per_launch(functools.partial(example["softmax"], shared), wait, count)
+        theirs = per_launch(functools.partial(_softmax, small, 1), torch.cuda.synchronize, count)
+        print(f"One row of 128, {name}: dpx {ours:.1f} us, Triton {theirs:.1f} us")
+    print("\n| Kernel alone, us | warps | runs of 1 | with int32 columns | runs of 4 | Triton |")
+    print("|---|---|---|---|---|---|")
+    for (rows, columns), warps in itertools.product(CASES["softmax"][0], (1, 2, 4, 8, 16)):
+        if not 4 <= (width := triton.next_power_of_2(columns)) // (32 * warps) <= 64:
+            continue
+        x = torch.randn(rows, columns, device="cuda")
+        torch.cuda.synchronize()
+        shared, out = dpt.from_dlpack(x), dpt.empty(x.shape, dtype="float32", device=shared.device)
+        kernel, times = example["softmax_rows"][rows], []
+        for run, number in (1, int), (1, np.int32), (4, int):
+            layout = BlockedLayout([run], [32], [warps], [0])
+            launch = functools.partial(kernel, shared, out, number(columns), width, layout)
+            times.append(per_launch(launch, wait, 20))
+        times.append(per_launch(functools.partial(_softmax, x, warps), torch.cuda.synchronize, 20))
+        print(f"| {rows} x {columns} | {warps} | {' | '.join(f'{t:.1f}' for t in times)} |")
+
+
 def main() -> None:
     """Run the cases and print a table."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sweep", action="store_true", help="also print the parts of the time")
+    options = parser.parse_args()
     print(f"{torch.cuda.get_device_name()}, dpx {dpx.__version__}, triton {triton.__version__}\n")
     print("| Case, float32 | dpx.block, us | Triton, us | dpx's time over Triton's |")
     print("|---|---|---|---|")
@@ -105,6 +154,9 @@ def main() -> None:
             print(
                 f"| {name}, {rows} x {columns} | {ours:.1f} | {theirs:.1f} | {ours / theirs:.2f} |"
             )
+    if options.sweep:
+        print()
+        sweep()
 
 
 if __name__ == "__main__":

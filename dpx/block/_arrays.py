@@ -117,7 +117,7 @@ class _Transfer:
         cut them, which each work-item tests. So sizes and strides never change the kernel.
         """
         pointer, offsets = self.parameter.pointer, self.offsets._held.registers
-        sums = {key: group.as_sum(offset) for key, offset in offsets.items()}
+        sums = {key: group.sums.split(offset) for key, offset in offsets.items()}
         steps = {}
         for bit in bits_of(max(offsets)) if self.parameter.is_aligned else ():
             step = sums[bit][1] - sums[0][1]

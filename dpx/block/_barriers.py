@@ -1,8 +1,8 @@
 """Placing barriers: one goes before each access that may race with an earlier one."""
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Collection, Hashable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from dpx.compiler import ir
 
@@ -37,6 +37,17 @@ class _LoopStart(NamedTuple):
     depth: int
 
 
+def _add(uses: set[Any], new: MemoryUse) -> None:
+    """Add a use to others, merged with any for which that changes no race, so they stay few."""
+    for old in [x for x in uses if isinstance(x, MemoryUse)]:
+        is_alike = (old.is_global, old.kind) == (new.is_global, new.kind)
+        if is_alike and (old.where == new.where or old.pattern is new.pattern is None):
+            uses.remove(old)
+            pattern = new.pattern if old.pattern == new.pattern else None
+            new = new._replace(where=old.where | new.where, pattern=pattern)
+    uses.add(new)
+
+
 def _depend(these: Iterable[MemoryUse], those: Iterable[MemoryUse]) -> bool:
     """Stores to an array are left unordered among partitions, as among work-groups."""
     pairs = ((a, b) for b in those for a in these)
@@ -47,9 +58,10 @@ class Barriers:
     """The accesses since the last barrier, as a kernel's statements are made in order."""
 
     def __init__(self) -> None:
+        self.count = 0  # of the barriers placed
         self._pending: set[MemoryUse | _LoopStart] = set()
-        self._heads: list[list[MemoryUse]] = []  # what each open loop does before its first barrier
-        self._partitions: list[list[MemoryUse]] | None = None
+        self._heads: list[set[MemoryUse]] = []  # what each open loop does before its first barrier
+        self._partitions: list[set[MemoryUse]] | None = None
 
     def _accesses(self) -> list[MemoryUse]:
         return [x for x in self._pending if isinstance(x, MemoryUse)]
@@ -59,8 +71,8 @@ class Barriers:
         self._separate([access])
         for depth, head in enumerate(self._heads):
             if _LoopStart(access.is_global, depth) in self._pending:
-                head.append(access._replace(pattern=None))
-        self._pending.add(access)
+                _add(head, access._replace(pattern=None))
+        _add(self._pending, access)
         if self._partitions is not None:
             if any(_depend([access], other) for other in self._partitions[:-1]):
                 raise ValueError(
@@ -68,9 +80,9 @@ class Barriers:
                     "SYCL has no barrier for part of a work-group, so they cannot wait for each "
                     "other; use one warp_specialize after another"
                 )
-            self._partitions[-1].append(access._replace(pattern=None))
+            _add(self._partitions[-1], access._replace(pattern=None))
 
-    def _separate(self, coming: list[MemoryUse]) -> None:
+    def _separate(self, coming: Collection[MemoryUse]) -> None:
         if self._partitions is None:
             if racing := [a for a in self._accesses() if any(map(a.races, coming))]:
                 self._barrier(any(a.is_global for a in racing))
@@ -87,13 +99,14 @@ class Barriers:
 
     def _barrier(self, is_global: bool) -> None:
         ir.barrier(is_global)
+        self.count += 1
         self._pending = {x for x in self._pending if x.is_global and not is_global}
 
     @contextmanager
     def loop(self) -> Iterator[None]:
         """Surround a loop's body, which may follow itself or never run."""
         before, depth = set(self._pending), len(self._heads)
-        self._heads.append([])
+        self._heads.append(set())
         self._pending |= {_LoopStart(False, depth), _LoopStart(True, depth)}
         yield
         self._separate(self._heads.pop())
@@ -113,5 +126,5 @@ class Barriers:
     def next_partition(self) -> None:
         """Start on statements that other work-items run."""
         assert self._partitions is not None
-        self._partitions.append([])
+        self._partitions.append(set())
         self._pending = set()

@@ -43,6 +43,7 @@ from dpx.compiler import ir, ops
 from dpx.compiler.ir import Expr
 
 _COMMUTING = "add multiply maximum minimum fmax fmin bitwise_and bitwise_or bitwise_xor".split()
+_EXTREMES = {ops.TABLE["maximum"]: "max", ops.TABLE["minimum"]: "min"}
 _GATHERED_BITS = 4  # a reduction reads up to 16 partial results from local memory at a time
 _FMA = ops.Op("fma", ["fff->f", "ddd->d"], lambda *xs: ir.call("fma", *xs))
 
@@ -69,10 +70,18 @@ class _Combiner:
             and set(map(id, x._formula[1])) == set(map(id, self._inputs[k :: len(xs)]))
             for k, x in enumerate(self._outputs)
         )
+        # With selects, NVIDIA's compiler waits for some masked loads before it starts the rest.
+        self._extreme = None
+        if self.commutes and dtypes == [ir.float32] and trace.target.dialect == "cuda":
+            self._extreme = _EXTREMES.get(self._outputs[0]._formula[0])
 
     def __call__(self, group: WorkGroup, a: Sequence[Held], b: Sequence[Held]) -> list[Held]:
         results = [Held(x.threads, {}) for x in b]
         for key in b[0].registers:
+            if self._extreme:
+                value = ir.extreme_or_nan(self._extreme, a[0].registers[key], b[0].registers[key])
+                results[0].registers[key] = ir.let("t", value)
+                continue
             for scalar, held in zip(self._inputs, [*a, *b], strict=True):
                 scalar._held = group.scalar(held.registers[key])
             self._scope.emit(group)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from dpx.block._barriers import Barriers, MemoryUse, UseKind
 from dpx.block._layouts import Threads, log2
+from dpx.block._sums import Sums
 from dpx.compiler import ir
 from dpx.compiler.ir import DType, Expr
 from dpx.compiler.target import Target
@@ -103,9 +104,9 @@ class WorkGroup:
     extra
         Whether there are such copies here.
     sums
-        For the name of an integer, names that add up to it and a constant; see `as_sum`.
+        What is known of the integers made so far.
     sites
-        In debug mode, the line and the subject of each access that is checked.
+        In debug mode, a number from 1 for the line and the subject of each access that is checked.
     """
 
     def __init__(self, kernel: ir.Kernel, target: Target, items: int, report: Expr | None) -> None:
@@ -115,8 +116,8 @@ class WorkGroup:
         self.bits, self.extra = log2(items), kernel.group_size[0] > items
         self.barriers = Barriers()
         self.line = ""
-        self.sums: dict[str, tuple[Any, int]] = {}
-        self.sites: list[tuple[str, Any]] = []
+        self.sums = Sums()
+        self.sites: dict[tuple[str, Any], int] = {}
         fits = kernel.group_size[0] % target.sub_group_size == 0
         self._lane_bits = log2(target.sub_group_size) if fits else 0
         self._memory: Expr | None = None
@@ -139,20 +140,13 @@ class WorkGroup:
             return ALWAYS
         return (self.item & ~sum(1 << k for k, bit in enumerate(threads) if bit)) == 0
 
-    def as_sum(self, value: Expr) -> tuple[Any, int]:
-        """Split an integer into an unknown and a constant, to tell which offsets are adjacent."""
-        if value.kind == "const":
-            return None, value.detail
-        return self.sums.get(value.detail, (value.detail, 0))
-
     def within(self, ok: Expr, active: Expr, number: Expr, subject: Any) -> Expr:
         """In debug mode: report the first active access that is not `ok`, and mask it off."""
         assert self.report is not None
-        if (site := (self.line, subject)) not in self.sites:
-            self.sites.append(site)
+        site = self.sites.setdefault((self.line, subject), len(self.sites) + 1)
         ok = ir.let("inside", ok)
         with ir.if_(active & ~ok):
-            with ir.if_(ir.atomic("cas", self.report, 0, self.sites.index(site) + 1) == 0):
+            with ir.if_(ir.atomic("cas", self.report, 0, site) == 0):
                 for k, value in enumerate([number, *map(ir.group_id, range(3))]):
                     self.report[k + 1] = value
         return ir.let("active", active & ok)
@@ -219,6 +213,16 @@ class WorkGroup:
         self.barriers.refuse_in_partition("passing values between work-items")
         self.kernel.sub_group_size = self.target.sub_group_size
         return ir.let("other", ir.shuffle(value, lane))
+
+    def finish(self) -> None:
+        """End the kernel.
+
+        If it has no barrier, Intel's CPU compiler (2025.3) never starts the work-items that a
+        final `if` on their number leaves out, although the shuffles before it read from them.
+        """
+        has_shuffles = self.kernel.sub_group_size is not None
+        if has_shuffles and not self.barriers.count and self.target.dialect == "opencl":
+            ir.barrier()
 
     def move(self, held: Held, threads: Threads) -> Held:
         """Return the same tensor, spread over the work-items in another way."""

@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Callable
 from typing import Annotated, Any, TypeAlias, overload
 
-from dpx.block._launch import OPERAND, Launcher
+from dpx.block._launch import Launcher
 from dpx.block._layouts import powers_of_two
 from dpx.block._operation import ArrayType, BlockOperation, Constant
 from dpx.block._trace import is_tracing
@@ -41,12 +41,15 @@ class BlockKernel(Launcher):
         )
 
         @traced(weak=["*"])
-        def launch(grid: tuple[int, ...], constants: Any, *operands: Tracer | Host) -> None:
+        def launch(
+            grid: tuple[int, ...], mask: int, constants: list[Any], *operands: Tracer | Host
+        ) -> None:
             arrays = [x for x in operands if isinstance(x, Tracer)]
             given = (x.type if isinstance(x, Host) else ArrayType.of(x, arrays) for x in operands)
+            others = iter(constants)
             types = tuple(
-                next(given) if value is OPERAND else Constant.of(name, value)
-                for name, value in zip(signature.parameters, constants, strict=True)
+                next(given) if mask >> k & 1 else Constant.of(name, next(others))
+                for k, name in enumerate(signature.parameters)
             )
             trace = current()
             with trace.paused():  # array functions that the kernel's Python calls run at once

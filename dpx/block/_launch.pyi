@@ -1,8 +1,6 @@
 import inspect
 from collections.abc import Callable, Container, Sequence
 
-OPERAND: object
-
 class HashedOnce:
     def __hash__(self) -> int: ...
     def __eq__(self, other: object) -> bool: ...

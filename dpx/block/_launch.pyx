@@ -10,9 +10,6 @@ import operator
 from dpx.engine.host import check_context
 from dpx.engine.trace import SCALAR_TYPES, Tracer
 
-OPERAND = object()  # stands among the constants where a parameter gets an array or a number
-
-cdef object operand_mark = OPERAND
 cdef object operand_types = (*SCALAR_TYPES, Tracer)
 cdef object missing = object()
 
@@ -36,10 +33,10 @@ cdef class HashedOnce:
 
 @cython.auto_pickle(False)
 cdef class Launcher:
-    """Makes `self[grid](*args, **kwargs)` call `function(grid, constants, *operands)`.
+    """Makes `self[grid](*args, **kwargs)` call `function(grid, mask, constants, *operands)`.
 
-    `constants` has an item for each parameter of `signature`: its argument, or OPERAND for an
-    array or a number. The parameters named in `fixed` are always constants.
+    The operands are the arrays and numbers, and `mask` has a bit for each parameter that got one.
+    The parameters of `signature` that are named in `fixed` always get constants.
     """
 
     cdef object function, signature
@@ -78,22 +75,29 @@ cdef class Launcher:
         return list(bound.arguments.values())
 
     cdef object run(self, tuple grid, list values):
-        cdef list operands = []
+        cdef list operands = [], constants = []
         cdef Array first = None
         cdef Py_ssize_t k
+        cdef object mask = 0, one = 1
         for k in range(len(values)):
             value = values[k]
-            if self.is_fixed[k]:
+            if self.is_fixed[k] or not is_operand(value):
+                constants.append(value)
                 continue
+            operands.append(value)
+            mask |= one << k
             if isinstance(value, Array) and (<Array>value).queue is not None:
                 if first is None:
                     first = value
                 elif first.queue.context_id != (<Array>value).queue.context_id:
                     check_context(value, first.queue, self.names[k])
-            if isinstance(value, Array) or isinstance(value, operand_types):
-                operands.append(value)
-                values[k] = operand_mark
-        return self.function(grid, tuple(values), *operands)
+        return self.function(grid, mask, constants, *operands)
+
+
+cdef inline bint is_operand(object value) except -1:
+    if isinstance(value, (Array, int, float)):
+        return True
+    return not isinstance(value, HashedOnce) and isinstance(value, operand_types)
 
 
 @cython.auto_pickle(False)
@@ -111,11 +115,13 @@ cdef class GridLaunch:
 
 
 cdef tuple as_grid(object grid):
-    cdef list extents
+    cdef tuple extents
+    if type(grid) is int and grid >= 0:
+        return (grid,)
     try:
-        extents = [PyNumber_Index(n) for n in ((grid,) if PyIndex_Check(grid) else grid)]
+        extents = tuple([PyNumber_Index(n) for n in ((grid,) if PyIndex_Check(grid) else grid)])
     except TypeError:
         raise TypeError(f"a grid is one to three ints, not {grid!r}") from None
-    if not 1 <= len(extents) <= 3 or min(extents) < 0:
+    if not 1 <= len(extents) <= 3 or any([n < 0 for n in extents]):
         raise ValueError(f"a grid is one to three ints, none negative, not {grid!r}")
-    return tuple(extents)
+    return extents

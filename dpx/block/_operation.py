@@ -123,6 +123,7 @@ class BlockOperation:
             for parameter in parameters if debug else ():
                 parameter.bounds = ir.scalar("lowest", ir.int64), ir.scalar("end", ir.int64)
             trace.root.emit(group)
+            group.finish()
         self._written = [x.position for x in parameters if x.is_written]
         self._sites = list(group.sites)
 

@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -114,6 +115,7 @@ class Shared(Scoped):
         self._start = 0
         self._indices: list[tuple[Tensor, list[int]]] = []  # run-time ones, with their weights
         self._base = base  # the view that this one reinterprets
+        self._base_origins = base._origins() if base else [0]
         nbytes = self._storage.size * self.dtype.itemsize
         self._allocation: _SharedAllocation = (
             base._allocation if base else _SharedAllocation(nbytes)
@@ -134,8 +136,7 @@ class Shared(Scoped):
 
     def _bytes(self, offsets: Any) -> Any:
         """Return each byte of the allocation at which such an address may lie."""
-        bases = self._base._origins() if self._base else [0]
-        return np.add.outer(bases, offsets * self.dtype.itemsize).ravel()
+        return np.add.outer(self._base_origins, offsets * self.dtype.itemsize).ravel()
 
     def _origins(self) -> Any:
         return self._bytes(self._storage.padded(self._start + self._reach))
@@ -158,10 +159,14 @@ class Shared(Scoped):
         return ir.let("origin", sum(parts, ir.const(self._start, ir.int32)))
 
     def _pointer(self, group: WorkGroup) -> Expr:
-        if self._base is None:
-            return group.pointer(self._allocation.start, self.dtype)
-        first = self._base._pointer(group) + self._base._storage.padded(self._base._origin())
-        return ir.let("tile", ir.bitcast(first, self.dtype))
+        views = [self]
+        while views[-1]._base is not None:
+            views.append(views[-1]._base)
+        pointer = group.pointer(self._allocation.start, views[-1].dtype)
+        for base, view in itertools.pairwise(reversed(views)):
+            first = pointer + base._storage.padded(base._origin())
+            pointer = ir.let("tile", ir.bitcast(first, view.dtype))
+        return pointer
 
     def _announce(self, group: WorkGroup, kind: UseKind) -> None:
         group.barriers.touch(MemoryUse(False, self._footprint(), kind))

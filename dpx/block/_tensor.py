@@ -134,8 +134,8 @@ def arange(start: int, end: int, layout: TensorLayout | None = None) -> Tensor:
         first = group.position(threads, {bit: bit for bit in bits})
         keys = combinations(bit for bit in bits if bit not in threads)
         registers = {key: ir.let("i", first + (start + key)) for key in keys}
-        if first.kind == "name":
-            group.sums |= {x.detail: (first.detail, start + k) for k, x in registers.items()}
+        for key, number in registers.items():
+            group.sums.note(number, first, 1, ir.const(start + key, ir.int32))
         return Held(threads, registers)
 
     record_results([result], compute)
@@ -270,18 +270,14 @@ def _each_element(
     result._is_distinct = bool(is_sum) and varying == [True]
 
     def compute(group: WorkGroup, *held: Held) -> Held:
-        registers, known = {}, {}
+        registers, computed = {}, {}
         for key in held[0].registers:
             args = [x.registers[key] for x in held]
-            if (same := tuple(map(id, args))) not in known:  # a broadcast repeats its values
-                known[same] = value = ir.let("t", ir.cast(formula(*args), dtype))
-                if is_sum and value.kind == "name" and not any(value is x for x in args):
-                    names, constants = zip(*map(group.as_sum, args), strict=True)
-                    group.sums[value.detail] = (
-                        (sign, names),
-                        constants[0] + sign * sum(constants[1:]),
-                    )
-            registers[key] = known[same]
+            if (same := tuple(map(id, args))) not in computed:  # a broadcast repeats its values
+                computed[same] = value = ir.let("t", ir.cast(formula(*args), dtype))
+                if is_sum:
+                    group.sums.note(value, args[0], sign, *args[1:])
+            registers[key] = computed[same]
         return Held(held[0].threads, registers)
 
     record_results([result], compute, *xs)

@@ -190,15 +190,18 @@ class KernelTrace:
 
     def resolve(self) -> None:
         """Spread layouts forwards and backwards until every AutoLayout has one."""
-        changed = True
-        while changed:
-            changed = False
-            for line, a, b, forward, backward in [*self._links, *reversed(self._links)]:
-                for source, tensor, infer in (a, b, forward), (b, a, backward):
-                    if source._placed and not tensor._placed and (found := infer(source._placed)):
-                        with errors_at(line):
-                            self._check(tensor, found)
-                        tensor._placed, changed = found, True
+        onward: dict[BaseTensor, list[tuple[str, BaseTensor, Inference]]] = {}
+        for line, a, b, forward, backward in self._links:
+            onward.setdefault(a, []).append((line, b, forward))
+            onward.setdefault(b, []).append((line, a, backward))
+        placed = [(tensor, tensor._placed) for tensor in onward if tensor._placed]
+        for source, layout in placed:  # the list grows
+            for line, tensor, infer in onward[source]:
+                if not tensor._placed and (found := infer(layout)):
+                    with errors_at(line):
+                        self._check(tensor, found)
+                    tensor._placed = found
+                    placed.append((tensor, found))
         for line, a, b, forward, backward in self._links:
             if a._placed and b._placed:
                 options = (forward(a._placed), b._placed, b), (backward(b._placed), a._placed, a)

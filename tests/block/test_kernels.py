@@ -108,6 +108,43 @@ def test_a_device_without_fp64(launch_of):
         launch_of(scale, x, 2.0, 3, "f8", target=target)
 
 
+@pytest.mark.parametrize(("ours", "numpys"), [(block.maximum, np.max), (block.minimum, np.min)])
+def test_extremes_keep_nan_and_take_one_instruction_on_cuda(ours, numpys, launch_of):
+    @block.kernel
+    def kernel(x, out):
+        row = block.load(x, block.program_id(0) * 64 + block.arange(0, 64, ROW))
+        block.store(out, block.program_id(0), block.reduce(row, 0, ours))
+
+    host = np.random.default_rng(0).standard_normal((4, 64), dtype="f4")
+    host[1, 0] = host[2, 37] = np.nan
+    kernel[4](x := dpt.asarray(host), out := dpt.empty(4, dtype="f4"))
+    np.testing.assert_array_equal(dpt.asnumpy(out), numpys(host, 1))
+    assert f"{numpys.__name__}.NaN.f32" in launch_of(kernel, x, out, target="cuda").source
+
+
+@pytest.mark.parametrize("shape", ["cpu", "gpu"])
+@pytest.mark.parametrize("lanes", [8, 16, 32])
+def test_items_that_store_nothing_still_take_part_in_shuffles(lanes, shape, shape_target):
+    shape_target(shape=shape)
+    layout = block.BlockedLayout([1], [lanes], [1], [0])
+
+    @block.kernel
+    def total(x, out):
+        block.store(
+            out, 0, block.reduce(block.load(x, block.arange(0, lanes, layout)), 0, operator.add)
+        )
+
+    @block.kernel
+    def suffix_sums(x, out, n):
+        i = block.arange(0, lanes, layout)
+        block.store(out, i, block.associative_scan(block.load(x, i), 0, operator.add, True), i < n)
+
+    x, out = dpt.ones(lanes, dtype="i4"), dpt.zeros(4, dtype="i4")
+    total[1](x, out[3:])
+    suffix_sums[1](x, out, np.int32(3))
+    assert out.tolist() == [lanes, lanes - 1, lanes - 2, lanes]
+
+
 def test_grids_have_three_axes():
     @block.kernel
     def number(out):

@@ -51,6 +51,7 @@ from dpx.compiler.ir.intrinsics import (
     ballot,
     barrier,
     call,
+    extreme_or_nan,
     global_id,
     group_id,
     lane_id,

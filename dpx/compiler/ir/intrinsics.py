@@ -53,6 +53,14 @@ def maximum(a: Operand, b: Operand) -> Expr:
     return _extreme("max", a, b)
 
 
+def extreme_or_nan(name: str, a: Expr, b: Expr) -> Expr:
+    """Return the "max" or "min" of two float32 values, or a NaN if either is. Only CUDA has it.
+
+    It is one instruction, and unlike NumPy it leaves open which zero or which NaN it gives.
+    """
+    return Expr("call", types.float32, a, b, detail=f"{name}_or_nan")
+
+
 def global_id(axis: int = 0, dtype: DType = types.int64) -> Expr:
     """Return this item's index in the launch. Axis 0 varies fastest."""
     return Expr("id", dtype, detail=("global_id", axis))

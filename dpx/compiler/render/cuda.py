@@ -42,6 +42,18 @@ __device__ inline double hypot_f64(double a, double b)
     return y < x * 0x1p-27 ? x : x < y * 0x1p-27 ? y : hypot(x, y);
 }"""
 
+# A comparison and a select would take predicate registers, which masked loads need too.
+_EXTREME_OR_NAN = """\
+__device__ inline float {name}_or_nan(float a, float b)
+{{
+#if __CUDA_ARCH__ >= 800
+    asm("{name}.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+    return a;
+#else
+    return a != a || b != b ? a + b : f{name}f(a, b);
+#endif
+}}"""
+
 _IDS = {
     "local_id": "threadIdx",
     "local_size": "blockDim",
@@ -134,6 +146,9 @@ class CUDARenderer(Renderer):
         if (name, operand) == ("hypot", ir.float64):
             self.require(_HYPOT)
             name = "hypot_f64"
+        if name in ("max_or_nan", "min_or_nan"):
+            self.require(_EXTREME_OR_NAN.format(name=name[:3]))
+            return self.apply(name, *value.args)
         single = operand == ir.float32 and value.dtype.kind != "b"
         return self.apply(name + "f" * single, *value.args)
 
