@@ -280,3 +280,16 @@ def test_a_read_only_out_is_refused():
     with pytest.raises(ValueError, match="read-only"):
         dpt.matmul(x, x, out=dpt.broadcast_to(x, (2, 2)))
     assert dpt.asnumpy(x).tolist() == [[1, 1], [1, 1]]
+
+
+@pytest.mark.parametrize("dtype", ["?", "i1", "f2", "c8"])
+@pytest.mark.parametrize(("m", "k", "n"), [(1, 70, 70), (70, 70, 1), (70, 70, 70), (1, 1, 20000)])
+def test_each_method_may_write_over_its_operands(dtype, m, k, n):
+    memory = np.random.default_rng(0).integers(0, 2, 2 * max(m, k) * max(k, n)).astype(dtype)
+    if dtype == "c8":
+        memory += 1j * memory[::-1]
+    on_device = dpt.asarray(memory)
+    for x in on_device, memory:
+        a, b = x[: m * k].reshape(m, k), x[3 : 3 + k * n].reshape(k, n)
+        np.matmul(a, b, out=x[: m * n].reshape(m, n))
+    np.testing.assert_array_equal(dpt.asnumpy(on_device), memory)
