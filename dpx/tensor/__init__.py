@@ -1,7 +1,7 @@
 """Arrays on SYCL devices, with the Python array API standard and NumPy's protocols.
 
 Each family of functions is a module, whose `__all__` lists what it adds to this namespace. Those
-that `_rest` names, and the submodules, are loaded on first use.
+that `_lazy_families` names, and the submodules, are loaded on first use.
 """
 
 # ruff: noqa: F403
@@ -34,7 +34,7 @@ from dpx.tensor._statistics import *
 from dpx.tensor._views import *
 
 if TYPE_CHECKING:
-    from dpx.tensor._rest import *
+    from dpx.tensor._lazy_families import *
 del TYPE_CHECKING
 
 __array_api_version__ = "2025.12"
@@ -53,7 +53,7 @@ def __getattr__(name: str) -> _typing.Any:
         return _importlib.import_module("numpy.testing")
     names = globals()
     if "__all__" not in names and (name == "__all__" or not name.startswith("_")):
-        names.update(_public(vars(_importlib.import_module(f"{__name__}._rest"))))
+        names.update(_public(vars(_importlib.import_module(f"{__name__}._lazy_families"))))
         names["__all__"] = sorted({*_public(names), *_SUBMODULES})
     if name not in names:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
