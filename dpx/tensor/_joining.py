@@ -29,6 +29,7 @@ from dpx.tensor._views import (
     expand_dims,
     reshape,
     section,
+    unstack,
 )
 
 __all__ = [
@@ -45,21 +46,12 @@ __all__ = [
 ]
 
 
-@traced(sequences=["arrays"])
-def concat(
-    arrays: Sequence[Tracer],
-    /,
-    axis: int | None = 0,
-    out: Tracer | None = None,
-    *,
-    dtype: Any = None,
-    casting: Any = "same_kind",
-) -> Tracer:
-    """Join arrays along an axis that they have; with `axis=None`, flatten them first."""
+def _room_for(
+    arrays: Sequence[Tracer], axis: int, out: Tracer | None, dtype: Any, casting: Any
+) -> tuple[Tracer, int]:
+    """Check that arrays can be joined; return storage for that, and the axis counted from 0."""
     if not arrays:
         raise ValueError("need at least one array to join")
-    if axis is None:
-        arrays, axis = [reshape(x, -1) for x in arrays], 0
     first = arrays[0]
     if not first.ndim:
         raise ValueError("0-d arrays have no axis to be joined along; use stack")
@@ -75,10 +67,27 @@ def concat(
             )
         if not np.can_cast(x.dtype, dtype, casting):
             raise TypeError(f"cannot cast {x.dtype} to {dtype} by the rule {casting!r}")
-    ends = list(itertools.accumulate((x.shape[axis] for x in arrays), initial=0))
-    shape = replaced(first.shape, axis, ends[-1])
+    shape = replaced(first.shape, axis, sum(x.shape[axis] for x in arrays))
     walks = {tuple(s * (n != 1) for n, s in zip(x.shape, x.strides, strict=True)) for x in arrays}
-    result = uninitialised(Layout(dtype, shape, dense_strides(shape, axis_order(shape, *walks))))
+    strides = dense_strides(shape, axis_order(shape, *walks))
+    return uninitialised(Layout(dtype, shape, strides)), axis
+
+
+@traced(sequences=["arrays"])
+def concat(
+    arrays: Sequence[Tracer],
+    /,
+    axis: int | None = 0,
+    out: Tracer | None = None,
+    *,
+    dtype: Any = None,
+    casting: Any = "same_kind",
+) -> Tracer:
+    """Join arrays along an axis that they have; with `axis=None`, flatten them first."""
+    if axis is None:
+        arrays, axis = [reshape(x, -1) for x in arrays], 0
+    result, axis = _room_for(arrays, axis, out, dtype, casting)
+    ends = itertools.accumulate((x.shape[axis] for x in arrays), initial=0)
     for x, (start, stop) in zip(arrays, itertools.pairwise(ends), strict=True):
         assign(section(result, axis, start, stop), x)
     return deliver(result, out)
@@ -101,7 +110,10 @@ def stack(
     if len(shapes := {x.shape for x in arrays}) > 1:
         raise ValueError(f"arrays to be stacked must have one shape, not {sorted(shapes)}")
     rows = [expand_dims(x, operator.index(axis)) for x in arrays]
-    return concat(rows, axis, out, dtype=dtype, casting=casting)
+    result, axis = _room_for(rows, axis, out, dtype, casting)
+    for place, x in zip(unstack(result, axis=axis), arrays, strict=True):
+        assign(place, x)
+    return deliver(result, out)
 
 
 def _joined(arrays: Any, lift: Callable[[Any], Any], axis: int, **kwargs: Any) -> Any:
