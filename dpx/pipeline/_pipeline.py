@@ -69,7 +69,8 @@ class Pipeline:
     def sources(self, shape: Shapes = (), *, target: Target | str | None = None) -> list[str]:
         """Return the source of each kernel that `realize` would run, here or on another target."""
         revision = self._current()
-        shapes, _ = revision.shapes(shape), revision.values()
+        shapes = revision.shapes(shape)
+        revision.values()  # raises for a Param without one
         arrays, queue = revision.arrays(None)
         target = target_for(queue.sycl_device) if target is None else as_target(target)
         operation = revision.operation(shapes, revision.sizes(), arrays, target)

@@ -244,3 +244,14 @@ def test_illegal_schedules(message):
     with pytest.raises(PipelineError, match=message):
         outputs = ILLEGAL[message](a, b)
         Pipeline(outputs if isinstance(outputs, list) else [a, b]).realize((16, 16))
+
+
+def test_local_memory_is_sized_as_the_kernel_reckons_when_a_loop_has_one_point():
+    x, y, xo, xi = map(Var, ["x", "y", "xo", "xi"])
+    local, rows, last = Func(), Func(), Func()
+    local[x] = x * x
+    rows[x, y] = local[x + y % 4]
+    last[x] = rows[x, 3]
+    rows.gpu_tile(x, xo, xi, 8).reorder(y, xi, xo)
+    local.compute_at(rows, xo)
+    np.testing.assert_array_equal(np.asarray(last.realize(32)), np.arange(3, 35) ** 2)
