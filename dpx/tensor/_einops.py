@@ -10,7 +10,7 @@ from dpx.tensor._conversion import ARRAYS
 from dpx.tensor._inspection import namespace
 
 
-class _Backend:
+class _EinopsBackend:
     """What differs from einops's backend for NumPy."""
 
     framework_name = "dpx"
@@ -36,7 +36,7 @@ class _Watcher:
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> None:
         if self.backend is None and name.startswith("einops."):
             if base := getattr(sys.modules.get("einops._backends"), "NumpyBackend", None):
-                self.backend = type("DpxBackend", (_Backend, base), {})
+                self.backend = type("DpxBackend", (_EinopsBackend, base), {})
 
 
 def register() -> None:
