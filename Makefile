@@ -16,7 +16,7 @@ CYTHON = $(call sources,-name '*.pyx' -o -name '*.px[di]')
 CPP = $(call sources,-name '*.[ch]' -o -name '*.[ch]pp')
 
 .PHONY: help install toolchain demo test lint format typecheck pytest test-device test-drivers test-shapes stress \
-	sanitize bench packages conda mkl clean
+	sanitize bench packages conda mkl torch clean
 .NOTPARALLEL:
 
 help: ## list the targets
@@ -105,6 +105,10 @@ conda: install ## build the conda package, and run the demo from it in a new env
 mkl: toolchain ## install oneMKL, and build and test its example
 	$(PY) -m pip install -r examples/onemkl_gemm/requirements.txt
 	$(PY) -m pytest -v tests/extensions/check_onemkl.py $(ARGS)
+
+torch: toolchain ## install PyTorch, and pass its tensors to extensions
+	$(PY) -m pip install torch==2.13.0
+	$(PY) -m pytest -v tests/extensions/check_torch.py $(ARGS)
 
 clean: ## remove what the build wrote, but not .venv
 	rm -rf _skbuild build dist dpx/include dpx/runtime/_built.py examples/*/build $(VENV)/.installed

@@ -114,7 +114,8 @@ STARTUP = {
 }
 CASTERS = {
     "queue": ("a queue passed to a pybind11 function", (Goal("dpctl"),)),
-    "array": ("an array passed to a pybind11 function", ()),
+    "array": ("an array passed to a pybind11 function", (Goal("dpctl"),)),
+    "by-value": ("the same, by value", (Goal("dpctl"),)),
 }
 
 SIZES = [10**power for power in range(2, 9)]

@@ -27,6 +27,7 @@ _SOURCE = """
 PYBIND11_MODULE({name}, m) {{
     m.def("queue", [](sycl::queue &q) {{ return q.is_in_order(); }});
     m.def("array", [](const {array} &x) {{ return x.{size}(); }});
+    m.def("by_value", []({array} x) {{ return x.{size}(); }});
 }}
 """
 _CALLS = 20_000
@@ -51,7 +52,7 @@ def _build(folder: Path, name: str, **words: str) -> ModuleType:
 
 
 def build() -> tuple[ModuleType, ModuleType]:
-    """Compile the same two functions with dpx's casters and with dpctl's."""
+    """Compile the same functions with dpx's casters and with dpctl's."""
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
         ours = {"header": "dpx/pybind11.hpp", "array": "dpx::array<const float>", "size": "size"}
@@ -67,8 +68,10 @@ def measure(ours: ModuleType, theirs: ModuleType) -> dict[str, dict[str, float]]
         ("queue", "dpctl"): (theirs.queue, dpctl.SyclQueue(property="in_order"), True),
         ("array", "dpx"): (ours.array, dpx.tensor.asarray(host), 16),
         ("array", "dpctl"): (theirs.array, dpctl.tensor.asarray(host), 16),
+        ("by-value", "dpx"): (ours.by_value, dpx.tensor.asarray(host), 16),
+        ("by-value", "dpctl"): (theirs.by_value, dpctl.tensor.asarray(host), 16),
     }
-    best: dict[str, dict[str, float]] = {"queue": {}, "array": {}}
+    best: dict[str, dict[str, float]] = {case: {} for case, _ in calls}
     for _ in range(9):
         for (case, library), (function, argument, expected) in calls.items():
             if function(argument) != expected:

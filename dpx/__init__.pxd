@@ -26,6 +26,11 @@ cdef extern from "dpx/capi.h":
     object dpx_kernel_from_ref(DpxSyclKernelRef ref)
     int dpx_set_sycl_error(DpxSyclExceptionRef error) except -1
 
+    list dpx_get_platforms()
+    list dpx_get_devices(object platform)
+    object dpx_select_device(const char *filter)
+    object dpx_device_queue(object device)
+
     object dpx_default_queue()
     int dpx_wait(object obj) except -1
     object dpx_memcpy(
@@ -34,6 +39,9 @@ cdef extern from "dpx/capi.h":
 
     object dpx_memory_new(object queue, Py_ssize_t nbytes, int usm_kind)
     object dpx_memory_from_pointer(object queue, void *data, Py_ssize_t nbytes, object owner)
+    object dpx_memory_from_const_pointer(
+        object queue, const void *data, Py_ssize_t nbytes, object owner
+    )
     object dpx_array_new(object queue, int typenum, int ndim, const Py_ssize_t *shape, int usm_kind)
     object dpx_array_from_pointer(
         object queue, void *data, int typenum, int ndim, const Py_ssize_t *shape,
@@ -42,9 +50,26 @@ cdef extern from "dpx/capi.h":
 
     bint dpx_view_check(object obj, int typenum) except -1
     int dpx_view_open(object obj, int typenum, int access, DpxView *view) except -1
+    bint dpx_view_try(object obj, int typenum, int access, DpxView *view) except -1
+    int dpx_view_part(
+        const DpxView *whole, Py_ssize_t offset, int ndim, const Py_ssize_t *shape,
+        const Py_ssize_t *strides, int access, DpxView *part
+    ) except -1
+    int dpx_view_overlap(const DpxView *first, const DpxView *second) except -1
+    object dpx_common_queue(DpxView **views, Py_ssize_t count)
     int dpx_view_bind(DpxView *view, object queue) except -1
     int dpx_view_close(DpxView *view) except -1
 
     list dpx_pending_events(object queue, object operand, int access)
     int dpx_record_event(object queue, object event, object operand, int access) except -1
     int dpx_keep_alive(object queue, object event, object owner) except -1
+
+    object dpx_program_from_source(object queue, const char *source, const char *options)
+    object dpx_program_from_spirv(
+        object queue, const void *module, Py_ssize_t nbytes, const char *options
+    )
+    object dpx_program_get_kernel(object program, const char *name)
+    object dpx_launch(
+        object queue, object kernel, const DpxKernelArg *args, Py_ssize_t nargs, int ndim,
+        const Py_ssize_t *global_range, const Py_ssize_t *local_range, object depends
+    )

@@ -4,9 +4,11 @@ This module's name, `VERSION`, and the name and signature of every `api` functio
 Within a major version they are only added to, and an addition raises DPX_API_MINOR.
 """
 
+cimport cython
 from cpython.exc cimport PyErr_Fetch, PyErr_Restore
 from cpython.object cimport PyObject, PyTypeObject
-from cpython.ref cimport Py_INCREF, Py_XDECREF
+from cpython.pythread cimport PyThread_get_thread_ident
+from cpython.ref cimport Py_INCREF, Py_XDECREF, Py_XINCREF
 
 cimport dpx.runtime as runtime
 from dpx._capi_types cimport *  # no-cython-lint
@@ -20,6 +22,7 @@ from dpx.memory cimport (
     memory_from_allocation,
 )
 from dpx.runtime cimport (
+    Allocation,
     SyclContext,
     SyclDevice,
     SyclEvent,
@@ -32,11 +35,27 @@ from dpx.runtime cimport (
 from dpx.engine.array cimport Array, Layout, make_array, new_array, reaches_host
 
 import numpy as np
+from numpy.lib.array_utils import byte_bounds
 
-from dpx.engine.array import DTYPES, array_at, copy_span
-from dpx.engine.host import address_of, download, element_layout, from_interface
-from dpx.runtime import SYCL_VERSION, usm_interface
-from dpx.tensor import usm_ndarray
+from dpx.engine.array import DTYPES, array_at, array_over, copy_span
+from dpx.engine.host import (
+    address_of,
+    download,
+    element_layout,
+    from_interface,
+    host_view,
+    unmasked,
+)
+from dpx.program import SyclProgram, create_program_from_source, create_program_from_spirv
+from dpx.runtime import (
+    SYCL_VERSION,
+    RawKernelArg,
+    WorkGroupMemory,
+    get_devices,
+    get_platforms,
+    usm_interface,
+)
+from dpx.tensor import from_dlpack, usm_ndarray
 
 
 cdef extern from *:
@@ -65,6 +84,7 @@ cdef dict CLASSES = {
     DPX_CLASS_ARRAY: usm_ndarray,
 }
 cdef dict DTYPE_OF_NUMBER = {dtype.num: dtype for dtype in DTYPES}
+cdef PyTypeObject *ARRAY_TYPE = <PyTypeObject *>usm_ndarray
 
 
 # Checking arguments. C callers may pass NULL, which is treated as None.
@@ -139,6 +159,10 @@ cdef Layout layout_of(int typenum, int ndim, const Py_ssize_t *shape, const Py_s
     check_block(shape, ndim * sizeof(Py_ssize_t))
     steps = None if strides == NULL else [strides[axis] for axis in range(ndim)]
     return Layout(dtype_of(typenum), [shape[axis] for axis in range(ndim)], steps)
+
+
+cdef Layout bytes_layout(Py_ssize_t nbytes):
+    return Layout(DTYPE_OF_NUMBER[DPX_UINT8], (nbytes,))
 
 
 # Classes and SYCL objects
@@ -232,7 +256,9 @@ cdef api object dpx_impl_default_queue():
 cdef api int dpx_impl_wait(PyObject *pointer) except -1:
     obj = given(pointer)
     if isinstance(obj, Guest):
-        return 0  # its work was awaited when it was opened, and whenever some was recorded
+        obj = (<Guest>obj).usm
+        if obj is None:
+            return 0  # work in the host's memory is awaited as it is recorded
     if isinstance(obj, USMView):
         return runtime.wait_for_host(usm_of(obj).allocation, True)
     if (queue := runtime.as_queue(obj)) is not None:
@@ -266,13 +292,32 @@ cdef api object dpx_impl_memory_new(PyObject *target, Py_ssize_t nbytes, int usm
     return memory_from_allocation(allocation, allocation.data, nbytes, queue, False)
 
 
+cdef Allocation allocation_of(char *data, Py_ssize_t nbytes, SyclQueue queue, PyObject *owner):
+    """The owner's own allocation if the bytes are in it, so that work on both stays in order."""
+    keeper = keeper_of(owner_of(owner), data, data + nbytes)
+    if isinstance(keeper, USMView) and holds(keeper, data, data + nbytes):
+        if (<USMView>keeper).queue.context_id == queue.context_id:
+            return (<USMView>keeper).allocation
+    return runtime.wrap_pointer(data, nbytes, queue, keeper)
+
+
+cdef object wrap_memory(PyObject *target, char *data, Py_ssize_t nbytes, PyObject *owner, readonly):
+    check_block(data, nbytes)
+    queue = queue_of(target)
+    allocation = allocation_of(data, nbytes, queue, owner)
+    return memory_from_allocation(allocation, data, nbytes, queue, readonly)
+
+
 cdef api object dpx_impl_memory_from_pointer(
     PyObject *target, void *data, Py_ssize_t nbytes, PyObject *owner
 ):
-    check_block(data, nbytes)
-    queue = queue_of(target)
-    allocation = runtime.wrap_pointer(data, nbytes, queue, owner_of(owner))
-    return memory_from_allocation(allocation, allocation.data, nbytes, queue, False)
+    return wrap_memory(target, <char *>data, nbytes, owner, False)
+
+
+cdef api object dpx_impl_memory_from_const_pointer(
+    PyObject *target, const void *data, Py_ssize_t nbytes, PyObject *owner
+):
+    return wrap_memory(target, <char *>data, nbytes, owner, True)
 
 
 cdef api object dpx_impl_array_new(
@@ -284,14 +329,18 @@ cdef api object dpx_impl_array_new(
 
 
 cdef api object dpx_impl_array_from_pointer(
-    PyObject *queue, void *data, int typenum, int ndim, const Py_ssize_t *shape,
+    PyObject *target, void *data, int typenum, int ndim, const Py_ssize_t *shape,
     const Py_ssize_t *strides, int access, PyObject *owner
 ):
     layout = layout_of(typenum, ndim, shape, strides)
     check_block(data, layout.high)
-    return array_at(
-        <size_t>data, layout, queue_of(queue), owner_of(owner), not writes(access)
-    )
+    queue, readonly = queue_of(target), not writes(access)
+    cdef char *low = <char *>data + layout.low
+    allocation = allocation_of(low, layout.high - layout.low, queue, owner)
+    block = memory_from_allocation(allocation, low, layout.high - layout.low, queue, readonly)
+    return array_over(block, layout, -layout.low)
 
 
+include "_capi_guests.pxi"
 include "_capi_views.pxi"
+include "_capi_kernels.pxi"

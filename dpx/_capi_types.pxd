@@ -33,6 +33,10 @@ cdef extern from "dpx/types.h":
         DPX_FLOAT16, DPX_FLOAT32, DPX_FLOAT64, DPX_COMPLEX64, DPX_COMPLEX128
     enum:
         DPX_C_CONTIGUOUS, DPX_F_CONTIGUOUS, DPX_WRITABLE, DPX_HOST_ARRAY
+    enum:
+        DPX_DISJOINT, DPX_OVERLAPPING, DPX_IDENTICAL
+    enum:
+        DPX_ARG_VIEW, DPX_ARG_VALUE, DPX_ARG_LOCAL, DPX_ARG_POINTER
 
     ctypedef struct DpxView:
         void *data
@@ -47,3 +51,8 @@ cdef extern from "dpx/types.h":
         int access
         Py_ssize_t shape[64]
         Py_ssize_t strides[64]
+
+    ctypedef struct DpxKernelArg:
+        int kind
+        const void *value
+        Py_ssize_t size

@@ -1,88 +1,35 @@
 # Views of arrays, and the ordering of an extension's work against them. Part of dpx._capi.
 #
-# The handle of a dpx array or memory object is the object itself. That of another library's is a
-# Guest. Its library cannot see dpx's events, so work on a Guest is awaited as it is recorded.
+# The handle of a dpx array or memory object is the object itself. Any other's is a Guest.
+
+cdef tuple DLPACK_HOSTS = (1, 3, 11)  # the CPU, and CUDA's and ROCm's pinned memory
 
 
-cdef class Guest:
-    """A USM array or memory object of dpctl, or of any library with the USM array interface."""
-
-    cdef object source
-    cdef SyclQueue queue
-    cdef char *data
-
-    cdef int bind(self, SyclQueue queue, bint write) except -1:
-        return 0 if queue is None else check_context(self.queue, queue)
-
-    cdef int close(self) except -1:
-        return 0
-
-
-cdef class HostGuest(Guest):
-    """A NumPy array. It has no queue and no pointer until it is bound."""
-
-    cdef object host  # `source`, or a copy that is aligned and in the machine's byte order
-    cdef Layout layout  # of `host`
-    cdef Array staged  # its copy, on a device that cannot reach it
-    cdef bint unpublished
-
-    cdef int bind(self, SyclQueue queue, bint write) except -1:
-        if self.queue is None:
-            self.place(runtime.get_device_cached_queue(queue))
-        elif queue is not None and not self.usable_on(queue):
-            raise ValueError(
-                f"this NumPy array was first used on {self.queue.sycl_device.name!r}, and a queue "
-                "of another context cannot reach it there; bind it to the right queue before "
-                "asking for its pointer"
-            )
-        self.unpublished |= write and (self.staged is not None or self.host is not self.source)
-        return 0
-
-    cdef bint usable_on(self, SyclQueue queue) except -1:
-        if self.staged is None:
-            return reaches_host(queue)
-        return queue.context_id == self.queue.context_id
-
-    cdef int place(self, SyclQueue queue) except -1:
-        cdef size_t address = address_of(self.host)
-        if not reaches_host(queue):
-            # The copy keeps the strides, which the caller may have read already.
-            staged = new_array(self.layout, queue, "device")
-            copy_span(staged, address, False)
-            self.staged, address = staged, <size_t>staged.data
-        self.queue, self.data = queue, <char *>address
-        return 0
-
-    cdef int publish(self) except -1:
-        """Make finished writes visible in `source`."""
-        result = self.host
-        if self.staged is not None and self.staged.is_contiguous():
-            copy_span(self.staged, address_of(result), True)
-        elif self.staged is not None:
-            result = download(self.staged)  # what lies between the elements is not ours
-        if result is not self.source:
-            np.copyto(self.source, result)
-        self.unpublished = False
-        return 0
-
-    cdef int close(self) except -1:
-        if self.unpublished:
-            runtime.wait_for_queue(self.queue)
-            self.publish()
-        return 0
-
-
-cdef int check_context(SyclQueue own, SyclQueue queue) except -1:
-    if own.context_id != queue.context_id:
-        raise ValueError(
-            f"the data is in a context on {own.sycl_device.name!r}, but the queue is in another, "
-            f"on {queue.sycl_device.name!r}; move the array with to_device(queue)"
-        )
-    return 0
-
+# Recognising arrays
 
 cdef bint is_memory(object obj) except -1:
     return isinstance(obj, _Memory) or type(obj).__module__.startswith("dpctl.memory")
+
+
+cdef bint has_only_dlpack(object obj) except -1:
+    return (
+        not isinstance(obj, (USMView, np.ndarray, type))
+        and hasattr(obj, "__dlpack__")
+        and hasattr(obj, "__dlpack_device__")
+        and not hasattr(obj, "__sycl_usm_array_interface__")
+    )
+
+
+cdef object through_dlpack(object obj, bint write):
+    """A NumPy or a dpx array with the elements of `obj`; in its very memory if that is written."""
+    if hasattr(obj, "is_neg") and obj.is_neg():  # PyTorch would export it with the wrong sign
+        raise BufferError("DLPack cannot describe a lazily negated tensor; pass its resolve_neg()")
+    if int(obj.__dlpack_device__()[0]) not in DLPACK_HOSTS:
+        return from_dlpack(obj, copy=False if write else None)
+    try:
+        return np.from_dlpack(obj, copy=False if write else None)
+    except TypeError:  # before DLPack 1.0, where nothing says that it may be written
+        return np.from_dlpack(obj)
 
 
 cdef object element_type(object obj):
@@ -91,6 +38,8 @@ cdef object element_type(object obj):
         return (<Array>obj)._layout.dtype
     if isinstance(obj, np.ndarray):
         dtype = obj.dtype
+    elif has_only_dlpack(obj):
+        dtype = through_dlpack(obj, False).dtype
     elif not is_memory(obj) and hasattr(obj, "__sycl_usm_array_interface__"):
         dtype = np.dtype(usm_interface.read(obj).typestr)
     else:
@@ -100,18 +49,32 @@ cdef object element_type(object obj):
     return DTYPES.get(dtype, dtype)  # long long, which is also int64, becomes long
 
 
-cdef api int dpx_impl_view_check(PyObject *pointer, int typenum) except -1:
-    obj = given(pointer)
-    if isinstance(obj, Array) and (<Array>obj)._layout.typenum == typenum:
-        return True
+cdef bint matches(object obj, int typenum) except -1:
     if typenum == DPX_MEMORY_BYTES:
         return is_memory(obj)
-    if typenum != DPX_ANY_DTYPE:
-        dtype_of(typenum)
     dtype = element_type(obj)
     if dtype is None:
         return False
     return dtype.num in DTYPE_OF_NUMBER if typenum == DPX_ANY_DTYPE else dtype.num == typenum
+
+
+cdef int check_wanted(int typenum) except -1:
+    if typenum != DPX_MEMORY_BYTES and typenum != DPX_ANY_DTYPE:
+        dtype_of(typenum)
+    return 0
+
+
+cdef api int dpx_impl_view_check(PyObject *pointer, int typenum) except -1:
+    obj = given(pointer)
+    if isinstance(obj, Array) and (<Array>obj)._layout.typenum == typenum:
+        return True
+    check_wanted(typenum)
+    try:
+        return matches(obj, typenum)
+    except (BufferError, RuntimeError):
+        if has_only_dlpack(obj):  # and will not be exported, as a tensor that needs gradients
+            return False
+        raise
 
 
 cdef int refuse(object obj, int typenum) except -1:
@@ -124,93 +87,234 @@ cdef int refuse(object obj, int typenum) except -1:
     raise TypeError(f"expected an array of {wanted}, got one of {dtype}; convert it with astype")
 
 
-cdef HostGuest host_guest(object source):
-    cdef HostGuest guest = HostGuest.__new__(HostGuest)
-    guest.source = guest.host = source
-    guest.layout = element_layout(source)
-    if guest.layout is None:
-        guest.host = np.array(source, dtype=element_type(source))
-        guest.layout = element_layout(guest.host)
-    return guest
+# Opening and closing
 
-
-cdef void describe(DpxView *view, Layout layout, bint readonly) noexcept:
-    view.typenum, view.itemsize = layout.typenum, layout.itemsize
-    view.ndim, view.size = layout.ndim, layout.size
-    for axis in range(layout.ndim):
-        view.shape[axis], view.strides[axis] = layout.c_shape[axis], layout.c_strides[axis]
+cdef inline void describe(DpxView *view, PyObject *layout, bint readonly) noexcept:
+    """`layout` is a Layout, borrowed so that no reference is counted."""
+    cdef Py_ssize_t axis, ndim = (<Layout>layout).ndim
+    cdef const Py_ssize_t *shape = (<Layout>layout).c_shape
+    cdef const Py_ssize_t *strides = (<Layout>layout).c_strides
+    view.typenum, view.itemsize = (<Layout>layout).typenum, (<Layout>layout).itemsize
+    view.ndim, view.size = ndim, (<Layout>layout).size
     view.flags = (
-        DPX_C_CONTIGUOUS * layout.c_contiguous
-        | DPX_F_CONTIGUOUS * layout.f_contiguous
+        DPX_C_CONTIGUOUS * (<Layout>layout).c_contiguous
+        | DPX_F_CONTIGUOUS * (<Layout>layout).f_contiguous
         | DPX_WRITABLE * (not readonly)
     )
+    for axis in range(ndim):
+        view.shape[axis], view.strides[axis] = shape[axis], strides[axis]
+
+
+cdef inline USMView usm_behind(object handle):
+    """None for an array on the host that has no copy on the device."""
+    return (<Guest>handle).usm if isinstance(handle, Guest) else usm_of(handle)
+
+
+cdef inline Layout layout_of_usm(USMView usm):
+    return (<Array>usm)._layout if isinstance(usm, Array) else bytes_layout(usm.nbytes)
+
+
+cdef int hold(DpxView *view, object handle, int access) except -1:
+    """Fill in a view of a USMView or a Guest, and open it."""
+    cdef USMView usm
+    cdef HostGuest guest
+    obj = (<Guest>handle).source if isinstance(handle, Guest) else handle
+    if isinstance(handle, HostGuest):
+        guest = handle
+        describe(view, <PyObject *>guest.layout, not guest.original.flags.writeable)
+        view.flags |= DPX_HOST_ARRAY
+        view.data = guest.data
+        view.queue = NULL
+        if guest.queue is not None:
+            view.queue = <PyObject *>guest.queue
+    else:
+        usm = usm_behind(handle)
+        layout = layout_of_usm(usm)
+        describe(view, <PyObject *>layout, usm.readonly)
+        view.data, view.queue = usm.data, <PyObject *>usm.queue
+    if writes(access) and not view.flags & DPX_WRITABLE:
+        raise ValueError(f"expected a writable {type(obj).__name__}, got a read-only one")
+    if isinstance(handle, Guest):
+        open_guests[handle] = None
+    Py_INCREF(handle)
+    view.access, view.object, view.handle = access, <PyObject *>obj, <PyObject *>handle
+    return 0
+
+
+cdef int try_any(PyObject *pointer, int typenum, int access, DpxView *view) except -1:
+    check_wanted(typenum)
+    array = obj = given(pointer)
+    if typenum != DPX_MEMORY_BYTES and has_only_dlpack(obj):
+        array = through_dlpack(obj, writes(access))
+    if not matches(array, typenum):
+        return 0
+    if isinstance(obj, USMView):
+        handle = obj
+    elif isinstance(array, np.ndarray):
+        handle = host_guest(obj, array)
+    elif array is not obj:
+        handle = usm_guest(obj, array)
+    else:  # either call waits for the other library's queue
+        handle = usm_guest(obj, as_usm_memory(obj) if is_memory(obj) else from_interface(obj))
+    hold(view, handle, access)
+    return 1
+
+
+cdef inline bint try_own(PyObject *pointer, int typenum, int access, DpxView *view) noexcept:
+    """Open a dpx array that fits. This is what a caster costs, so it calls nothing."""
+    if not (
+        pointer != NULL
+        and pointer.ob_type == ARRAY_TYPE
+        and (<Array>pointer).allocation is not None
+        and ((<Array>pointer)._layout.typenum == typenum or typenum == DPX_ANY_DTYPE)
+        and (access == DPX_READ or access == DPX_WRITE and not (<Array>pointer).readonly)
+    ):
+        return False
+    view.data, view.queue = (<Array>pointer).data, <PyObject *>(<Array>pointer).queue
+    view.access, view.object, view.handle = access, pointer, pointer
+    Py_XINCREF(pointer)
+    describe(view, <PyObject *>(<Array>pointer)._layout, (<Array>pointer).readonly)
+    return True
+
+
+cdef api int dpx_impl_view_try(PyObject *pointer, int typenum, int access, DpxView *view) except -1:
+    return try_own(pointer, typenum, access, view) or try_any(pointer, typenum, access, view)
 
 
 cdef api int dpx_impl_view_open(
     PyObject *pointer, int typenum, int access, DpxView *view
 ) except -1:
-    cdef Guest guest = None
-    cdef USMView usm
-    obj = given(pointer)
-    if not dpx_impl_view_check(pointer, typenum):
-        refuse(obj, typenum)
-    if not isinstance(obj, USMView) and isinstance(obj, np.ndarray):  # the quick test first
-        guest = host_guest(obj)
-        describe(view, (<HostGuest>guest).layout, not obj.flags.writeable)
-        view.data = view.queue = NULL
-        view.flags |= DPX_HOST_ARRAY
-    else:
-        if isinstance(obj, USMView):
-            usm = usm_of(obj)
-        else:  # either call waits for the other library's queue
-            usm = as_usm_memory(obj) if is_memory(obj) else from_interface(obj)
-            guest = Guest.__new__(Guest)
-            guest.source, guest.queue, guest.data = obj, usm.queue, usm.data
-        if typenum == DPX_MEMORY_BYTES:
-            describe(view, Layout(DTYPE_OF_NUMBER[DPX_UINT8], (usm.nbytes,)), usm.readonly)
-        else:
-            describe(view, (<Array>usm)._layout, usm.readonly)
-        view.data, view.queue = usm.data, <PyObject *>usm.queue
-    if writes(access) and not view.flags & DPX_WRITABLE:
-        raise ValueError(f"expected a writable {type(obj).__name__}, got a read-only one")
-    handle = obj if guest is None else guest
-    Py_INCREF(handle)
-    view.access, view.object, view.handle = access, pointer, <PyObject *>handle
+    if not (try_own(pointer, typenum, access, view) or try_any(pointer, typenum, access, view)):
+        refuse(given(pointer), typenum)
     return 0
 
 
-cdef api int dpx_impl_view_bind(DpxView *view, PyObject *target) except -1:
-    if view.handle == NULL:
-        raise ValueError("this view is not open")
-    cdef SyclQueue queue = None if given(target) is None else queue_of(target)
-    handle = <object>view.handle
-    if isinstance(handle, Guest):
-        (<Guest>handle).bind(queue, view.access == DPX_WRITE)
-        view.data, view.queue = (<Guest>handle).data, <PyObject *>(<Guest>handle).queue
-    elif queue is not None:
-        check_context((<USMView>handle).queue, queue)
-    return 0
-
-
-cdef api int dpx_impl_view_close(DpxView *view) except -1:
+cdef int close_guest(PyObject *handle) except -1:
     cdef PyObject *kind
     cdef PyObject *value
     cdef PyObject *trace
     # Views are closed on error paths, where that error must neither disturb us nor be lost.
     PyErr_Fetch(&kind, &value, &trace)
     try:
-        handle = given(view.handle)
-        Py_XDECREF(view.handle)
-        view.handle = view.object = view.queue = view.data = NULL
-        if isinstance(handle, Guest):
-            (<Guest>handle).close()
+        (<Guest>handle).close()
     except BaseException:
         if kind == NULL:
             raise
-    handle = None
+    finally:
+        Py_XDECREF(handle)
     PyErr_Restore(kind, value, trace)
     return 0
 
+
+cdef api int dpx_impl_view_close(DpxView *view) except -1:
+    cdef PyObject *handle = view.handle
+    cdef bint is_guest = handle != NULL and handle != view.object
+    view.handle = view.object = view.queue = view.data = NULL
+    if is_guest:
+        return close_guest(handle)
+    Py_XDECREF(handle)
+    return 0
+
+
+cdef object handle_of(const DpxView *view):
+    if view == NULL or view.handle == NULL:
+        raise ValueError("this view is not open")
+    return <object>view.handle
+
+
+cdef api int dpx_impl_view_part(
+    const DpxView *whole, Py_ssize_t offset, int ndim, const Py_ssize_t *shape,
+    const Py_ssize_t *strides, int access, DpxView *part
+) except -1:
+    handle, write = handle_of(whole), writes(access)
+    layout = layout_of(whole.typenum, ndim, shape, strides)
+    bounds = layout_of(whole.typenum, whole.ndim, whole.shape, whole.strides)
+    start = <object>offset * layout.itemsize if layout.size else 0
+    if start + layout.low < bounds.low or start + layout.high > bounds.high:
+        raise ValueError(
+            f"a view of shape {layout.shape} and strides {layout.strides} at element {offset} "
+            f"does not fit in an array of shape {bounds.shape} and strides {bounds.strides}"
+        )
+    if write and whole.access != DPX_WRITE:
+        raise ValueError("DPX_WRITE on a part of a view that was opened with DPX_READ")
+    if isinstance(handle, HostGuest):
+        return hold(part, (<HostGuest>handle).part(start, layout, write), access)
+    array = array_over(usm_behind(handle), layout, start, None, not write)
+    return hold(part, usm_guest(array, array) if isinstance(handle, Guest) else array, access)
+
+
+# Queues and overlap
+
+cdef int bind(DpxView *view, SyclQueue queue, bint write) except -1:
+    handle = handle_of(view)
+    if isinstance(handle, Guest):
+        (<Guest>handle).bind(queue, write)
+        view.data, view.queue = (<Guest>handle).data, <PyObject *>(<Guest>handle).queue
+    elif queue is not None:
+        check_context((<USMView>handle).queue, queue)
+    return 0
+
+
+cdef api int dpx_impl_view_bind(DpxView *view, PyObject *target) except -1:
+    handle_of(view)
+    return bind(view, None if given(target) is None else queue_of(target), view.access == DPX_WRITE)
+
+
+cdef api object dpx_impl_common_queue(DpxView **views, Py_ssize_t count):
+    cdef PyObject *chosen = NULL
+    cdef Py_ssize_t i
+    check_block(views, count)
+    for i in range(count):
+        if not isinstance(handle_of(views[i]), HostGuest) and chosen == NULL:
+            chosen = views[i].queue
+    for i in range(count):
+        if chosen == NULL:
+            chosen = views[i].queue
+    queue = runtime.get_device_cached_queue(given(chosen))
+    for i in range(count):
+        if not views[i].flags & DPX_HOST_ARRAY:  # first, so that a refusal copies nothing
+            bind(views[i], queue, False)
+    for i in range(count):
+        bind(views[i], queue, False)
+    return queue
+
+
+cdef object addresses(object handle):
+    """A NumPy array at the addresses that an operand's library knows. It must not be read."""
+    if isinstance(handle, HostGuest):
+        return (<HostGuest>handle).original
+    usm = usm_behind(handle)
+    return host_view(usm, <size_t>usm.data, layout_of_usm(usm), True)
+
+
+cdef api int dpx_impl_view_overlap(const DpxView *first, const DpxView *second) except -1:
+    one, other = handle_of(first), handle_of(second)
+    if not (first.size and second.size):
+        return DPX_DISJOINT
+    if not (first.flags | second.flags) & DPX_HOST_ARRAY:
+        if lies_before(first, second) or lies_before(second, first):
+            return DPX_DISJOINT
+    a, b = addresses(one), addresses(other)
+    if first.flags & second.flags & DPX_HOST_ARRAY:
+        if (<HostGuest>one).packed is (<HostGuest>other).packed:
+            a, b = (<HostGuest>one).host, (<HostGuest>other).host
+    if not share_elements(a, b):
+        return DPX_DISJOINT
+    return DPX_IDENTICAL if whereabouts(a) == whereabouts(b) else DPX_OVERLAPPING
+
+
+cdef bint lies_before(const DpxView *first, const DpxView *second) noexcept:
+    cdef char *end = <char *>first.data + first.itemsize
+    cdef char *start = <char *>second.data
+    cdef int axis
+    for axis in range(first.ndim):
+        end += max(first.strides[axis], 0) * (first.shape[axis] - 1) * first.itemsize
+    for axis in range(second.ndim):
+        start += min(second.strides[axis], 0) * (second.shape[axis] - 1) * second.itemsize
+    return end <= start
+
+
+# Ordering
 
 cdef USMView usable_operand(object operand, SyclQueue queue, int access):
     usm = usm_of(operand)
@@ -222,10 +326,22 @@ cdef USMView usable_operand(object operand, SyclQueue queue, int access):
 
 cdef api object dpx_impl_pending_events(PyObject *target, PyObject *operand, int access):
     queue, obj = queue_of(target), given(operand)
-    if isinstance(obj, Guest):
-        return []
-    allocation = usable_operand(obj, queue, access).allocation
-    return runtime.pending_events(allocation, writes(access), queue)
+    usm = (<Guest>obj).usm if isinstance(obj, Guest) else usable_operand(obj, queue, access)
+    return [] if usm is None else runtime.pending_events(usm.allocation, writes(access), queue)
+
+
+cdef int hand_back(object operand, bint write, SyclQueue queue, SyclEvent event) except -1:
+    """Finish the work on memory that another library may touch as soon as the call returns."""
+    if not isinstance(operand, Guest) and (<USMView>operand).allocation.kind != runtime.USM_UNKNOWN:
+        return 0
+    try:
+        runtime.wait_for_event(event)
+    except KeyboardInterrupt:
+        runtime.keep_alive(queue, event, operand)
+        raise
+    if write and isinstance(operand, Guest) and (<Guest>operand).queue is not None:
+        (<Guest>operand).publish()
+    return 0
 
 
 cdef api int dpx_impl_record_event(
@@ -234,15 +350,8 @@ cdef api int dpx_impl_record_event(
     queue, event, obj = queue_of(target), event_of(done), given(operand)
     if not isinstance(obj, Guest):
         allocation = usable_operand(obj, queue, access).allocation
-        return runtime.record_event(allocation, writes(access), queue, event)
-    try:
-        runtime.wait_for_event(event)
-    except KeyboardInterrupt:
-        runtime.keep_alive(queue, event, obj)
-        raise
-    if writes(access) and isinstance(obj, HostGuest) and (<HostGuest>obj).queue is not None:
-        (<HostGuest>obj).publish()
-    return 0
+        runtime.record_event(allocation, writes(access), queue, event)
+    return hand_back(obj, writes(access), queue, event)
 
 
 cdef api int dpx_impl_keep_alive(PyObject *queue, PyObject *event, PyObject *owner) except -1:

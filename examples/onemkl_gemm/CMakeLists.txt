@@ -4,7 +4,7 @@ project(onemkl_gemm LANGUAGES CXX)
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 execute_process(COMMAND "${Python_EXECUTABLE}" -m dpx --cmakedir
                 OUTPUT_VARIABLE dpx_DIR OUTPUT_STRIP_TRAILING_WHITESPACE)
-find_package(dpx 1 CONFIG REQUIRED)
+find_package(dpx 1.1 CONFIG REQUIRED)
 find_package(pybind11 CONFIG REQUIRED)
 set(MKL_PREFIX "${dpx_RUNTIME_PREFIX}" CACHE PATH "Where oneMKL's lib and include folders are")
 

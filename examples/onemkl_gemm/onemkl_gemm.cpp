@@ -11,7 +11,7 @@ template <class T> dpx::array<T> matmul(dpx::array<const T> a, dpx::array<const 
     if (!a.is_c_contiguous() || !b.is_c_contiguous())
         throw py::value_error("expected C-contiguous matrices");
     std::int64_t m = a.shape(0), k = a.shape(1), n = b.shape(1);
-    sycl::queue queue = a.queue();
+    sycl::queue queue = dpx::common_queue({a, b});
     auto c = dpx::empty<T>(queue, {m, n});
     dpx::enqueue(queue, {a, b, c}, [&](const std::vector<sycl::event> &depends) {
         return oneapi::mkl::blas::row_major::gemm(queue, transpose::nontrans, transpose::nontrans,

@@ -6,6 +6,7 @@
  * - A returned PyObject is a new reference, and no argument's reference is stolen.
  * - It imports dpx if this translation unit has not done so yet.
  * - A `queue` is a dpx.SyclQueue or dpctl's, except in get_queue_ref.
+ * - One that is marked (1.1) came with that version of the API.
  */
 #ifndef DPX_CAPI_H
 #define DPX_CAPI_H
@@ -57,14 +58,17 @@ static inline int dpx_check_versions_(void) {
     return 0;
 }
 
+__attribute__((cold)) static inline int dpx_import_first_(void) {
+    if (dpx_check_versions_() < 0 || import_dpx___capi() < 0) return -1;
+    __atomic_store_n(&dpx_imported_, 1, __ATOMIC_RELEASE);
+    return 0;
+}
+
 /* Imports dpx and checks that it fits. Call it from the module's init function, so that a
  * mismatch fails the import and not the first call. It takes no lock: threads that race here all
  * store the same pointers. */
 static inline int import_dpx(void) {
-    if (__atomic_load_n(&dpx_imported_, __ATOMIC_ACQUIRE)) return 0;
-    if (dpx_check_versions_() < 0 || import_dpx___capi() < 0) return -1;
-    __atomic_store_n(&dpx_imported_, 1, __ATOMIC_RELEASE);
-    return 0;
+    return __atomic_load_n(&dpx_imported_, __ATOMIC_ACQUIRE) ? 0 : dpx_import_first_();
 }
 
 #define DPX_CALL_(failure, call) (import_dpx() < 0 ? (failure) : dpx_impl_##call)
@@ -147,6 +151,26 @@ static inline int dpx_set_sycl_error(DpxSyclExceptionRef error) {
     return DPX_CALL_(-1, set_sycl_error(error));
 }
 
+/* ---- Platforms and devices (1.1). Their properties are Python attributes, such as "name". ---- */
+
+/* A list of every dpx.SyclPlatform. */
+static inline PyObject *dpx_get_platforms(void) { return DPX_CALL_(NULL, get_platforms()); }
+
+/* A list of the dpx.SyclDevices of a platform; of all platforms for NULL. */
+static inline PyObject *dpx_get_devices(PyObject *platform) {
+    return DPX_CALL_(NULL, get_devices(platform));
+}
+
+/* The best device for a filter such as "gpu" or "opencl:cpu:0"; the default device for NULL. */
+static inline PyObject *dpx_select_device(const char *filter) {
+    return DPX_CALL_(NULL, select_device(filter));
+}
+
+/* The in-order queue that arrays on a device use. */
+static inline PyObject *dpx_device_queue(PyObject *device) {
+    return DPX_CALL_(NULL, device_queue(device));
+}
+
 /* ---- Queues ---- */
 
 /* The in-order queue that arrays on the default device use. */
@@ -177,10 +201,18 @@ static inline PyObject *dpx_memory_new(PyObject *queue, Py_ssize_t nbytes, int u
 }
 
 /* A memory object over USM of the queue's context. dpx never frees `data`: it holds `owner` until
- * the last view is gone and all recorded work is over. Py_None says that `data` is never freed. */
+ * the last view is gone and all recorded work is over. Py_None says that `data` is never freed.
+ * If `owner` is the dpx array or memory object that holds `data`, the result is a view of it: work
+ * on either is ordered against work on the other. */
 static inline PyObject *dpx_memory_from_pointer(PyObject *queue, void *data, Py_ssize_t nbytes,
                                                 PyObject *owner) {
     return DPX_CALL_(NULL, memory_from_pointer(queue, data, nbytes, owner));
+}
+
+/* The same, but read-only (1.1). */
+static inline PyObject *dpx_memory_from_const_pointer(PyObject *queue, const void *data,
+                                                      Py_ssize_t nbytes, PyObject *owner) {
+    return DPX_CALL_(NULL, memory_from_const_pointer(queue, data, nbytes, owner));
 }
 
 /* A new, uninitialised, C-contiguous array with no work pending on it. May block. */
@@ -200,16 +232,50 @@ static inline PyObject *dpx_array_from_pointer(PyObject *queue, void *data, int 
 
 /* ---- Views ---- */
 
-/* 1 if `object` is an array of dpx, dpctl or NumPy with elements of `typenum`, else 0; or -1. */
+/* 1 if `object` is an array of dpx, dpctl or NumPy, or has DLPack, with elements of `typenum`; else
+ * 0; or -1. */
 static inline int dpx_view_check(PyObject *object, int typenum) {
     return DPX_CALL_(-1, view_check(object, typenum));
 }
 
-/* Opens what dpx_view_check accepts: TypeError for anything else, and ValueError for DPX_WRITE on
- * a read-only object. Blocks for a dpctl object's queue. The view keeps the object alive. */
+/* Opens what dpx_view_check accepts: TypeError for anything else or a masked array, and ValueError
+ * for DPX_WRITE on a read-only object. Blocks for a dpctl object's queue. The view keeps the object
+ * alive. */
 static inline int dpx_view_open(PyObject *object, int typenum, int access, DpxView *view) {
     view->handle = NULL;
     return DPX_CALL_(-1, view_open(object, typenum, access, view));
+}
+
+/* Checks and opens in one step (1.1): 1 with the view open, 0 with no error for another type or
+ * dtype, or -1. */
+static inline int dpx_view_try(PyObject *object, int typenum, int access, DpxView *view) {
+    view->handle = NULL;
+    return DPX_CALL_(-1, view_try(object, typenum, access, view));
+}
+
+/* Opens elements of `whole` as another view (1.1), which may outlive it. `offset` and `strides`
+ * count elements from whole's first; NULL means C order. ValueError if they reach outside it.
+ * part->object is a new array, of NumPy on the host and otherwise of dpx; read-only for DPX_READ.
+ */
+static inline int dpx_view_part(const DpxView *whole, Py_ssize_t offset, int ndim,
+                                const Py_ssize_t *shape, const Py_ssize_t *strides, int access,
+                                DpxView *part) {
+    part->handle = NULL;
+    return DPX_CALL_(-1, view_part(whole, offset, ndim, shape, strides, access, part));
+}
+
+/* DPX_DISJOINT, DPX_OVERLAPPING or DPX_IDENTICAL (1.1); or -1. Interleaved elements are disjoint,
+ * except that strides too tangled to settle quickly count as overlapping. */
+static inline int dpx_view_overlap(const DpxView *first, const DpxView *second) {
+    return DPX_CALL_(-1, view_overlap(first, second));
+}
+
+/* The queue for work on several views (1.1): that of the first which is not on the host, else the
+ * first queue any has, else the default one. ValueError if one cannot be used there. It gives host
+ * arrays that queue, and may block to copy them; bind a view all the same before you write to it.
+ */
+static inline PyObject *dpx_common_queue(DpxView **views, Py_ssize_t count) {
+    return DPX_CALL_(NULL, common_queue(views, count));
 }
 
 /* Makes view->data usable on `queue`, or raises ValueError. NULL means the view's own queue, or
@@ -223,7 +289,11 @@ static inline int dpx_view_bind(DpxView *view, PyObject *queue) {
  * writing, with no event recorded since, is written back once its queue is idle. The view is
  * closed even when that fails. An error that was already set stays set. */
 static inline int dpx_view_close(DpxView *view) {
-    return view->handle ? DPX_CALL_(-1, view_close(view)) : 0;
+    if (!view->handle) return 0;
+    if (view->handle != view->object) return DPX_CALL_(-1, view_close(view));
+    view->data = view->object = view->queue = NULL; /* its own handle needs only to be let go */
+    Py_CLEAR(view->handle);
+    return 0;
 }
 
 /* ---- Ordering. An operand is a dpx array, a dpx memory object or a view's handle. ---- */
@@ -234,8 +304,8 @@ static inline PyObject *dpx_pending_events(PyObject *queue, PyObject *operand, i
 }
 
 /* Declares that `event`, submitted to `queue` after the pending events, accesses `operand`. Later
- * dpx work waits for it, and the memory outlives it. NumPy and dpctl cannot see the record, so
- * for their arrays this blocks until the event is over and any copy is written back. */
+ * dpx work waits for it, and the memory outlives it. Other libraries cannot see the record, so
+ * for their memory this blocks until the event is over and any copy is written back. */
 static inline int dpx_record_event(PyObject *queue, PyObject *event, PyObject *operand,
                                    int access) {
     return DPX_CALL_(-1, record_event(queue, event, operand, access));
@@ -244,6 +314,37 @@ static inline int dpx_record_event(PyObject *queue, PyObject *event, PyObject *o
 /* Holds a reference to any Python object until `event`, submitted to `queue`, is over. */
 static inline int dpx_keep_alive(PyObject *queue, PyObject *event, PyObject *owner) {
     return DPX_CALL_(-1, keep_alive(queue, event, owner));
+}
+
+/* ---- Programs and kernels (1.1) ---- */
+
+/* A dpx.program.SyclProgram for the queue's device, from OpenCL C, or from CUDA C++ on an NVIDIA
+ * GPU. `options` may be NULL. Blocks, unless the program is cached. */
+static inline PyObject *dpx_program_from_source(PyObject *queue, const char *source,
+                                                const char *options) {
+    return DPX_CALL_(NULL, program_from_source(queue, source, options));
+}
+
+/* The same from a SPIR-V module, for OpenCL and Level Zero devices. */
+static inline PyObject *dpx_program_from_spirv(PyObject *queue, const void *module,
+                                               Py_ssize_t nbytes, const char *options) {
+    return DPX_CALL_(NULL, program_from_spirv(queue, module, nbytes, options));
+}
+
+/* A program's dpx.program.SyclKernel; ValueError if it has none of that name. */
+static inline PyObject *dpx_program_get_kernel(PyObject *program, const char *name) {
+    return DPX_CALL_(NULL, program_get_kernel(program, name));
+}
+
+/* Starts a kernel and returns its dpx.SyclEvent. The ranges have 1 to 3 sizes, the last the
+ * fastest; with NULL for `local_range` the driver chooses. `depends` is NULL or a sequence of
+ * events. Views among `args` are bound, ordered and recorded, so it blocks where dpx_record_event
+ * would. */
+static inline PyObject *dpx_launch(PyObject *queue, PyObject *kernel, const DpxKernelArg *args,
+                                   Py_ssize_t nargs, int ndim, const Py_ssize_t *global_range,
+                                   const Py_ssize_t *local_range, PyObject *depends) {
+    return DPX_CALL_(NULL,
+                     launch(queue, kernel, args, nargs, ndim, global_range, local_range, depends));
 }
 
 #undef DPX_CALL_

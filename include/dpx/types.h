@@ -8,7 +8,7 @@
 #include <Python.h>
 
 #define DPX_API_MAJOR 1
-#define DPX_API_MINOR 0
+#define DPX_API_MINOR 1
 
 /* Pointers to a sycl::queue, sycl::device and so on. C++ reaches them by reinterpret_cast. */
 typedef struct DpxOpaqueSyclQueue *DpxSyclQueueRef;
@@ -64,7 +64,7 @@ enum {
     DPX_C_CONTIGUOUS = 1,
     DPX_F_CONTIGUOUS = 2,
     DPX_WRITABLE = 4,
-    DPX_HOST_ARRAY = 8 /* a NumPy array: `data` and `queue` are NULL until dpx_view_bind */
+    DPX_HOST_ARRAY = 8 /* on the host, as NumPy's: `data` and `queue` are NULL until it is bound */
 };
 
 #define DPX_MAX_NDIM 64
@@ -85,5 +85,26 @@ typedef struct DpxView {
     Py_ssize_t shape[DPX_MAX_NDIM];
     Py_ssize_t strides[DPX_MAX_NDIM]; /* in elements; may be zero or negative */
 } DpxView;
+
+/* What dpx_view_overlap finds. */
+enum {
+    DPX_DISJOINT = 0,
+    DPX_OVERLAPPING = 1,
+    DPX_IDENTICAL = 2 /* each index names the same element in both */
+};
+
+/* Kinds of kernel arguments. */
+enum {
+    DPX_ARG_VIEW = 0,   /* `value` is an open DpxView, whose first element the kernel gets */
+    DPX_ARG_VALUE = 1,  /* `value` points to `size` bytes, which are copied at once */
+    DPX_ARG_LOCAL = 2,  /* `size` bytes of work-group local memory */
+    DPX_ARG_POINTER = 3 /* `value` is USM or NULL; ordering it and keeping it valid is up to you */
+};
+
+typedef struct DpxKernelArg {
+    int kind;
+    const void *value;
+    Py_ssize_t size;
+} DpxKernelArg;
 
 #endif

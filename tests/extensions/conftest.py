@@ -13,14 +13,17 @@ import sysconfig
 from pathlib import Path
 
 import nanobind
+import numpy as np
 import pybind11
 import pytest
 import rattler
 
 import dpx
+import dpx.tensor as dpt
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 SOURCES = Path(__file__).parent / "sources"
+FIRST_HEADERS = Path(__file__).parent / "api_1_0"
 PYTHON_INCLUDE = f"-I{sysconfig.get_path('include')}"
 # pip's cmake and ninja are there, and the environment need not be activated.
 PATH = f"{sysconfig.get_path('scripts')}{os.pathsep}{os.environ['PATH']}"
@@ -76,12 +79,17 @@ class Workshop:
 
         return self.once(name, build)
 
-    def probe(self, library):
-        """Build sources/probe.cpp with nothing but the flags that dpx prints."""
+    def probe(self, kind):
+        """Build sources/probe.cpp with nothing but the flags that dpx prints.
+
+        `kind` is a binding library, or "first" for pybind11 and the headers of version 1.0.
+        """
 
         def build(folder):
-            if library == "pybind11":
+            if kind != "nanobind":
                 extra = [f"-I{pybind11.get_include()}"]
+                if kind == "first":
+                    extra += [f"-I{FIRST_HEADERS}", "-Dprobe_pybind11=probe_first"]
             else:
                 robin_map = Path(nanobind.source_dir()).parent / "ext/robin_map/include"
                 headers = [f"-I{nanobind.include_dir()}", f"-I{robin_map}"]
@@ -92,19 +100,32 @@ class Workshop:
             self.run(
                 *[compiler, "-fsycl", "-O1", "-Wall", "-Werror", "-shared", "-fPIC"],
                 *["-fvisibility=hidden", PYTHON_INCLUDE, SOURCES / "probe.cpp", *extra, *flags],
-                *["-o", folder / f"probe_{library}.so"],
+                *["-o", folder / f"probe_{kind}.so"],
             )
 
-        return self.once(f"probe_{library}", build)
+        return self.once(f"probe_{kind}", build)
 
-    def abi_probe(self, name, include, *options):
-        """Build sources/abi_probe.c as strict C, or as the options say."""
+    def toolkit(self):
+        """Build sources/toolkit.cpp with g++."""
+
+        def build(folder):
+            self.run(
+                *["g++", "-std=c++17", "-Wall", "-Werror", "-Wno-deprecated-declarations"],
+                *["-shared", "-fPIC", "-fvisibility=hidden", PYTHON_INCLUDE],
+                *[f"-I{pybind11.get_include()}", SOURCES / "toolkit.cpp"],
+                *[*self.flags("--includes", "--libs"), "-o", folder / "toolkit.so"],
+            )
+
+        return self.once("toolkit", build)
+
+    def c_module(self, source, name, include, *options):
+        """Build one of sources/*.c as strict C, or as the options say."""
 
         def build(folder):
             self.run(
                 *["gcc", "-Wall", "-Werror", "-pedantic", "-shared", "-fPIC", PYTHON_INCLUDE],
-                *[f"-I{include}", *(options or ["-std=c99"]), SOURCES / "abi_probe.c"],
-                *["-o", folder / "abi_probe.so"],
+                *[f"-I{include}", *(options or ["-std=c99"]), SOURCES / f"{source}.c"],
+                *["-o", folder / f"{source}.so"],
             )
 
         return self.once(name, build)
@@ -137,9 +158,20 @@ def workshop(tmp_path_factory):
     return Workshop(root)
 
 
-@pytest.fixture(scope="session", params=["pybind11", "nanobind"])
+@pytest.fixture(scope="session", params=["pybind11", "nanobind", "first"])
 def probe(request, workshop):
     return workshop.load(workshop.probe(request.param), f"probe_{request.param}")
+
+
+@pytest.fixture(scope="session")
+def toolkit(workshop):
+    return workshop.load(workshop.toolkit(), "toolkit")
+
+
+@pytest.fixture(scope="session")
+def second_queue(queue):
+    """A queue whose memory the default one cannot reach, as that of a second device."""
+    return dpx.SyclQueue(dpx.SyclContext(queue.sycl_device), queue.sycl_device)
 
 
 @pytest.fixture(scope="session")
@@ -151,6 +183,13 @@ def in_new_process(probe, workshop):
         return workshop.python(code, Path(probe.__file__).parent, **environment).stdout.strip()
 
     return run
+
+
+@pytest.fixture(params=["dpx", "numpy", "numpy, copied"])
+def array_of(request, monkeypatch):
+    """Copies a NumPy array to each kind of argument."""
+    monkeypatch.setenv("DPX_COPY_NUMPY", str(int("copied" in request.param)))
+    return dpt.asarray if request.param == "dpx" else np.array
 
 
 @pytest.fixture(params=["in_place", "staged"])

@@ -1,6 +1,7 @@
 """The C API is promised for ever: what its first release said must stay true.
 
-api_1_0/ is that release's headers, unchanged. Never edit it, nor a line of SIGNATURES.
+api_1_0/ is that release's headers, unchanged. Never edit it, nor a line of SIGNATURES. The
+`probe` fixture runs every test of the casters against its C++ headers too.
 """
 
 import ctypes
@@ -47,6 +48,26 @@ SIGNATURES = {
     "pending_events": ("O(O, O, int)", 0),
     "record_event": ("int (O, O, O, int)", 0),
     "keep_alive": ("int (O, O, O)", 0),
+    "get_platforms": ("O(void)", 1),
+    "get_devices": ("O(O)", 1),
+    "select_device": ("O(char const *)", 1),
+    "device_queue": ("O(O)", 1),
+    "memory_from_const_pointer": ("O(O, void const *, Py_ssize_t, O)", 1),
+    "view_try": ("int (O, int, int, DpxView *)", 1),
+    "view_part": (
+        "int (DpxView const *, Py_ssize_t, int, Py_ssize_t const *, Py_ssize_t const *, int, "
+        "DpxView *)",
+        1,
+    ),
+    "view_overlap": ("int (DpxView const *, DpxView const *)", 1),
+    "common_queue": ("O(DpxView **, Py_ssize_t)", 1),
+    "program_from_source": ("O(O, char const *, char const *)", 1),
+    "program_from_spirv": ("O(O, void const *, Py_ssize_t, char const *)", 1),
+    "program_get_kernel": ("O(O, char const *)", 1),
+    "launch": (
+        "O(O, O, DpxKernelArg const *, Py_ssize_t, int, Py_ssize_t const *, Py_ssize_t const *, O)",
+        1,
+    ),
 }
 
 
@@ -69,6 +90,9 @@ def test_constants_keep_their_values():
 
     assert len(constants(FIRST)) == 38
     assert constants(FIRST) <= constants(CURRENT)
+    overlaps = enumerate(["DISJOINT", "OVERLAPPING", "IDENTICAL"])
+    kinds = enumerate(["ARG_VIEW", "ARG_VALUE", "ARG_LOCAL", "ARG_POINTER"])
+    assert {(f"DPX_{name}", str(n)) for n, name in [*overlaps, *kinds]} <= constants(CURRENT)
 
 
 def test_every_call_is_declared_for_cython():
@@ -83,7 +107,9 @@ def test_every_call_is_declared_for_cython():
 def module(request, workshop):
     options = {"lazy": ["-DLAZY"], "c++": ["-xc++", "-std=c++11"]}.get(request.param, [])
     include = FIRST if request.param == "first" else CURRENT
-    return workshop.load(workshop.abi_probe(request.param, include, *options), "abi_probe")
+    return workshop.load(
+        workshop.c_module("abi_probe", request.param, include, *options), "abi_probe"
+    )
 
 
 def test_view_layout(module):
@@ -135,7 +161,7 @@ def test_the_c_example_built_for_the_first_release(workshop):
 def test_another_api_version_fails_the_import(workshop, tmp_path, old, new, built_for):
     types = shutil.copytree(FIRST, tmp_path / "include") / "dpx/types.h"
     types.write_text(types.read_text().replace(old, new))
-    folder = workshop.abi_probe(f"version_{built_for}", tmp_path / "include")
+    folder = workshop.c_module("abi_probe", f"version_{built_for}", tmp_path / "include")
     with pytest.raises(ImportError, match=rf"version {built_for} .* version 1\.{_capi.VERSION[1]}"):
         workshop.load(folder, "abi_probe")
 
@@ -144,7 +170,7 @@ def test_another_libsycl_fails_the_import(workshop, tmp_path):
     ours = _capi.VERSION[2]
     (tmp_path / "sycl").mkdir()
     (tmp_path / "sycl/version.hpp").write_text(f"#define __LIBSYCL_MAJOR_VERSION {ours + 1}\n")
-    folder = workshop.abi_probe("other_libsycl", CURRENT, "-xc++", f"-I{tmp_path}")
+    folder = workshop.c_module("abi_probe", "other_libsycl", CURRENT, "-xc++", f"-I{tmp_path}")
     with pytest.raises(ImportError, match=rf"libsycl\.so\.{ours + 1}, .* libsycl\.so\.{ours};"):
         workshop.load(folder, "abi_probe")
 

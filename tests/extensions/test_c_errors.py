@@ -40,11 +40,13 @@ def new_view():
     return ctypes.create_string_buffer(1120)
 
 
-def test_bad_arguments(queue):
+def test_bad_arguments(queue, kernels):
     x = dpt.asarray(np.arange(4), sycl_queue=queue)
     data, event, eight = c_void_p(x._pointer), queue.submit_barrier(), c_ssize_t(8)
     frozen = call("array_from_pointer", queue, data, INT64, 1, extents(4), NULL, READ, x)
     odd = c_void_p(x._pointer + 1)
+    zero, one, no_kind, spin = c_ssize_t(0), c_ssize_t(1), extents(9, 0, 0), kernels["spin"]
+    call("view_open", x, INT64, READ, reading := new_view())
     for error, message, *arguments in [
         (ValueError, "DPX_CLASS", "get_type", 99),
         (ValueError, "usm_ndarray", "get_ref", x, ARRAY_CLASS),
@@ -71,9 +73,23 @@ def test_bad_arguments(queue):
         (TypeError, "numpy.ndarray", "pending_events", queue, np.ones(1), READ),
         (ValueError, "read-only", "record_event", queue, event, frozen, WRITE),
         (TypeError, "SyclEvent", "keep_alive", queue, queue, x),
+        (ValueError, "type number", "view_try", x, 99, READ, new_view()),
+        (ValueError, "not open", "view_overlap", reading, NULL),
+        (ValueError, "not open", "view_part", new_view(), zero, 0, NULL, NULL, READ, new_view()),
+        (ValueError, "DPX_READ", "view_part", reading, zero, 0, NULL, NULL, WRITE, new_view()),
+        (ValueError, "NULL", "common_queue", NULL, eight),
+        (ValueError, "owner", "memory_from_const_pointer", queue, data, eight, NULL),
+        (TypeError, "SyclDevice, got NoneType", "device_queue", NULL),
+        (ValueError, "source code, got NULL", "program_from_source", queue, NULL, NULL),
+        (ValueError, "NULL", "program_from_spirv", queue, NULL, eight, NULL),
+        (TypeError, "SyclProgram", "program_get_kernel", queue, NULL),
+        (ValueError, "NULL", "launch", queue, spin, NULL, eight, 1, extents(1), NULL, NULL),
+        (ValueError, "NULL", "launch", queue, spin, NULL, zero, 1, NULL, NULL, NULL),
+        (ValueError, "DPX_ARG", "launch", queue, spin, no_kind, one, 1, extents(1), NULL, NULL),
     ]:
         with pytest.raises(error, match=message or None):
             call(*arguments)
+    call("view_close", reading)
     assert dpt.asnumpy(frozen).tolist() == [0, 1, 2, 3]
 
 

@@ -38,7 +38,7 @@ def test_a_kernel_converts_both_ways_and_still_runs(probe):
     assert dpt.asnumpy(x).tolist() == [7, 7, 7]
 
 
-def test_overloads_are_chosen_by_type_and_dtype(probe):
+def test_overloads_are_chosen_by_type_and_dtype(probe, host_route):
     assert probe.same(3) == "int"
     for value in (dpt.asarray([1]), np.ones(2), dpx.memory.MemoryUSMDevice(8)):
         assert probe.same(value) is value
@@ -68,7 +68,7 @@ def test_a_wrong_dtype_is_named(probe):
         probe.explicit_view([1.0])
 
 
-def test_a_read_only_array_is_read_but_not_written(probe):
+def test_a_read_only_array_is_read_but_not_written(probe, host_route):
     queue = dpx.SyclQueue()
     host = np.arange(6)
     host.flags.writeable = False
@@ -81,12 +81,20 @@ def test_a_read_only_array_is_read_but_not_written(probe):
         assert np.asarray(source).tolist() == [5, 3, 1]
 
 
+def test_a_masked_array_is_refused(probe):
+    masked = np.ma.array([1, 2], mask=[False, True])
+    with pytest.raises(TypeError, match="masked array would lose its mask"):
+        probe.increment(dpx.SyclQueue(), masked, np.zeros(2, np.int64), 0)
+    with pytest.raises(TypeError, match="masked array would lose its mask"):
+        probe.explicit_view(masked.astype(np.float32))
+
+
 def test_type_numbers_are_numpys(probe):
     assert probe.typenums() == [np.dtype(code).num for code in "?bBhHiIlLlefdFD"]
 
 
 @pytest.mark.parametrize("library", [np, dpt], ids=["numpy", "dpx"])
-def test_layouts(probe, library):
+def test_layouts(probe, library, host_route):
     x = library.asarray(np.arange(24, dtype=np.int16).reshape(4, 6))
     assert probe.layout(x) == ([4, 6], [6, 1], True, False)
     assert probe.layout(x.T) == ([6, 4], [1, 6], False, True)
@@ -150,7 +158,7 @@ def test_a_wrapped_pointer_is_freed_after_its_last_view(probe):
     assert probe.live_blocks() == before
 
 
-def test_calls_leak_no_references(probe):
+def test_calls_leak_no_references(probe, host_route):
     queue = dpx.SyclQueue()
     values = [queue, dpt.asarray([1], sycl_queue=queue), np.ones(1, np.int64)]
     before = [sys.getrefcount(value) for value in values]

@@ -14,6 +14,7 @@ MODULES = {
     "array_mod": "array_mod",
     "pybind11_casters": "casters_mod",
     "nanobind_casters": "nanobind_scale",
+    "numerics": "numerics",
     "cython_fill": "cython_fill",
     "c_roll": "c_roll",
 }
@@ -68,7 +69,7 @@ def test_the_demo(workshop):
     assert "extension differs" in failed.stderr
 
 
-def test_the_readmes_extension_builds_with_the_manuals_command(workshop):
+def test_the_readmes_extension_builds_with_the_manuals_command(workshop, host_route):
     def fenced(page, language):
         text = (Path(__file__).parents[2] / page).read_text()
         return re.search(f"```{language}\n(.*?)```", text, re.DOTALL)[1]
@@ -93,12 +94,14 @@ def test_pybind11_casters(example, host_route):
 
 
 @pytest.mark.parametrize("dtype", ["float32", "int32"])
-def test_nanobind_casters(example, any_queue, dtype):
+def test_nanobind_casters(example, any_queue, host_route, dtype):
     host = np.arange(12, dtype=dtype).reshape(3, 4)
     x = dpt.asarray(host, sycl_queue=any_queue)
     assert type(example("nanobind_casters").scale(x[1:], 3)) is dpx.SyclEvent
-    host[1:] *= 3
-    np.testing.assert_array_equal(dpt.asnumpy(x), host)
+    example("nanobind_casters").scale(host[1:], 3)
+    assert (
+        dpt.asnumpy(x).ravel().tolist() == host.ravel().tolist() == [0, 1, 2, 3, *range(12, 36, 3)]
+    )
 
 
 def test_cython_fill(example, any_queue, host_route):

@@ -7,10 +7,12 @@ import sys
 import tomllib
 from pathlib import Path
 
+import numpy as np
 import pytest
 from packaging.requirements import Requirement
 
 import dpx
+import dpx.tensor as dpt
 from dpx.cli import main
 from dpx.runtime import SYCL_VERSION
 from dpx.runtime.loader import RELEASE
@@ -37,9 +39,18 @@ def starter(workshop):
 
 def test_the_starter_builds_with_the_printed_command_and_passes_its_test(workshop, starter):
     site, test = starter
-    assert "1 passed" in workshop.run(*test, "-o", f"pythonpath={site}").stdout
+    for copy in "01":
+        done = workshop.run(*test, "-o", f"pythonpath={site}", DPX_COPY_NUMPY=copy)
+        assert "1 passed" in done.stdout
     (module,) = site.glob("my_kernels/*.so")
     assert not re.search("RPATH|RUNPATH", workshop.run("readelf", "-d", module).stdout)
+
+
+def test_the_starter_runs_where_its_dpx_array_is(workshop, starter, second_queue, host_route):
+    axpy = workshop.load(starter[0] / "my_kernels", "_kernels").axpy
+    host = np.arange(3, dtype=np.float32)
+    result = axpy(2, host, dpt.asarray(host, sycl_queue=second_queue))
+    assert (result.tolist(), result.sycl_queue) == ([0, 3, 6], second_queue)
 
 
 @pytest.mark.parametrize("strangers", [False, True], ids=["no dpx", "another project's dpx"])
@@ -55,7 +66,7 @@ def test_the_starter_says_that_dpx_is_missing(workshop, starter, tmp_path, stran
 
 
 def test_the_starter_refuses_a_dpx_on_another_libsycl(workshop, starter):
-    code = "import dpx._capi; dpx._capi.VERSION = (1, 0, 99); import my_kernels"
+    code = "import dpx._capi; dpx._capi.VERSION = (1, 1, 99); import my_kernels"
     refusal = workshop.python(code, starter[0], check=False).stderr.splitlines()[-1]
     assert refusal.startswith("ImportError: my_kernels needs dpx on")
     assert "this dpx runs on libsycl.so.99" in refusal

@@ -1,6 +1,7 @@
 """dpx::submit: order, lifetimes, and NumPy's arrays."""
 
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -64,6 +65,24 @@ def test_owners_outlive_the_kernel(probe, any_queue):
     any_queue.wait()
     assert (alive(), probe.live_blocks()) == (None, blocks)
     assert dpt.asnumpy(out).tolist() == [[1, 2, 3], [4, 5, 6]]
+
+
+def test_a_wrapped_part_of_an_array_is_ordered_with_the_array(probe, any_queue):
+    x = zeros(any_queue)
+    probe.increment(any_queue, x, x, 5 * SLOW)
+    tail = probe.tail(x)
+    assert dpt.asnumpy(tail).tolist() == [1] * 999
+    probe.increment(any_queue, tail, tail, 5 * SLOW)
+    assert dpt.asnumpy(x).tolist() == [1] + [2] * 999
+
+
+def test_host_memory_in_a_dpx_array_is_awaited(probe, any_queue):
+    if not any_queue.sycl_device.has_aspect_usm_system_allocations:
+        pytest.skip("this device cannot reach host memory")
+    host = np.zeros(3, np.int64)
+    x = dpt.asarray(host, sycl_queue=any_queue, copy=False)
+    probe.increment(any_queue, x, x, 5 * SLOW)
+    assert host.tolist() == [1, 1, 1]
 
 
 def test_another_context_is_refused(probe):
@@ -141,6 +160,65 @@ def test_numpy_arrays_are_read_and_written_back(probe, host_route, make):
     probe.increment(queue, source, out, 0)
     np.testing.assert_array_equal(out, source + 1)
     np.testing.assert_array_equal(base, expected)  # nothing between the elements is touched
+
+
+@pytest.mark.parametrize("make", HOST_ARRAYS.values(), ids=HOST_ARRAYS)
+def test_an_array_that_is_open_twice_keeps_every_write(probe, host_route, make):
+    x = make(np.arange(24).reshape(4, 6))
+    expected = x + 3
+    probe.increment_reopened(x)
+    probe.increment_each(dpx.SyclQueue(), [x, x[...]])
+    np.testing.assert_array_equal(x, expected)
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [np.s_[:6, 3:], np.s_[::2, 1::2], np.s_[:4, 6:, 3:7], np.s_[2:4, ::-1], np.s_[::3, ::2, :0]],
+    ids=str,
+)
+def test_overlapping_numpy_arrays_keep_every_write(probe, host_route, keys):
+    x, expected = np.arange(10), np.arange(10)
+    probe.increment_each(dpx.SyclQueue(), [x[key] for key in keys])
+    for key in keys:
+        expected[key] += 1
+    np.testing.assert_array_equal(x, expected)
+
+
+def test_a_kernel_sees_numpy_arrays_overlap_on_every_device(probe, host_route):
+    x = np.zeros(5, np.int64)
+    probe.increment(dpx.SyclQueue(), x[:-1], x[1:], 0)  # one work-item, in order
+    assert x.tolist() == [0, 1, 2, 3, 4]
+
+
+def test_writers_that_cannot_share_a_copy_are_refused(probe, host_route):
+    x = np.arange(5, dtype=">i8")
+    with pytest.raises(ValueError, match="two writable NumPy arrays overlap"):
+        probe.increment_each(dpx.SyclQueue(), [x[:-1], x[1:]])
+    assert x.tolist() == [0, 1, 2, 3, 4]
+    probe.increment_each(dpx.SyclQueue(), [x[::2], x[1::2]])
+    assert x.tolist() == [1, 2, 3, 4, 5]
+
+
+@pytest.mark.parametrize("dtype", ["i8", ">i8"])
+def test_a_wrapped_part_of_a_numpy_array(probe, host_route, queue, dtype):
+    x = np.arange(1000, dtype=dtype)
+    probe.increment_tail(x)
+    assert x.tolist() == [0, *range(2, 1001)]
+    tail = probe.tail(x)
+    reusers = [np.full(1000, -1), dpt.full(1000, -1, sycl_queue=queue)]
+    assert dpt.asnumpy(tail).tolist() == list(range(2, 1001)), reusers
+
+
+def test_threads_may_write_the_columns_of_one_numpy_array(probe, host_route):
+    x, queue = np.zeros((50, 4), np.int64), dpx.SyclQueue()
+
+    def count(column):
+        for _ in range(25):
+            probe.increment_without_gil(queue, x[:, column], x[:, column], 0)
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(count, range(4)))
+    assert (x == 25).all()
 
 
 def test_numpy_broadcasts_and_memmaps(probe, host_route, tmp_path):

@@ -35,6 +35,14 @@ def test_dpctl_arrays_are_used_without_a_copy(probe):
     assert theirs.asnumpy(x).tolist() == [0, 1, 2, 3, 4, 1, 2, 3, 4, 5]
 
 
+def test_parts_of_dpctl_arrays_are_finished_when_the_call_returns(probe, toolkit):
+    x = theirs.zeros(4, dtype="i8", usm_type="shared")
+    host = np.asarray(x.usm_data).view("i8")
+    probe.increment_tail(x)
+    assert host.tolist() == [0, 1, 1, 1]
+    assert toolkit.set_row_then_copy(x, 0, 255, False).tolist() == host.tolist() == [-1, 1, 1, 1]
+
+
 def test_dpctl_arrays_are_checked(probe):
     x = theirs.asarray(np.arange(3))
     with pytest.raises(TypeError, match="float32, got one of int64"):

@@ -5,6 +5,7 @@
 
 #include <complex>
 #include <type_traits>
+#include <vector>
 
 namespace DPX_NAMESPACE {
 namespace detail {
@@ -37,28 +38,41 @@ template <class T> constexpr int find_typenum() {
     }
 }
 
-template <int typenum> struct dtype_name;
+// clang-format off
+#define DPX_EACH_DTYPE(row)                                                                        \
+    row(DPX_ANY_DTYPE, "generic") row(DPX_BOOL, "bool")                                            \
+    row(DPX_INT8, "int8") row(DPX_INT16, "int16") row(DPX_INT32, "int32") row(DPX_INT64, "int64")  \
+    row(DPX_UINT8, "uint8") row(DPX_UINT16, "uint16") row(DPX_UINT32, "uint32")                    \
+    row(DPX_UINT64, "uint64") row(DPX_FLOAT16, "float16") row(DPX_FLOAT32, "float32")              \
+    row(DPX_FLOAT64, "float64") row(DPX_COMPLEX64, "complex64") row(DPX_COMPLEX128, "complex128")
+// clang-format on
 
-#define DPX_DTYPE_NAME(typenum, name)                                                              \
+// For signatures, which are put together at compile time.
+template <int typenum> struct dtype_name;
+#define DPX_NAME_STRUCT(typenum, name)                                                             \
     template <> struct dtype_name<typenum> {                                                       \
         static constexpr char text[] = "numpy." name;                                              \
-    }
-DPX_DTYPE_NAME(DPX_ANY_DTYPE, "generic");
-DPX_DTYPE_NAME(DPX_BOOL, "bool");
-DPX_DTYPE_NAME(DPX_INT8, "int8");
-DPX_DTYPE_NAME(DPX_UINT8, "uint8");
-DPX_DTYPE_NAME(DPX_INT16, "int16");
-DPX_DTYPE_NAME(DPX_UINT16, "uint16");
-DPX_DTYPE_NAME(DPX_INT32, "int32");
-DPX_DTYPE_NAME(DPX_UINT32, "uint32");
-DPX_DTYPE_NAME(DPX_INT64, "int64");
-DPX_DTYPE_NAME(DPX_UINT64, "uint64");
-DPX_DTYPE_NAME(DPX_FLOAT16, "float16");
-DPX_DTYPE_NAME(DPX_FLOAT32, "float32");
-DPX_DTYPE_NAME(DPX_FLOAT64, "float64");
-DPX_DTYPE_NAME(DPX_COMPLEX64, "complex64");
-DPX_DTYPE_NAME(DPX_COMPLEX128, "complex128");
-#undef DPX_DTYPE_NAME
+    };
+DPX_EACH_DTYPE(DPX_NAME_STRUCT)
+
+inline std::string name_of(int typenum) {
+#define DPX_RETURN_NAME(number, name)                                                              \
+    if (typenum == number) return name;
+    DPX_EACH_DTYPE(DPX_RETURN_NAME)
+    return "type number " + std::to_string(typenum);
+}
+
+#undef DPX_RETURN_NAME
+#undef DPX_NAME_STRUCT
+#undef DPX_EACH_DTYPE
+
+[[noreturn]] inline void refuse_dtype(const std::vector<int> &wanted, int typenum) {
+    std::string names;
+    for (std::size_t i = 0; i < wanted.size(); ++i)
+        names += (i == 0 ? "" : i + 1 < wanted.size() ? ", " : " or ") + name_of(wanted[i]);
+    throw_type_error("expected an array of " + names + ", got one of " + name_of(typenum) +
+                     "; convert it with astype");
+}
 
 } // namespace detail
 

@@ -117,4 +117,40 @@ inline void init() {
     detail::checked(import_dpx());
 }
 
+namespace detail {
+
+[[noreturn]] inline void throw_type_error(const std::string &message) {
+    with_gil gil;
+    init();
+    PyErr_SetString(PyExc_TypeError, message.c_str());
+    throw python_error();
+}
+
+template <class T> struct sycl_class;
+
+#define DPX_SYCL_CLASS(type, number, python_name)                                                  \
+    template <> struct sycl_class<sycl::type> {                                                    \
+        static constexpr int cls = number;                                                         \
+        static constexpr char name[] = python_name;                                                \
+    }
+DPX_SYCL_CLASS(queue, DPX_CLASS_QUEUE, "dpx.SyclQueue");
+DPX_SYCL_CLASS(device, DPX_CLASS_DEVICE, "dpx.SyclDevice");
+DPX_SYCL_CLASS(context, DPX_CLASS_CONTEXT, "dpx.SyclContext");
+DPX_SYCL_CLASS(event, DPX_CLASS_EVENT, "dpx.SyclEvent");
+DPX_SYCL_CLASS(kernel, DPX_CLASS_KERNEL, "dpx.program.SyclKernel");
+#undef DPX_SYCL_CLASS
+
+template <class T> const T &unwrap(PyObject *object) {
+    void *ref = dpx_get_ref(object, sycl_class<T>::cls);
+    if (!ref) throw python_error();
+    return *static_cast<const T *>(ref);
+}
+
+template <class T> reference wrapper_of(const T &value) {
+    init();
+    return checked(dpx_from_ref(&value, sycl_class<T>::cls));
+}
+
+} // namespace detail
+
 } // namespace DPX_NAMESPACE

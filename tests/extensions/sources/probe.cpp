@@ -1,5 +1,6 @@
 // Functions that expose the C++ layer to the tests, under pybind11 or, with NANOBIND, nanobind.
 // It never calls dpx::init, so that the tests see the casters set themselves up.
+// It keeps to version 1.0 of the API, and is built with that release's headers too.
 #ifdef NANOBIND
 #include <dpx/nanobind.hpp>
 #include <nanobind/stl/optional.h>
@@ -119,6 +120,24 @@ PROBE_MODULE(m) {
         x.bind(q);
         x.wait();
         q.memset(x.data(), 0, x.size() * sizeof(int64_t)).wait();
+    });
+    m.def("increment_reopened", [](dpx::array<void> x) {
+        sycl::queue q = x.queue();
+        dpx::array<int64_t> typed(x.ptr());
+        increment(q, typed, typed, 0);
+    });
+    m.def("increment_each", [](sycl::queue q, std::vector<dpx::array<int64_t>> arrays) {
+        for (auto &x : arrays)
+            x.bind(q);
+        for (auto &x : arrays)
+            increment(q, x, x, 0);
+    });
+    m.def("tail", [](dpx::array<int64_t> x) {
+        return dpx::wrap(x.queue(), x.data() + 1, {x.size() - 1}, x.ptr());
+    });
+    m.def("increment_tail", [](dpx::array<int64_t> x) {
+        auto tail = dpx::wrap(x.queue(), x.data() + 1, {x.size() - 1}, x.ptr());
+        increment(x.queue(), tail, tail, 10'000'000);
     });
     m.def("negate_on_host", [](sycl::queue q, dpx::array<int64_t> x) {
         return dpx::submit(q, {x}, [&](sycl::handler &h) {
