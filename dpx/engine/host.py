@@ -122,7 +122,8 @@ def as_operand(value: Any, queue: SyclQueue) -> Array:
     """Return something that stands beside dpx arrays in an operation as a dpx array."""
     if hasattr(value, "__sycl_usm_array_interface__"):
         return from_interface(value)
-    if isinstance(value, np.ndarray | list | tuple | range | complex | float | int | np.generic):
+    is_array = hasattr(value, "__array__") or hasattr(value, "__array_interface__")
+    if is_array or isinstance(value, list | tuple | range | complex | float | int):
         host = np.asarray(unmasked(value))
         if host.dtype.char in "dD" and not target_for(queue.sycl_device).fp64:
             host = host.astype(without_fp64(np.dtype(host.dtype.char)))

@@ -39,7 +39,7 @@ def delete(arr: Any, obj: Any, axis: int | None = None) -> Any:
             raise ValueError(f"a mask of shape {obj.shape} does not fit an axis of size {extent}")
     kept = xp.ones(extent, bool, like=x)
     kept[obj] = False
-    return xp.compress(kept, x, axis)
+    return xp.asarray(xp.compress(kept, x, axis), order="F" if x.flags.fnc else "C")
 
 
 def insert(arr: Any, obj: Any, values: Any, axis: int | None = None) -> Any:

@@ -1,5 +1,6 @@
 """Joining arrays into one, and splitting one into views."""
 
+import functools
 import itertools
 import operator
 from collections.abc import Callable, Sequence
@@ -73,6 +74,19 @@ def _room_for(
     return uninitialised(Layout(dtype, shape, strides)), axis
 
 
+def _also_rows(function: Any) -> Callable[..., Any]:
+    """Let a function of a sequence of arrays take one array, as the sequence of its rows."""
+
+    @functools.wraps(function)
+    def join(arrays: Any, *args: Any, **kwargs: Any) -> Any:
+        if not isinstance(arrays, (list, tuple)) and hasattr(arrays, "ndim") and arrays.ndim:
+            arrays = unstack(arrays)
+        return function(arrays, *args, **kwargs)
+
+    return join
+
+
+@_also_rows
 @traced(sequences=["arrays"])
 def concat(
     arrays: Sequence[Tracer],
@@ -96,6 +110,7 @@ def concat(
 concatenate = concat
 
 
+@_also_rows
 @traced(sequences=["arrays"])
 def stack(
     arrays: Sequence[Tracer],

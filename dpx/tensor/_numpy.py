@@ -16,7 +16,6 @@ from dpx.tensor._manipulation import copyto
 from dpx.tensor._operands import fetched
 from dpx.tensor._statistics import norm, vector_norm
 from dpx.tensor._ufunc import ufunc_methods
-from dpx.tensor._views import unstack
 
 _Function = Callable[..., Any]
 _Parameter = inspect.Parameter
@@ -154,8 +153,6 @@ def array_function(self: Any, function: Any, types: Any, args: Any, kwargs: Any)
     label = f"{function.__module__}.{function.__name__}"
     if function in _WRITERS or (function is np.copyto and args and isinstance(args[0], np.ndarray)):
         return function(*map(fetched, args), **{k: fetched(v) for k, v in kwargs.items()})
-    if function in (np.concatenate, np.stack) and args and isinstance(args[0], ARRAYS):
-        args = (unstack(args[0]), *args[1:])
     ours = _counterpart(function, label)
     args, kwargs = _translated(function, ours, label, args, kwargs)
     if first_array([*args, *kwargs.values()]) is None and function not in _SPECIAL:  # like=

@@ -82,6 +82,8 @@ def _weighted(rows: Any, weights: Any, q: Any, skip_nan: bool) -> Any:
 
 @traced("result")
 def _shaped(result: Any, shape: tuple[int, ...], out: Any) -> Any:
+    if not shape and out is not None and out.size == 1:
+        shape = out.shape
     return deliver(xp.moveaxis(result, -1, 0).reshape(shape, copy=True), out, "unsafe")
 
 

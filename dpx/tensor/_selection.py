@@ -247,6 +247,7 @@ def bincount(x: Any, /, weights: Any = None, minlength: int = 0) -> Any:
     Under `dpx.jit` there are exactly `minlength` bins, and a larger element raises IndexError.
     On a GPU the weights are added in no fixed order.
     """
+    x = np.empty(0, np.int64) if isinstance(x, list | tuple) and not x else x
     x, size = as_array(x, weights), operator.index(static_value(minlength))
     weights = None if weights is None else as_array(weights, x)
     if x.dtype.kind not in "biu" or (weights is not None and weights.dtype.kind == "c"):

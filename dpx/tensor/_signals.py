@@ -76,7 +76,7 @@ def _interp(x: Any, points: Any, values: Any, left: Any, right: Any, period: Any
         points, values = points.take(order, mode="clip"), values.take(order, mode="clip")
         points = xp.concat([points[-1:] - abs(period), points, points[:1] + abs(period)])
         values = xp.concat([values[-1:], values, values[:1]])
-    below = xp.searchsorted(points, x, "right") - 1
+    below = (xp.searchsorted(points, x, "right") - 1).clip(0)
     y = _between(x, points, values.real, below)
     if values.dtype.kind == "c":
         y = mapped(ir.make_complex, values.dtype, y, _between(x, points, values.imag, below))
@@ -238,7 +238,7 @@ def hamming(M: int, **place: Any) -> Any:
 def blackman(M: int, **place: Any) -> Any:
     """Return a window of `M` samples that is the sum of two cosines."""
     angle = math.pi * _span(M, place)
-    return 0.42 + 0.5 * xp.cos(angle) + 0.08 * xp.cos(2 * angle)
+    return 0.42 + 0.08 * xp.cos(2 * angle) + 0.5 * xp.cos(angle)
 
 
 def kaiser(M: int, beta: float, **place: Any) -> Any:

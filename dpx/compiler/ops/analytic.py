@@ -250,3 +250,9 @@ def complex_power(z: Expr, w: Expr) -> Expr:
             result.set(select((count >> bit) & 1, result * z, result))
         ir.return_(select(n < 0, divide(one, result), result))
     return exp(let("exponent", w * let("logarithm", log(z))))
+
+
+def complex_sinc(z: Expr) -> Expr:
+    angle = let("angle", make_complex(math.pi * z.real, math.pi * z.imag))
+    quotient = divide(let("sine", turned(sinh)(angle)), angle)
+    return select(z == 0, ir.const(1, z.dtype), quotient)

@@ -244,6 +244,6 @@ _row("atanh", "x->x", "the inverse hyperbolic tangent", f=_c("atanh"), c=analyti
 _row("deg2rad", "x->x", "degrees as radians", f=reals.scaling(math.pi / 180))
 _row("rad2deg", "x->x", "radians as degrees", f=reals.scaling(180 / math.pi))
 _row("sinc", "x->x", "sin(pi x) / (pi x), and 1 for 0",
-     lambda types: _integers_as_double(types)[:1], f=reals.sinc)
+     lambda types: _integers_as_double(types)[:1], f=reals.sinc, c=analytic.complex_sinc)
 
 # fmt: on

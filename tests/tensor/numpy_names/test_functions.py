@@ -36,7 +36,7 @@ np.cov(v, w, fweights=i, aweights=w, ddof=2), np.cov(i, aweights=w)
 np.corrcoef(m), np.corrcoef(v, z), np.corrcoef(v)
 np.interp(m * 5, t, v), np.interp(t, t, z), np.interp(v * 9, t, v, -1, 2), np.interp(2, t, i)
 np.interp(v * 9, t[::-1], v, period=3.7), np.interp(holes, t, v), np.interp(v, t[:1], v[:1])
-np.interp(t, [0, 3, 8], [1, np.inf, np.inf])
+np.interp(t, [0, 3, 8], [1, np.inf, np.inf]), np.interp(w, [np.nan, 3], [0, 1])
 [np.convolve(v, w[:n], mode) for n in (3, 4) for mode in ("full", "same", "valid")]
 np.convolve(j, i, "same"), np.convolve(v, 2), np.convolve(v, [np.inf, 1])
 [np.correlate(z[:n], z[2:], mode) for n in (4, 9) for mode in ("full", "same", "valid")]
@@ -47,6 +47,7 @@ np.ediff1d(m), np.ediff1d(i, to_begin=[1, 2], to_end=9)
 np.unwrap(v * 4), np.unwrap(m * 4, axis=0, period=3), np.unwrap(i * 2, period=4)
 np.i0(t * 4), np.i0(f), np.i0(i), np.i0(t * 0 + 20.01)
 [w(n) for w in (np.bartlett, np.blackman, np.hamming, np.hanning) for n in (0, 1, 8)]
+np.sinc(z * i), np.bincount(i[:0], minlength=2), np.concatenate(m), np.stack(m, 1)
 np.kaiser(9, 14), np.kaiser(1, 3)
 np.lib.stride_tricks.sliding_window_view(m, (2, 3)), np.lib.stride_tricks.sliding_window_view(m, 2, 1)
 np.digitize(m * 4, t), np.digitize(t, t, right=True), np.digitize(t, t[::-1]), np.digitize(i, [1, 3])
