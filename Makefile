@@ -102,9 +102,10 @@ packages: toolchain ## build sdists and manylinux wheels, and try each way to in
 conda: install ## build the conda package, and run the demo from it in a new environment
 	$(PY) -m pytest -v tests/extensions/check_conda.py $(ARGS)
 
-mkl: toolchain ## install oneMKL, and build and test its example
-	$(PY) -m pip install -r examples/onemkl_gemm/requirements.txt
-	$(PY) -m pytest -v tests/extensions/check_onemkl.py $(ARGS)
+mkl: toolchain ## install oneMKL; test linalg and fft on it, and build and test its example
+	$(PY) -m pip install -r examples/onemkl_gemm/requirements.txt onemkl-sycl-lapack onemkl-sycl-dft
+	DPX_LIBRARY=onemkl $(PY) -m pytest -v -W error::dpx.HostWarning tests/tensor/linalg \
+		tests/drivers/check_onemkl_launches.py tests/extensions/check_onemkl.py $(ARGS)
 
 torch: toolchain ## install PyTorch, and pass its tensors to extensions
 	$(PY) -m pip install torch==2.13.0

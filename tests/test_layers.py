@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 PACKAGE = Path(__file__).parents[1] / "dpx"
 BELOW_ENGINE = {"runtime", "memory", "program", "compiler", "swizzle"}
-BELOW_FRONT_ENDS = BELOW_ENGINE | {"engine", "tensor"}
+BELOW_FRONT_ENDS = BELOW_ENGINE | {"engine", "libraries", "tensor"}
 MAY_IMPORT = {
     "compiler": set(),
     "swizzle": set(),
@@ -14,7 +14,8 @@ MAY_IMPORT = {
     "memory": {"runtime"},
     "program": {"runtime", "memory", "compiler"},
     "engine": BELOW_ENGINE,
-    "tensor": BELOW_ENGINE | {"engine"},
+    "libraries": BELOW_ENGINE | {"engine"},
+    "tensor": BELOW_ENGINE | {"engine", "libraries"},
     "tracing": BELOW_FRONT_ENDS,
     "pipeline": BELOW_FRONT_ENDS,
     "block": BELOW_FRONT_ENDS,

@@ -11,6 +11,7 @@ from pathlib import Path
 import dpx
 import dpx.tensor as dpt
 from dpx import _capi
+from dpx.libraries import library_for
 from dpx.program import cache
 from dpx.program.cuda import nvrtc
 from dpx.program.level_zero import ocloc
@@ -148,6 +149,7 @@ def doctor() -> int:
         "Drivers": [f"{each.name}: {each.version.strip()}" for each in dpx.get_platforms()],
         "Devices": list(_device_lines(found)) if found else [],
         "Kernels": [f"{name}: {failure or 'ran'}" for name, failure in failures.items()],
+        "Libraries": [f"{device.filter_string}: {library_for(device).name}" for device in found],
         "GPU tools": list(gpu_tools()),
         "Compiler": [str(find_compiler() or "none; for extensions, run: python -m dpx toolchain")],
         "Cache": [describe_cache()],

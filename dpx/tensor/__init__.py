@@ -38,7 +38,7 @@ if TYPE_CHECKING:
 del TYPE_CHECKING
 
 __array_api_version__ = "2025.12"
-_SUBMODULES = ("emath", "lib", "special")
+_SUBMODULES = ("emath", "fft", "lib", "linalg", "random", "special")
 _einops.register()
 
 

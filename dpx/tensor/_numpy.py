@@ -14,7 +14,6 @@ from dpx.tensor._conversion import ARRAYS, as_array, asarray, asnumpy, first_arr
 from dpx.tensor._inspection import namespace
 from dpx.tensor._manipulation import copyto
 from dpx.tensor._operands import fetched
-from dpx.tensor._statistics import norm, vector_norm
 from dpx.tensor._ufunc import ufunc_methods
 
 _Function = Callable[..., Any]
@@ -29,16 +28,15 @@ _RENAMED = {"M": "n_cols", "start_or_stop": "start", "newshape": "shape"}
 _SPECIAL: dict[Any, _Function] = {
     np.real: lambda val: val.real,
     np.imag: lambda val: val.imag,
-    np.linalg.norm: norm,
-    np.linalg.vector_norm: vector_norm,
+    np.linalg.eig: lambda a: namespace(None).linalg._factors.eig_as_numpy(a),
+    np.linalg.eigvals: lambda a: namespace(None).linalg._factors.eigvals_as_numpy(a),
 }
-_ALIASES: dict[Any, str] = {
-    np.linalg.matmul: "matmul",
-    np.linalg.matrix_transpose: "matrix_transpose",
-    np.linalg.tensordot: "tensordot",
-    np.linalg.vecdot: "vecdot",
+_SUBMODULES = {
+    "numpy.fft": "fft",
+    "numpy.lib.scimath": "emath",
+    "numpy.lib.stride_tricks": "lib.stride_tricks",
+    "numpy.linalg": "linalg",
 }
-_SUBMODULES = {"numpy.lib.scimath": "emath", "numpy.lib.stride_tricks": "lib.stride_tricks"}
 # These compute nothing: they put elements in a file.
 _WRITERS = {np.save, np.savez, np.savez_compressed, np.savetxt}
 
@@ -55,7 +53,7 @@ def _counterpart(function: Any, label: str) -> Any:
         if name in namespace(None).special.__all__:
             return getattr(namespace(None).special, name)
     is_top_level = getattr(np, function.__name__, None) is function
-    name = _ALIASES.get(function, function.__name__ if is_top_level else "")
+    name = function.__name__ if is_top_level else ""
     home = namespace(None)
     if (path := _SUBMODULES.get(getattr(function, "__module__", ""))) is not None:
         home, name = operator.attrgetter(path)(home), function.__name__

@@ -245,24 +245,3 @@ def vector_norm(
     axes, dtype = axes_of(x, axis), _inexact(x)
     result = _vector_norm(cast(x, _wide(dtype)), axes, ord)
     return deliver_reduced(cast(result, ir.real_of(dtype)), axes, keepdims)
-
-
-@traced("x")
-def norm(x: Tracer, /, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
-    """Return `numpy.linalg.norm`, for all but the matrix norms that need singular values."""
-    axes = normalize_axes(axis, x.ndim)
-    is_matrix = len(axes) == 2
-    if (ord is not None or axis is not None) and len(axes) not in (1, 2):
-        raise ValueError(f"a norm is over one axis or two, not {len(axes)}")
-    if ord is None or (is_matrix and ord in ("fro", "f")):
-        return vector_norm(x, axis=axes, keepdims=keepdims)
-    if not is_matrix:
-        return vector_norm(x, axis=axes, keepdims=keepdims, ord=ord)
-    if ord in (2, -2, "nuc"):
-        raise TypeError(f"the matrix norm of order {ord!r} needs singular values, which dpx lacks")
-    if ord not in (1, -1, math.inf, -math.inf):
-        raise ValueError(f"{ord!r} is not the order of a matrix norm")
-    summed, compared = axes if abs(ord) == 1 else axes[::-1]
-    sums = vector_norm(x, axis=summed, keepdims=True, ord=1)
-    result = vector_norm(sums, axis=compared, keepdims=True, ord=math.copysign(math.inf, ord))
-    return deliver_reduced(result, axes, keepdims)

@@ -85,8 +85,6 @@ def test_out_for_two_results():
 @pytest.mark.parametrize(
     ("call", "named"),
     [
-        (np.fft.fft, "numpy.fft.fft"),
-        (np.linalg.svd, "numpy.linalg.svd"),
         (np.isnat, "ufunc isnat"),
         (lambda x: np.busday_count(x, x), "numpy.busday_count"),
     ],

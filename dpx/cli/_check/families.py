@@ -86,6 +86,7 @@ _case("matmul large", np.matmul, ("f4", 9, 515, 35), ("f4", 35, 517))
 _case("matmul transposed", lambda a, b: a.T @ b.T, ("f8", 67, 131), ("f8", 133, 67))
 _case("matmul deep", np.matmul, ("i4", 35, 4099), ("i4", 4099, 37))
 _case("matmul small", np.matmul, ("c16", 67, 3, 5), ("c16", 67, 5, 3))
+_case("small matrices", lambda a: np.linalg.det(a + 64 * np.eye(4, dtype="f4")), ("f4", 1003, 4, 4))
 
 _IMAGE = "f4", 67, 131
 for schedule in "inlined", "local memory", "shared loop":

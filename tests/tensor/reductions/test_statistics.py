@@ -61,8 +61,3 @@ def test_logsumexp_does_not_overflow(sample):
 )
 def test_norm(agree, sample, order, axis):
     agree(np.linalg.norm, sample((6, 9)), ord=order, axis=axis, **CLOSE)
-
-
-def test_a_norm_that_needs_singular_values_says_so(sample):
-    with pytest.raises(TypeError, match="singular values"):
-        np.linalg.norm(dpt.asarray(sample((3, 3))), 2)

@@ -1,0 +1,93 @@
+"""Factorisations and transforms, which are calls into the device's own library.
+
+A routine has the name and the options of NumPy's function. It gets arrays that are not empty, in
+the dtype to compute in, and fills results that the caller has described.
+"""
+
+import functools
+import os
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol
+
+from dpx.engine.array import Array, Layout
+from dpx.engine.primitives import native_call
+from dpx.engine.trace import Tracer, user_line
+from dpx.libraries import nvidia, onemkl
+from dpx.libraries.host import OnHost
+from dpx.runtime import SyclDevice
+from dpx.runtime.errors import HostWarning
+
+
+class Library(Protocol):
+    """What runs the routines for a device."""
+
+    name: str
+
+    def run(
+        self, routine: str, operands: Sequence[Array], results: Sequence[Array], **options: Any
+    ) -> None:
+        """Fill the results, or raise NotImplementedError. Work on their queue need not be over."""
+
+
+class _Absent:
+    """Stands for a library that is not installed."""
+
+    def __init__(self, reason: str) -> None:
+        self.name = f"NumPy, through the host: {reason}"
+        self._reason = reason
+
+    def run(self, routine: str, *arrays: Sequence[Array], **options: Any) -> None:
+        raise NotImplementedError(self._reason)
+
+
+_LOADERS: dict[str, Callable[[], Library]] = {
+    "numpy": OnHost,
+    "onemkl": onemkl.load,
+    "cupy": nvidia.load,
+}
+_explained: set[str] = set()
+
+
+@functools.cache
+def library_for(device: SyclDevice) -> Library:
+    """Return a device's library; DPX_LIBRARY chooses among those that can run on it."""
+    usable = ["numpy"]
+    if device.backend.name == "cuda":
+        usable.insert(0, "cupy")
+    elif device.is_cpu:
+        usable.append("onemkl")
+    elif "Intel" in device.vendor:
+        usable.insert(0, "onemkl")
+    if (chosen := os.environ.get("DPX_LIBRARY")) and chosen not in _LOADERS:
+        raise ValueError(f"DPX_LIBRARY must be one of {', '.join(_LOADERS)}, not {chosen!r}")
+    if chosen not in usable and len(usable) == 1:
+        return _Absent(f"dpx knows no library to install for {device.name.strip()}")
+    try:
+        return _LOADERS[chosen if chosen in usable else usable[0]]()
+    except ImportError as error:
+        return _Absent(str(error))
+
+
+def _run(routine: str, count: int, options: dict[str, Any], *arrays: Array) -> None:
+    operands, results = arrays[:count], arrays[count:]
+    try:
+        return library_for(arrays[0].sycl_queue.sycl_device).run(
+            routine, operands, results, **options
+        )
+    except NotImplementedError as error:
+        reason = str(error)
+    if reason not in _explained:
+        message = f"{routine} copies its arrays to the host and runs there, because {reason}"
+        file, _, line = user_line().rpartition(":")
+        warnings.warn_explicit(message, HostWarning, file, int(line))
+        _explained.add(reason)
+    OnHost().run(routine, operands, results, **options)
+
+
+def call(
+    routine: str, operands: Sequence[Tracer], results: Sequence[Layout], **options: Any
+) -> list[Tracer]:
+    """Record a call of a routine, and return its results."""
+    function = functools.partial(_run, routine, len(operands), options)
+    return native_call(routine, function, operands, (), results)

@@ -1,0 +1,107 @@
+"""CuPy's cuSOLVER and cuFFT, on the memory of dpx's arrays."""
+
+import functools
+import importlib
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from dpx.compiler.ir import complex_of
+from dpx.engine.array import Array
+from dpx.libraries import transforms
+from dpx.libraries.host import fill
+from dpx.program.cuda.kernel import ordinal
+from dpx.program.cuda.streams import LEGACY_STREAM, event_after, make_stream_wait
+from dpx.runtime import SyclDevice, SyclQueue
+
+_PLANS = 16  # as many as CuPy keeps; each holds a work area
+_SINGULAR = "Singular matrix"
+_FAILURES = {"solve": _SINGULAR, "inv": _SINGULAR, "cholesky": "Matrix is not positive definite"}
+
+
+def load() -> "CuPy":
+    """Return the library, or raise an ImportError that says what to install."""
+    try:
+        return CuPy()
+    except ImportError as error:
+        raise ImportError(
+            f"CuPy did not load ({error}); run `pip install cupy-cuda13x`, or the build of CuPy "
+            "for your CUDA"
+        ) from None
+
+
+class CuPy:
+    """CuPy as a device's library."""
+
+    def __init__(self) -> None:
+        self._cupy, self._cupyx, self._fft = map(
+            importlib.import_module, ["cupy", "cupyx", "cupyx.scipy.fft"]
+        )
+        self.name = f"CuPy {self._cupy.__version__}"
+        self._plan = functools.lru_cache(_PLANS)(self._new_plan)
+        self._lock = threading.Lock()
+
+    def run(
+        self, routine: str, operands: Sequence[Array], results: Sequence[Array], **options: Any
+    ) -> None:
+        """Submit a routine to CUDA's default stream."""
+        if routine in transforms.ROUTINES:
+            return transforms.transform(
+                self._transform, routine, operands[0], results[0], **options
+            )
+        if not hasattr(self._cupy.linalg, routine):
+            raise NotImplementedError(f"{self.name} has no {routine}; install a newer CuPy")
+        with self._in_order(results[0].sycl_queue):
+            returned = self._factorise(routine, [*map(self._shared, operands)], options)
+            fill([*map(self._shared, results)], returned)
+
+    def _factorise(self, routine: str, operands: list[Any], options: dict[str, Any]) -> Any:
+        cupy = self._cupy
+        if routine == "lstsq":
+            operands[2] = float(operands[2])
+        if routine in ("svd", "lstsq") and not cupy.isfinite(operands[0]).all():
+            raise np.linalg.LinAlgError("SVD did not converge")
+        if routine == "cholesky" and options.pop("upper"):
+            return self._factorise(routine, [operands[0].mT], {"upper": False}).mT
+        try:
+            with self._cupyx.errstate(linalg="ignore" if "det" in routine else "raise"):
+                return getattr(cupy.linalg, routine)(*operands, **options)
+        except np.linalg.LinAlgError as error:
+            raise np.linalg.LinAlgError(_FAILURES.get(routine, str(error))) from None
+
+    def _new_plan(self, device: SyclDevice, batch: transforms.Batch) -> Any:
+        shape, is_real = (batch.number, *batch.shape), batch.dtype.kind == "f"
+        kind = "C2C" if not is_real else "R2C" if batch.is_forward else "C2R"
+        if kind == "C2R":
+            shape = (*shape[:-1], shape[-1] // 2 + 1)
+        like = self._cupy.empty(shape, complex_of(batch.dtype) if kind == "C2R" else batch.dtype)
+        return self._fft.get_fft_plan(like, batch.shape, tuple(range(1, len(shape))), kind)
+
+    def _transform(self, batch: transforms.Batch, source: Array, destination: Array) -> None:
+        queue, cufft = source.sycl_queue, self._cupy.cuda.cufft
+        with self._lock, self._in_order(queue):
+            plan = self._plan(queue.sycl_device, batch._replace(scale=1))
+            x, out = self._shared(source), self._shared(destination)
+            plan.fft(x, out, cufft.CUFFT_FORWARD if batch.is_forward else cufft.CUFFT_INVERSE)
+            if batch.scale != 1:
+                out *= batch.scale
+        queue._submit_keep_args_alive((source, destination, plan), None)
+
+    @contextmanager
+    def _in_order(self, queue: SyclQueue) -> Iterator[None]:
+        """Put CuPy's work in the `with` block between the queue's earlier and later work."""
+        with self._cupy.cuda.Device(ordinal(queue.sycl_device)), self._cupy.cuda.Stream.null:
+            make_stream_wait(LEGACY_STREAM, queue, [queue.submit_barrier()])
+            try:
+                yield
+            finally:
+                event_after(LEGACY_STREAM, queue)
+
+    def _shared(self, x: Array) -> Any:
+        cuda, (low, high) = self._cupy.cuda, x._layout.span
+        memory = cuda.UnownedMemory(x._pointer + low, high - low, x, cuda.Device().id)
+        strides = [stride * x.dtype.itemsize for stride in x.strides]
+        return self._cupy.ndarray(x.shape, x.dtype, cuda.MemoryPointer(memory, -low), strides)

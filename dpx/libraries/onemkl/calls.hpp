@@ -1,0 +1,111 @@
+// oneMKL's routines by name and element type. Their arguments, addresses too, arrive as integers.
+#pragma once
+
+#include "api.hpp"
+#include <map>
+#include <typeinfo>
+
+namespace dpx_onemkl {
+
+using namespace oneapi::mkl;
+using Integers = const std::vector<Int> &;
+
+inline Queue queue_at(const void *handle) { return *(sycl::queue *)handle; }
+
+template <class Wanted> Wanted argument(Integers values, size_t position) {
+    if constexpr (std::is_same_v<Wanted, After>) {
+        static const std::vector<sycl::event> no_events;
+        return no_events;
+    } else {
+        return (Wanted)values.at(position);
+    }
+}
+
+template <class R, class... Args, size_t... I>
+R invoke(R (*function)(Queue, Args...), Queue queue, Integers values, std::index_sequence<I...>) {
+    return function(queue, argument<Args>(values, I)...);
+}
+
+template <class R, class... Args>
+std::function<R(Queue, Integers)> wrap(R (*function)(Queue, Args...)) {
+    return [function](Queue queue, Integers values) {
+        return invoke(function, queue, values, std::index_sequence_for<Args...>());
+    };
+}
+
+struct Routine {
+    std::function<Int(Queue, Integers)> scratchpad_size;
+    std::function<sycl::event(Queue, Integers)> submit;
+};
+
+#define DPX_ENTRY(name, T, ...)                                                                    \
+    {#name " " #T,                                                                                 \
+     {wrap(&lapack::name##_scratchpad_size<T>),                                                    \
+      wrap<sycl::event, __VA_ARGS__, T *, Int, After>(&lapack::name)}},
+inline const std::map<std::string, Routine> routines{DPX_EACH_ROUTINE(DPX_ENTRY)};
+
+inline Int scratchpad_size(const std::string &routine, const void *queue, Integers sizes) {
+    return routines.at(routine).scratchpad_size(queue_at(queue), sizes);
+}
+
+inline sycl::event submit(const std::string &routine, const void *queue, Integers arguments) {
+    return routines.at(routine).submit(queue_at(queue), arguments);
+}
+
+// A plan for a batch of transforms in one direction.
+using Plan = std::function<sycl::event(void *source, void *destination, const void *after)>;
+
+template <class R, class Signal>
+Plan plan_for(Queue queue, Integers lengths, Int number, bool is_forward, double scale) {
+    using dft::config_param, dft::domain, dft::precision;
+    constexpr bool is_real = std::is_same_v<R, Signal>;
+    using Descriptor = dft::descriptor<sizeof(R) == 8 ? precision::DOUBLE : precision::SINGLE,
+                                       is_real ? domain::REAL : domain::COMPLEX>;
+    auto plan = std::make_shared<Descriptor>(lengths);
+    auto pack = [&](config_param strides_name, config_param distance_name, bool is_halved) {
+        std::vector<Int> strides(lengths.size() + 1); // they follow an offset
+        Int step = 1;
+        for (size_t axis = lengths.size(); axis-- > 0; is_halved = false) {
+            strides[axis + 1] = step;
+            step *= is_halved ? lengths[axis] / 2 + 1 : lengths[axis];
+        }
+        plan->set_value(strides_name, strides);
+        plan->set_value(distance_name, step);
+    };
+    pack(config_param::FWD_STRIDES, config_param::FWD_DISTANCE, false);
+    pack(config_param::BWD_STRIDES, config_param::BWD_DISTANCE, is_real);
+    plan->set_value(config_param::PLACEMENT, dft::config_value::NOT_INPLACE);
+    plan->set_value(config_param::NUMBER_OF_TRANSFORMS, number);
+    plan->set_value(is_forward ? config_param::FORWARD_SCALE : config_param::BACKWARD_SCALE,
+                    R(scale));
+    plan->commit(queue);
+    return [plan, is_forward](void *source, void *destination, const void *after) {
+        const std::vector events{*static_cast<const sycl::event *>(after)};
+        using Spectrum = std::complex<R>;
+        if (is_forward)
+            return dft::compute_forward(*plan, (Signal *)source, (Spectrum *)destination, events);
+        return dft::compute_backward(*plan, (Spectrum *)source, (Signal *)destination, events);
+    };
+}
+
+inline Plan *new_plan(char dtype, const void *queue, Integers lengths, Int number, bool is_forward,
+                      double scale) {
+    auto make = dtype == 'f'   ? plan_for<float, float>
+                : dtype == 'd' ? plan_for<double, double>
+                : dtype == 'F' ? plan_for<float, std::complex<float>>
+                               : plan_for<double, std::complex<double>>;
+    return new Plan(make(queue_at(queue), lengths, number, is_forward, scale));
+}
+
+// The mangled name of the type of the exception in flight.
+inline std::string exception_type() {
+    try {
+        throw;
+    } catch (const std::exception &error) {
+        return typeid(error).name();
+    } catch (...) {
+        return "";
+    }
+}
+
+} // namespace dpx_onemkl

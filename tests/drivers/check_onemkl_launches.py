@@ -1,0 +1,37 @@
+"""`make mkl`: oneMKL's routines build and launch on Intel's GPU driver. No value is computed."""
+
+SOURCE = """
+    import contextlib, warnings
+    from dpx.libraries import library_for
+    warnings.simplefilter("error", dpx.HostWarning)
+    library, launched = library_for(queue.sycl_device), set()
+    assert library.name.startswith("oneMKL"), library.name
+
+    class Watched:
+        scratchpad_size = library._native.scratchpad_size
+
+        def submit(name, *arguments, submit=library._native.submit):
+            launched.add(name)
+            return submit(name, *arguments)
+
+    library._native = Watched
+    # Nothing runs, so the checks for zero pivots and infinities would read garbage.
+    dpt.usm_ndarray.__bool__ = lambda x: True
+    for shape in (24, 24), (3, 24, 24):
+        x = dpt.ones(shape, dtype="float32")
+        for name in "inv", "det", "cholesky", "qr", "eigh", "svd":
+            with contextlib.suppress(np.linalg.LinAlgError):  # and so does oneMKL's own
+                getattr(dpt.linalg, name)(x)
+        for name in "fft", "ifft2", "rfft", "irfft2":
+            getattr(dpt.fft, name)(x)
+        queue.wait()
+    assert library._plan.cache_info().currsize >= 8
+    stacked = {"getrf", "getrs", "potrf", "geqrf", "orgqr"}
+    assert launched == {*stacked, *(name + "_batch" for name in stacked), "syevd", "gesvd"}
+    with pytest.raises(dpx.HostWarning, match="oneMKL has no eigensolver"):
+        dpx.libraries._run("eigvals", 1, {}, x, x[..., 0])
+"""
+
+
+def test_every_routine_launches(discrete):
+    discrete.run(SOURCE, DPX_LIBRARY=None)
