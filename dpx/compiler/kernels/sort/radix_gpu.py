@@ -120,6 +120,9 @@ def _take_turn(tally: ir.Expr, digit: ir.Expr, lane: ir.Expr, lanes: int, unroll
 @functools.cache
 def _move_kernel(dtypes: tuple[ir.DType, ...], lanes: int, tuning: Tuning) -> ir.Kernel:
     teams, items, unroll = _DIGITS // lanes, tuning.radix_gpu_items, tuning.gpu_unrolls
+    # Left to itself, Intel's compiler unrolls the loops that need no array in registers too, keeps
+    # all their addresses from one tile to the next, and spills.
+    optional = unroll or 1
     with ir.kernel("radix_move", (_DIGITS,), lanes) as kernel:
         block = _Block(writes_counts=False)
         loads = [ir.pointer("x", dtype) for dtype in dtypes]
@@ -138,7 +141,7 @@ def _move_kernel(dtypes: tuple[ir.DType, ...], lanes: int, tuning: Tuning) -> ir
         place = ir.var("place", block.row_start + lower + earlier)
         with ir.for_("tile", 0, block.size, _DIGITS * items) as tile:
             left = ir.let("left", block.size - tile)
-            with ir.for_("team", 0, teams, unroll=unroll) as team:
+            with ir.for_("team", 0, teams, unroll=optional) as team:
                 tallies[team * _DIGITS + item] = 0
             ir.comment("The last tile is padded with the highest digit, which stays at its end.")
             with ir.for_("k", 0, items, unroll=unroll) as k:
@@ -150,20 +153,22 @@ def _move_kernel(dtypes: tuple[ir.DType, ...], lanes: int, tuning: Tuning) -> ir
             ir.barrier()
 
             ir.comment("Turn each sub-group's tally into where its elements start in the tile.")
-            found = [ir.let("found", tallies[team * _DIGITS + item]) for team in range(teams)]
-            count = ir.let("count", sum(found))
+            count = ir.var("count", 0)
+            with ir.for_("team", 0, teams, unroll=optional) as team:
+                count.set(count + tallies[team * _DIGITS + item])
             start = ir.var("start", _sum_before(count, item, lanes))
             shifts[item] = place - start
             place.set(place + count)
-            for which in range(teams):
-                tallies[which * _DIGITS + item] = start
-                start.set(start + found[which])
+            with ir.for_("team", 0, teams, unroll=optional) as team:
+                found = ir.let("found", tallies[team * _DIGITS + item])
+                tallies[team * _DIGITS + item] = start
+                start.set(start + found)
             ir.barrier()
             with ir.for_("k", 0, items, unroll=unroll) as k:
                 ordered[tally[digits[k]] + ranks[k]] = (own + k * lanes) * _DIGITS + digits[k]
             ir.barrier()
 
-            with ir.for_("k", 0, items, unroll=unroll) as k:
+            with ir.for_("k", 0, items, unroll=optional) as k:
                 i = ir.let("i", item + k * _DIGITS)
                 with ir.if_(i < left):
                     entry = ir.let("entry", ordered[i])
