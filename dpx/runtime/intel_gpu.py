@@ -1,9 +1,22 @@
-"""An Intel GPU is listed twice, and its Level Zero device is of use to dpx only with ocloc."""
+"""What dpx has to know of Intel's GPU driver: its compiler, its age, and its two backends."""
 
 import contextlib
 import ctypes
 import functools
+import re
 from collections.abc import Sequence
+
+# The compiler of driver 22.43 crashes on what icpx 2025.3 makes without this flag, and that of
+# 26.27 does not. None between was tried. The driver optimises the code in either case.
+OLD_DRIVER_FLAG = "-fno-sycl-early-optimizations"
+_BUILD_OF_26_27 = 39122
+
+
+def is_old(vendor: str, driver_version: str) -> bool:
+    """Tell whether a GPU's driver is Intel's, and may need extensions built with that flag."""
+    # The third number is the build in both "22.43.24595" and Level Zero's "1.3.24595".
+    build = re.match(r"\d+\.\d+\.(\d+)", driver_version)
+    return "Intel" in vendor and build is not None and int(build[1]) < _BUILD_OF_26_27
 
 
 @functools.cache

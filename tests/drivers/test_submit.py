@@ -96,7 +96,7 @@ def array_mod(tmp_path_factory):
     return folder
 
 
-def test_the_example_extension_is_built_and_submitted(request, current_driver, gpu_of, model):
+def test_the_example_extension_is_built_and_submitted(gpu_of, model, array_mod):
     done = gpu_of(model, "level_zero").run(
         """
         from array_mod import get_max_compute_units, offloaded_array_mod
@@ -104,8 +104,23 @@ def test_the_example_extension_is_built_and_submitted(request, current_driver, g
         assert get_max_compute_units(queue) == queue.sycl_device.max_compute_units
         assert offloaded_array_mod(queue, np.arange(10**6), 347).shape == (10**6,)
         """,
-        PYTHONPATH=request.getfixturevalue("array_mod"),
+        PYTHONPATH=array_mod,
         SYCL_UR_TRACE=2,
     )
     (launch,) = (x for x in done.stdout.splitlines() if "<--- urEnqueueKernelLaunch" in x)
     assert "UR_RESULT_SUCCESS" in launch
+
+
+def test_a_kernel_from_sycl_source_is_built_and_submitted(discrete):
+    discrete.run("""
+        source = '''
+            #include <sycl/sycl.hpp>
+            namespace oneapi = sycl::ext::oneapi;
+            extern "C" SYCL_EXT_ONEAPI_FUNCTION_PROPERTY((oneapi::experimental::nd_range_kernel<1>))
+            void twice(float *x) {
+                x[oneapi::this_work_item::get_nd_item<1>().get_global_id(0)] *= 2;
+            }
+        '''
+        kernel = dpx.program.create_program_from_sycl_source(queue, source).get_sycl_kernel("twice")
+        queue.submit(kernel, [dpt.empty(64, dtype="f4")], [64], [16])
+    """)
