@@ -43,6 +43,8 @@ class Target:
     groups_keep_running
         Whether a work-group that has started goes on while another waits for it. No result depends
         on it, only whether waiting is worth a try.
+    narrowest_sub_group
+        The sub-group size that leaves each item the most registers, on a GPU that has several.
     tuned
         Numbers to use in place of the default `tuning`. That record is not public.
     """
@@ -63,6 +65,7 @@ class Target:
     register_bytes: int = 256
     local_atomics64: bool = False
     groups_keep_running: bool = False
+    narrowest_sub_group: int | None = None
     tuned: Tuning | None = field(default=None, repr=False)
 
     @cached_property

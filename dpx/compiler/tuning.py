@@ -195,4 +195,6 @@ def default_tuning(shape: str, dialect: str, vector_bytes: int, register_bytes: 
     if register_bytes >= 768:  # each item of these holds 512 bytes of sums, and its operands
         large = MatmulTile(128, 128, 8, 16, 8, 8, 2, 1.0), MatmulTile(128, 128, 8, 8, 8, 8, 1, 1.0)
         return tuning._replace(matmul_gpu_tiles=((large[0], *_TILES), (large[1], *_TILES)))
-    return tuning
+    # An item of an oblong tile carries the most to local memory, and at full depth would spill.
+    shallow = tuple(t if t.rows == t.columns else t._replace(depth=8) for t in _TILES)
+    return tuning._replace(matmul_gpu_tiles=(shallow, shallow))

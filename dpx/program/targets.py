@@ -65,6 +65,7 @@ def _sized(target: Target, device: SyclDevice) -> Target:
         return replace(target, compute_units=units, vector_bytes=width)
     if target.dialect == "opencl":
         units = max(1, units // _UNITS_PER_CORE)
+        target = replace(target, narrowest_sub_group=min(device.sub_group_sizes, default=None))
     return replace(target, compute_units=units)
 
 

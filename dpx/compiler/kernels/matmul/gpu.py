@@ -28,6 +28,7 @@ class GPUBlocking(NamedTuple):
     occupancy: int
     items: int
     unroll: bool
+    sub_group_size: int | None
 
 
 def choose(
@@ -49,7 +50,9 @@ def choose(
     best = min((tile for tile in options if items(tile) <= target.max_group_size), key=cost)
     if 2 * best.depth * (best.rows + best.columns + 8) * itemsize > target.local_memory:
         best = best._replace(depth=best.depth // 2)
-    return GPUBlocking(*best[:7], items(best), tuning.gpu_unrolls), best.rows, best.columns
+    # Left to itself, Intel's compiler takes sub-groups of 32, in which sums of 8 bytes spill.
+    lanes = target.narrowest_sub_group if itemsize == 8 else None
+    return GPUBlocking(*best[:7], items(best), tuning.gpu_unrolls, lanes), best.rows, best.columns
 
 
 class _Stage:
@@ -126,7 +129,7 @@ def _kernel(form: TiledForm, shape: GPUBlocking) -> ir.Kernel:
     dtype, wide = form.dtype, accumulator(form.dtype)
     block = ir.group_id(0, form.index_type)
     with (
-        ir.kernel("matmul", (shape.items,)) as built,
+        ir.kernel("matmul", (shape.items,), shape.sub_group_size) as built,
         assignments(form, block, shape.depth) as work,
     ):
         a = _Stage(work.a, shape.rows, shape.item_rows, shape)
