@@ -14,7 +14,6 @@ from dpx.tensor._compaction import *
 from dpx.tensor._conversion import *
 from dpx.tensor._creation import *
 from dpx.tensor._custom import *
-from dpx.tensor._custom_reduction import *
 from dpx.tensor._device import *
 from dpx.tensor._dtypes import *
 from dpx.tensor._elementwise import *
@@ -28,7 +27,6 @@ from dpx.tensor._reductions import *
 from dpx.tensor._scans import *
 from dpx.tensor._searching import *
 from dpx.tensor._selection import *
-from dpx.tensor._sets import *
 from dpx.tensor._sorting import *
 from dpx.tensor._statistics import *
 from dpx.tensor._views import *

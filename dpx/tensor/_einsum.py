@@ -117,7 +117,7 @@ def _path(terms: list[_Term], output: _Labels, optimize: Any) -> list[Any]:
 def _einsum(subscripts: str, operands: list[Tracer], out: Tracer | None, **options: Any) -> Tracer:
     inputs, output = _parsed(subscripts, operands)
     dtype, casting, order = options["dtype"], options["casting"], as_order(options["order"])
-    dtype = result_type(*(x.dtype for x in operands)) if dtype is None else as_dtype(dtype)
+    dtype = result_type(*operands) if dtype is None else as_dtype(dtype)
     extents: dict[Any, int] = {}
     for x, labels in zip(operands, inputs, strict=True):
         if not np.can_cast(x.dtype, dtype, casting):

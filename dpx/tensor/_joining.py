@@ -60,7 +60,7 @@ def _room_for(
     if out is not None and dtype is not None:
         raise TypeError("give either out or dtype, not both")
     dtype = out.dtype if out is not None else dtype
-    dtype = result_type(*{x.dtype for x in arrays}) if dtype is None else as_dtype(dtype)
+    dtype = result_type(first, *{x.dtype for x in arrays}) if dtype is None else as_dtype(dtype)
     for x in arrays:
         if x.ndim != first.ndim or replaced(x.shape, axis) != replaced(first.shape, axis):
             raise ValueError(

@@ -53,7 +53,7 @@ def _promoted(
 ) -> tuple[Tracer, Tracer]:
     if signature is not None:
         (a, b), dtype = with_signature([a, b], signature, dtype, casting)
-    common = result_type(a.dtype, b.dtype) if dtype is None else as_dtype(dtype)
+    common = result_type(a, b) if dtype is None else as_dtype(dtype)
     for x in (a, b):
         if not np.can_cast(x.dtype, common, casting):
             raise TypeError(f"cannot cast an operand of dtype {x.dtype} to {common}")

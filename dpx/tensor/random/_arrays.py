@@ -108,7 +108,7 @@ def integers(stream: Any, low: Any, high: Any, size: Any, dtype: Any, endpoint: 
         (least, most), wide = _range(dtype), ir.uint64 if dtype == ir.uint64 else ir.int64
         low = low if isinstance(low, Tracer) and _kind(low) in "iu" else cast(low, wide)
         if isinstance(high, Host):
-            last = cast(high.derive(lambda n: int(n) - (not endpoint), int), wide)
+            last: Any = cast(high.derive(lambda n: int(n) - (not endpoint), int), wide)
             _refuse(low > last, _EMPTY[endpoint])
         else:
             high = high if _kind(high) in "iu" else cast(high, wide)

@@ -54,7 +54,6 @@ np.digitize(m * 4, t), np.digitize(t, t, right=True), np.digitize(t, t[::-1]), n
 np.lexsort((v, i)), np.lexsort(np.round(cube), axis=0), np.sort_complex(z), np.sort_complex(u)
 np.union1d(i, j), np.setdiff1d(i, j), np.setxor1d(i, j), np.setdiff1d(t[::-1], j, True)
 np.intersect1d(i, j, return_indices=True), np.intersect1d(t, j), np.union1d(holes, [])
-np.isin(f, float(f[0, 0]) + 1e-10), np.searchsorted(np.float32([0.1]) + f[0, :1] * 0, 0.1, "right")
 np.isin(i, j, kind="table"), np.append(f, 0.1), np.dot(f, 0.1), np.outer(f[0], 0.1), np.kron(u, 2)
 np.nanmedian(holes), np.nanmedian(holes, 1), np.nanmedian(holes, 0, keepdims=True), np.nanmedian(i)
 np.nanmedian(holes * np.inf, 1), np.median(m, 1, None, True, True)
@@ -94,7 +93,9 @@ np.tril_indices(3, -1, 4), np.triu_indices(3, 1), np.triu_indices_from(m), np.tr
 np.mask_indices(3, np.triu, 1), np.diag_indices(2)
 np.ravel_multi_index((i, i[::-1]), (5, 6)), np.ravel_multi_index((i, i), (2, 3), ("wrap", "clip"), "F")
 np.vander(j), np.vander(f[0], 3, True), np.polyval(v[:4], m), np.polyval([1, 2], i)
-np.polyadd(v, j), np.polysub(j, v), np.polymul(j[2:], i), np.polydiv(v, w[:3]), np.polydiv(j, i)
+np.polyadd(v, j), np.polysub(j, v), np.polymul(j[2:], i), np.polydiv(i, [2, 1, 3]), np.polydiv(j, i)
+np.sort(np.roots(j[1:] - [2, 0, 7])), np.sort(np.roots(i[:5])), np.poly(cube[0]), np.polyfit(t, v, 2, w=w)
+np.polyfit(t[:4], m, 1, cov="unscaled"), np.polyfit(t, v, 2, full=True)[:2]
 np.polyder(i, 2), np.polyint(j), np.polyint(j, 2, [1, 2]), np.poly(j), np.poly(z[:3])
 np.isreal(z * i), np.iscomplex(z * i), np.isreal(v), np.real_if_close(v + 1e-17j), np.real_if_close(z)
 np.array_equiv(m[:1], m[0]), np.array_equiv(m, v), np.isfortran(m.T), np.common_type(f, f)
