@@ -231,8 +231,8 @@ cdef class HostGuest(Guest):
 cdef HostGuest host_guest(object source, object original):
     cdef HostGuest guest = HostGuest.__new__(HostGuest)
     guest.source, guest.thread = source, PyThread_get_thread_ident()
-    guest.original = guest.host = unmasked(original)
-    guest.layout = element_layout(original)
+    guest.original = guest.host = np.asarray(unmasked(original))
+    guest.layout = element_layout(guest.original)
     if guest.layout is None:
         guest.packed = guest.host = guest.fresh_packed()
         guest.layout = element_layout(guest.packed)

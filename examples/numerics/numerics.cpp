@@ -16,6 +16,8 @@ void transform(F f, const dpx::array<T> &out, const dpx::array<Ts> &...inputs) {
     const dpx::indexer at(out, inputs...);
     dpx::submit(queue, {out, inputs...}, [&](sycl::handler &h) {
         auto launch = [&](T *to, Ts *...from) {
+            if (at.is_contiguous())
+                return h.parallel_for(at.size(), [=](sycl::id<1> i) { to[i] = f(from[i]...); });
             h.parallel_for(at.size(), [=](sycl::id<1> i) {
                 std::apply([&](auto here, auto... there) { to[here] = f(from[there]...); }, at(i));
             });

@@ -1,8 +1,6 @@
 """C lists platforms and devices, builds a program and launches its kernels, with no SYCL header."""
 
-import runpy
 import struct
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -74,15 +72,14 @@ def test_pointers_follow_the_events_that_are_named(launcher, reverse, kernels, a
     assert out.tolist() == [10, 70]
 
 
-def test_spirv(launcher, queue):
+def test_spirv(launcher, queue, ocloc):
     if queue.backend.name == "cuda":
         pytest.skip("NVIDIA's driver does not take SPIR-V")
-    module = runpy.run_path(Path(__file__).parents[1] / "program/test_program.py")["store_module"]()
-    out = np.zeros(1, "i4")
-    launcher.launch(
-        queue, launcher.build(queue, module, None, "put"), ((out, WRITE), TEN), (1,), ()
-    )
-    assert out == 10
+    module = dpx.program.create_program_from_source(queue, SOURCE, "-DFALLBACK=7").to_spirv()
+    out, frozen = np.zeros(2, "i4"), np.broadcast_to(np.arange(1, 3, dtype="i4"), 2)
+    arguments = (out, WRITE), (frozen, READ), TEN, [8]
+    launcher.launch(queue, launcher.build(queue, module, None, "reverse"), arguments, (2,), (2,))
+    assert out.tolist() == [20, 10]
 
 
 def test_bad_programs(launcher, queue):

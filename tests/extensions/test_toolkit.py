@@ -144,6 +144,7 @@ def test_the_indexer_visits_numpys_elements(toolkit):
         y = np.arange(np.prod(other, dtype=int)).reshape(other)
         expected = [(a - x.flat[0], b) for a, b in np.broadcast(x, y)]
         assert list(map(tuple, toolkit.offsets(x, y, range(x.size)))) == expected
+        assert toolkit.walks_in_order(x, y) == (expected == [(i, i) for i in range(x.size)])
     assert toolkit.offsets(np.array(1), np.array(2), [0]) == [[0, 0]]
 
 

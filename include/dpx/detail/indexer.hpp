@@ -37,6 +37,14 @@ template <std::size_t N, int MaxAxes = 16> class indexer {
     /// The number of elements, which is the range to launch.
     std::size_t size() const { return size_; }
 
+    /// Whether every offset equals the index. A kernel that then does without the indexer is
+    /// faster, since the compiler can load neighbouring elements together.
+    bool is_contiguous() const {
+        const auto &strides = axes_[0].strides;
+        return count_ == 0 ||
+               (count_ == 1 && std::count(strides, strides + N, 1) == std::ptrdiff_t(N));
+    }
+
     offsets operator()(std::size_t index) const {
         offsets result{};
         walk<0>(index, result);

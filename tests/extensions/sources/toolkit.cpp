@@ -82,6 +82,8 @@ PYBIND11_MODULE(toolkit, m) {
             found.push_back(at(index));
         return found;
     });
+    m.def("walks_in_order",
+          [](readable x, readable y) { return dpx::indexer(x, y).is_contiguous(); });
     m.def("overlap", [](readable x, readable y) {
         return std::make_pair(dpx::overlaps(x, y), dpx::same_elements(x, y));
     });
