@@ -9,6 +9,18 @@ from dpx._capi_types cimport *  # no-cython-lint
 cdef extern from "dpx/capi.h":
     int import_dpx() except -1
 
+    # For typed arguments and variables. Their fields and methods are not visible from here.
+    ctypedef class dpx.SyclPlatform [object PyObject, check_size ignore]:
+        pass
+    ctypedef class dpx.SyclDevice [object PyObject, check_size ignore]:
+        pass
+    ctypedef class dpx.SyclContext [object PyObject, check_size ignore]:
+        pass
+    ctypedef class dpx.SyclQueue [object PyObject, check_size ignore]:
+        pass
+    ctypedef class dpx.SyclEvent [object PyObject, check_size ignore]:
+        pass
+
     PyTypeObject *dpx_get_type(int cls) except NULL
     int dpx_convert(object obj, int cls, PyObject **result) except -1
 

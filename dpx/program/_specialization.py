@@ -119,7 +119,8 @@ def parse_spirv_specializations(spv_bytes: Any) -> tuple[SpecializationConstantI
         found = _checked_declarations(memoryview(spv_bytes).tobytes())
     except SyclProgramCompilationError as error:
         raise ValueError(str(error)) from None
-    return tuple(sorted(found.values(), key=operator.attrgetter("spec_id")))
+    by_id = {info.spec_id: info for info in found.values()}  # each use may declare it again
+    return tuple(by_id[spec_id] for spec_id in sorted(by_id))
 
 
 def specialize(module: bytes, constants: Sequence[SpecializationConstant]) -> bytes:

@@ -89,6 +89,14 @@ cdef list partition_device(SyclDevice device, object partition):
     return device_list(native_device(device).split_equally(counts[0]))
 
 
+cdef str describe_device(SyclDevice device):
+    root = device.get_unpartitioned_parent_device()
+    return (
+        f"    {'Name':16}{device.name}\n    {'Driver version':16}{device.driver_version}\n"
+        f"    {'Vendor':16}{device.vendor}\n    {'Filter string':16}{root.filter_string}"
+    )
+
+
 cdef class SyclDevice:
     """SyclDevice(arg=None)
 
@@ -180,9 +188,7 @@ cdef class SyclDevice:
 
     def print_device_info(self):
         """Print the name, driver version, vendor and filter string."""
-        root = self.get_unpartitioned_parent_device()
-        print(f"    {'Name':16}{self.name}\n    {'Driver version':16}{self.driver_version}")
-        print(f"    {'Vendor':16}{self.vendor}\n    {'Filter string':16}{root.filter_string}")
+        print(describe_device(self))
 
     def can_compile(self, language):
         """Whether `dpx.program` builds "opencl", "spirv" or "sycl" for this device's backend."""

@@ -48,6 +48,10 @@ def open_ipc(bytes handle not None, nbytes, SyclQueue queue not None):
     mapping.data = sycl.open_ipc(
         handle, native_context(queue.sycl_context)[0], native_device(queue.sycl_device)[0]
     )
+    if mapping.data == NULL:
+        raise errors.SyclError(
+            f"{queue.sycl_device!r} cannot open this handle; its memory may have been freed"
+        )
     view.allocation = wrap_pointer(mapping.data, view.nbytes, queue, mapping)
     view.allocation.kind = USM_DEVICE
     view.data = view.allocation.data

@@ -78,18 +78,21 @@ cdef class SyclPlatform:
         """The platform's devices that are made of several root devices."""
         return [device for device in get_composite_devices() if device.sycl_platform == self]
 
-    def print_platform_info(self, verbosity=0):
-        """Print the name (0), also the vendor and backend (1), or also the devices (2)."""
+    def describe(self, verbosity=0):
+        """Text with the name (0), also the vendor and backend (1), or also the devices (2)."""
         if verbosity not in (0, 1, 2):
             raise ValueError(f"verbosity must be 0, 1 or 2, got {verbosity!r}")
-        print(self.name, self.version)
+        text, devices = f"{self.name} {self.version}", self.get_devices()
         if verbosity > 0:
-            print(f"    {'Vendor':16}{self.vendor}\n    {'Backend':16}{self.backend.name}")
-            print(f"    {'Devices':16}{len(self.get_devices())}")
+            text += f"\n    {'Vendor':16}{self.vendor}\n    {'Backend':16}{self.backend.name}"
+            text += f"\n    {'Devices':16}{len(devices)}"
         if verbosity > 1:
-            for device in self.get_devices():
-                print()
-                device.print_device_info()
+            text += "".join(["\n\n" + describe_device(device) for device in devices])
+        return text
+
+    def print_platform_info(self, verbosity=0):
+        """Print what `describe` gives."""
+        print(self.describe(verbosity))
 
 
 def get_platforms():
