@@ -4,6 +4,8 @@ import re
 
 import pytest
 
+from dpx.program import create_program_from_sycl_source
+
 
 def calls_by_stage(gpu, source):
     """Return the calls that SYCL makes to its adapter between each two `stage()`s of a script."""
@@ -106,20 +108,24 @@ def test_spirv_is_built_once_for_each_of_two_gpus(discrete, tmp_path):
     assert re.findall(r"dpx: (\w+) put", done.stderr) == ["compiled", "loaded"] * 2
 
 
-def test_a_kernel_from_sycl_source_builds_and_launches(discrete):
-    discrete.run("""
-        source = '''
-            #include <sycl/sycl.hpp>
-            using namespace sycl::ext::oneapi;
-            extern "C" SYCL_EXT_ONEAPI_FUNCTION_PROPERTY((experimental::nd_range_kernel<1>))
-            void wave(float *x) {
-                size_t i = this_work_item::get_nd_item<1>().get_global_linear_id();
-                x[i] = sycl::sin(x[i]);
-            }
-        '''
-        program = dpx.program.create_program_from_sycl_source(queue, source)
+def test_sycl_kernels_that_another_device_exported_are_taken(discrete, queue, tmp_path):
+    if not queue.sycl_device.can_compile("sycl"):
+        pytest.skip("NVIDIA's driver does not take SPIR-V")
+    source = """
+        #include <sycl/sycl.hpp>
+        using namespace sycl::ext::oneapi;
+        extern "C" SYCL_EXT_ONEAPI_FUNCTION_PROPERTY((experimental::nd_range_kernel<1>))
+        void wave(float *x) {
+            size_t i = this_work_item::get_nd_item<1>().get_global_linear_id();
+            x[i] = sycl::sin(x[i]);
+        }
+    """
+    (tmp_path / "wave.spv").write_bytes(create_program_from_sycl_source(queue, source).to_spirv())
+    script = """
+        program = dpx.program.create_program_from_spirv(queue, open(os.environ["SPV"], "rb").read())
         program.get_sycl_kernel("wave")(4, dpt.empty(4, dtype="f4"))
-    """)
+    """
+    discrete.run(script, SPV=tmp_path / "wave.spv")
 
 
 def test_a_const_parameter_takes_a_read_only_array(discrete):

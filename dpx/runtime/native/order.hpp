@@ -7,6 +7,7 @@
 #include <Python.h>
 
 #include <algorithm>
+#include <chrono>
 #include <deque>
 #include <list>
 #include <memory>
@@ -69,6 +70,7 @@ struct QueueState : std::enable_shared_from_this<QueueState> {
     Place *place;
     bool in_order;
     size_t wrappers = 0;
+    std::optional<std::chrono::steady_clock::time_point> unused_since;
     std::string token; // names the queue in pickles
     uint64_t submitted = 0;
     uint64_t finished = 0;             // every launch up to this number is over
@@ -130,18 +132,28 @@ inline bool Use::finished() {
 inline auto &queues = *new std::unordered_map<sycl::queue, std::shared_ptr<QueueState>>;
 inline size_t kept_count = 0;
 
-// A queue is forgotten only when idle, since releasing a busy one can block.
+// A queue is forgotten only when idle, since releasing a busy one can block. The CPU driver's
+// worker holds an out-of-order queue a little longer than its work takes; if it is the last to let
+// go, it waits for itself for ever. Nothing tells when it has, so such a queue gets a second more.
 inline void forget_unused_queues() {
+    const auto now = std::chrono::steady_clock::now();
     for (auto it = queues.begin(); it != queues.end();) {
         const auto &state = it->second;
-        const bool unused = state.use_count() == 1 && !state->wrappers && state->is_empty();
+        bool unused = state.use_count() == 1 && !state->wrappers && state->is_empty();
+        if (unused && state->place->is_cpu && !state->in_order) {
+            state->unused_since = state->unused_since.value_or(now);
+            unused = now - *state->unused_since > std::chrono::seconds(1);
+        }
         it = unused ? queues.erase(it) : std::next(it);
     }
 }
 
 inline QueueState *state_of(const sycl::queue &queue) {
     static size_t sweep_at = 0;
-    if (auto found = queues.find(queue); found != queues.end()) return found->second.get();
+    if (auto found = queues.find(queue); found != queues.end()) {
+        found->second->unused_since.reset();
+        return found->second.get();
+    }
     if (queues.size() >= sweep_at) {
         forget_unused_queues();
         sweep_at = 2 * queues.size();
