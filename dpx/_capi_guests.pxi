@@ -68,7 +68,7 @@ cdef list open_hosts():
 
 
 @cython.final
-cdef class Stage:
+cdef class GuestCopy:
     """Device memory that stands for the host's bytes from `low` to `high`."""
 
     cdef Array block
@@ -84,7 +84,7 @@ cdef class Stage:
     cdef bint serves(self, SyclQueue queue, size_t low, size_t high) noexcept:
         return self.block.queue.place == queue.place and self.low <= low and high <= self.high
 
-    cdef Stage refreshed(self, size_t address, Layout layout):
+    cdef GuestCopy refreshed(self, size_t address, Layout layout):
         """Take an array's values from the host, unless there may be newer ones here."""
         cdef HostGuest guest
         if not any([guest.unpublished for guest in open_hosts() if guest.stage is self]):
@@ -100,7 +100,7 @@ cdef class HostGuest(Guest):
     cdef object packed  # None, or a copy of all of `original`
     cdef object host  # this view's elements: `original`, or all or part of `packed`
     cdef Layout layout  # of `host`
-    cdef Stage stage  # None where the device reaches `host`; otherwise `usm` lies in it
+    cdef GuestCopy stage  # None where the device reaches `host`; otherwise `usm` lies in it
     cdef bint unpublished  # a copy may have been written since it was last written back
     cdef unsigned long thread
     cdef size_t low, high  # the bounds of `original`; both 0 until they are needed
@@ -125,7 +125,7 @@ cdef class HostGuest(Guest):
             return queue.system_allocations
         return queue.context_id == self.queue.context_id
 
-    cdef int place(self, SyclQueue queue, Stage stage) except -1:
+    cdef int place(self, SyclQueue queue, GuestCopy stage) except -1:
         cdef size_t address = address_of(self.host)
         if stage is not None:
             self.usm = stage.over(address, self.layout)
@@ -151,7 +151,7 @@ cdef class HostGuest(Guest):
                         found.append(other)
         return found
 
-    cdef Stage fresh_stage(self, SyclQueue queue):
+    cdef GuestCopy fresh_stage(self, SyclQueue queue):
         """A stage that holds this view's values, and is that of its neighbours and theirs too."""
         cdef HostGuest member, other
         cdef size_t address = address_of(self.host)
@@ -167,7 +167,7 @@ cdef class HostGuest(Guest):
         for member in group[1:]:
             start, end = byte_bounds(member.host)
             low, high = min(low, start), max(high, end)
-        return Stage(low, high, queue).refreshed(low, bytes_layout(high - low))
+        return GuestCopy(low, high, queue).refreshed(low, bytes_layout(high - low))
 
     cdef object fresh_packed(self):
         """A packed copy that holds this view's values, shared with other views of the array."""

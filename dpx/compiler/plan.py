@@ -49,6 +49,15 @@ class Plan:
         """The launches."""
         return [step for step in self.steps if isinstance(step, Launch)]
 
+    def varying_numbers(self) -> list[tuple[Host, DType]]:
+        """Return what each call has to work out and convert, in the order of first use."""
+        found: dict[tuple[Host, DType], None] = {}
+        for launch in self.kernels:
+            for parameter, x in zip(launch.kernel.parameters, launch.arguments, strict=True):
+                if isinstance(x, Host) and not x.is_constant:
+                    found[x, parameter.dtype] = None
+        return list(found | dict.fromkeys(self.numbers))
+
     def _new_slot(self, nbytes: int) -> int:
         self.allocations.append(nbytes)
         return len(self.inputs) + len(self.allocations) - 1

@@ -115,7 +115,7 @@ class Check(Step):
     """Waits for a one-element bool, and raises `error(message)` if it is set."""
 
     flag: Region
-    error: type[Exception]
+    error: type[BaseException]
     message: str
     may_raise = True
 

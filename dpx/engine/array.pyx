@@ -96,6 +96,12 @@ cdef class Layout:
         self.c_contiguous = is_dense(self, self.ndim - 1, -1)
         self.f_contiguous = is_dense(self, 0, 1)
 
+    def __hash__(self):
+        return hash(self.key)
+
+    def __eq__(self, other):
+        return type(other) is Layout and self.key == (<Layout>other).key
+
     @property
     def span(self):
         """The bytes that the elements lie in, as (low, high) from the first element."""

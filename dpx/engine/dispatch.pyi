@@ -1,6 +1,8 @@
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
+from dpx.compiler.graph import Graph
+from dpx.compiler.target import Target
 from dpx.engine.array import Array
 from dpx.engine.replay import Replay
 from dpx.runtime import SyclQueue
@@ -20,7 +22,19 @@ class PlanCache:
 class Traced:
     __name__: str
     __wrapped__: Callable[..., Any]
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        arrays: Sequence[str] = (),
+        weak: Sequence[str] = (),
+        sequences: Sequence[str] = (),
+        fast_math: bool = False,
+    ) -> None: ...
     def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
+    def run(
+        self, operands: tuple[Any, ...], queue: SyclQueue, kinds: tuple[int, ...]
+    ) -> list[Array]: ...
+    def graph(self, operands: tuple[Any, ...], queue: SyclQueue, target: Target) -> Graph: ...
 
 def traced(
     *arrays: str, weak: Sequence[str] = (), sequences: Sequence[str] = ()

@@ -4,8 +4,11 @@ from cpython.object cimport PyObject_Hash
 from libc.stdlib cimport getenv
 
 from dpx.runtime cimport SyclQueue, get_device_cached_queue, usm_kind_from_name
-from dpx.engine.array cimport Array
+from dpx.engine.array cimport Array, Layout
 from dpx.engine.replay cimport Replay, aliases, result_kind
+
+import dataclasses
+import functools
 
 import numpy as np
 
@@ -14,7 +17,7 @@ from dpx.compiler.lowering import lower
 from dpx.program.targets import target_for
 from dpx.engine.host import as_operand
 from dpx.engine.primitives import scalar
-from dpx.engine.trace import SCALAR_TYPES, Trace, Tracer, current, state
+from dpx.engine.trace import SCALAR_TYPES, Tracer, current, record_call, state
 
 
 # What a function does with each of its parameters.
@@ -32,6 +35,9 @@ cdef enum:
 cdef object ndarray = np.ndarray
 cdef object scalar_types = SCALAR_TYPES
 cdef object tracing = state
+cdef object tracer_type = Tracer
+cdef frozenset plain_types = frozenset([type(None), bool, int, str])
+cdef dict NO_KEYWORDS = {}
 
 
 cdef class Call:
@@ -64,9 +70,15 @@ cdef class Call:
         self.key.append(array.readonly + 2 * (<size_t>array.data % 16 == 0))
         return 0
 
+    cdef int add_tracer(self, object tracer) except -1:
+        self.arrays.append(tracer)
+        self.key.append((<Layout?>tracer._layout).key)
+        self.key.append(tracer._readonly)
+        return 0
+
     cdef int add_scalar(self, object value) except -1:
         self.scalars.append(value)
-        self.key.append(type(value))
+        self.key.append(value.__class__)
         return 0
 
     cdef int add_static(self, object value) except -1:
@@ -142,14 +154,7 @@ cdef class PlanCache:
 cdef class Traced:
     """An array function. See `traced`."""
 
-    cdef readonly object __wrapped__
-    cdef tuple positional  # the role of each parameter that has a position
-    cdef int rest  # the role of *args
-    cdef dict roles
-    cdef PlanCache plans
-    cdef dict __dict__
-
-    def __cinit__(self, function, arrays, weak, sequences):
+    def __cinit__(self, function, arrays=(), weak=(), sequences=(), fast_math=False):
         code = function.__code__
         self.__wrapped__ = function
         self.roles = {"out": OUT}
@@ -158,7 +163,8 @@ cdef class Traced:
         names = code.co_varnames[: code.co_argcount]
         self.positional = tuple([self.roles.get(name, STATIC) for name in names])
         self.rest = self.roles.get("*", STATIC)
-        self.plans = PlanCache(1024)
+        self.plans, self.outlines = PlanCache(1024), PlanCache(1024)
+        self.fast_math = fast_math
 
     def __get__(self, instance, owner):
         return self  # a descriptor counts as a routine to inspect and pydoc
@@ -173,13 +179,34 @@ cdef class Traced:
         if kwargs and kwargs.get("where") is True and "where" in self.roles:
             del kwargs["where"]  # NumPy's way to say that there is no mask
         if (trace := tracing.trace) is not None:
+            if trace.is_deferred:
+                return self.defer(trace, args, kwargs)
             kwargs.pop("_on", None)
             return self.invoke(args, kwargs, trace.operand, trace.static)
+        placement = kwargs.pop("_on", None) if kwargs else None
+        cdef Call call = self.sort(args, kwargs, None if placement is None else placement[0], None)
+        cdef Replay replay = self.replay_for(call, args, kwargs)
+        usm_type = None if placement is None else placement[1]
+        kind = result_kind(call.arrays) if usm_type is None else usm_kind_from_name(usm_type)
+        cdef list results = replay.run(call.arrays, call.scalars, call.queue, kind)
+        return results[0] if replay.rebuild is None else replay.rebuild(results)
+
+    cpdef list run(self, tuple operands, SyclQueue queue, tuple kinds):
+        """Call it on a queue, with a kind of USM for each new array in its list of results."""
+        cdef Call call = self.sort(operands, NO_KEYWORDS, queue, None)
+        return self.replay_for(call, operands, NO_KEYWORDS).run(
+            call.arrays, call.scalars, queue, 0, kinds
+        )
+
+    def graph(self, tuple operands, SyclQueue queue not None, target):
+        """Return the graph that `run` would lower, if the queue's device had that Target."""
+        cdef Call call = self.sort(operands, NO_KEYWORDS, queue, None)
+        return self.record(call, operands, NO_KEYWORDS, target)[0].graph
+
+    cdef Call sort(self, tuple args, dict kwargs, SyclQueue queue, object deferred):
         cdef Call call = Call.__new__(Call)
         cdef Py_ssize_t i
-        placement = kwargs.pop("_on", None) if kwargs else None
-        if placement is not None:
-            call.queue = placement[0]
+        call.queue, call.deferred = queue, deferred
         for i in range(len(args)):
             self.add(call, args[i], self.role_at(i), args, kwargs)
         for name, value in kwargs.items():
@@ -187,20 +214,39 @@ cdef class Traced:
             self.add(call, value, self.roles.get(name, STATIC), args, kwargs)
         if call.queue is None:
             call.queue = get_device_cached_queue()
+        return call
+
+    cdef Replay replay_for(self, Call call, tuple args, dict kwargs):
         key = call.finish()
         cdef Replay replay = self.plans.find(key, call.arrays)
         if replay is None:
             replay = self.plans.store(key, call.arrays, self.build(call, args, kwargs))
-        usm_type = None if placement is None else placement[1]
-        kind = result_kind(call.arrays) if usm_type is None else usm_kind_from_name(usm_type)
-        cdef list results = replay.run(call.arrays, call.scalars, call.queue, kind)
-        return results[0] if replay.rebuild is None else replay.rebuild(results)
+        return replay
 
-    cdef inline int role_at(self, Py_ssize_t i) noexcept:
+    cdef object defer(self, object trace, tuple args, dict kwargs):
+        """Put the call on a deferred trace. Only the first of its kind is traced for that."""
+        placement = kwargs.pop("_on", None) if kwargs else None
+        cdef Call call = self.sort(args, kwargs, trace.queue, trace)
+        call.key.append(trace.target_key)
+        key = tuple(call.key)
+        if (outline := self.outlines.get(key)) is None:
+            given = tuple([blank(x, self.role_at(i), trace) for i, x in enumerate(args)])
+            named = {k: blank(x, self.roles.get(k, STATIC), trace) for k, x in kwargs.items()}
+            function = functools.partial(self.substituted, given, named)
+            self.outlines.put(key, outline := trace.outline(function, call.arrays, call.scalars))
+        return trace.append(outline, call.arrays, call.scalars, placement and placement[1])
+
+    def substituted(self, tuple args, dict kwargs, tracers, hosts):
+        """Call the function with tracers and Hosts in place of its operands, in their order."""
+        return self.invoke(args, kwargs, Substitute(iter(tracers), iter(hosts)), None)
+
+    cdef int role_at(self, Py_ssize_t i) noexcept:
         return self.positional[i] if i < len(self.positional) else self.rest
 
     cdef int add(self, Call call, object value, int role, tuple args, dict kwargs) except -1:
         if role == STATIC or value is None:
+            if call.deferred is not None and type(value) not in plain_types:
+                value = call.deferred.static(value)
             return call.add_static(value)
         if role == SEQUENCE:
             call.add_static(len(as_sequence(value)))
@@ -208,15 +254,21 @@ cdef class Traced:
                 self.add(call, item, ARRAY, args, kwargs)
             return 0
         if isinstance(value, Array):
+            if call.deferred is not None:
+                return call.add_tracer(call.deferred.operand(value))
             return call.add_array(value)
-        if isinstance(value, Tracer):
-            current()
+        if isinstance(value, tracer_type):
+            if call.deferred is None:
+                current()
+            return call.add_tracer(value)
         if role == OUT:
             raise TypeError(f"out must be a dpx array, not a {type(value).__name__}")
         if isinstance(value, ndarray) and value.ndim == 0:
             value = value[()]
         if isinstance(value, scalar_types):
             return call.add_scalar(value)
+        if call.deferred is not None:
+            return call.add_tracer(call.deferred.operand(value))
         queue = call.queue or first_queue([*args, *kwargs.values()]) or get_device_cached_queue()
         return call.add_array(as_operand(value, queue))
 
@@ -234,25 +286,23 @@ cdef class Traced:
         }
         return self.__wrapped__(*given, **named)
 
+    cdef tuple record(self, Call call, tuple args, dict kwargs, target):
+        """Trace the call; a second time if it turns out to write where its arrays overlap."""
+        function = functools.partial(self.substituted, args, kwargs)
+        given = (function, call.arrays, call.scalars, call.queue, target)
+        recording = record_call(*given)
+        written = recording.written
+        if (shared := aliases(call.arrays, written)) is not None:
+            recording = record_call(*given, shared)
+        return recording, written
+
     cdef Replay build(self, Call call, tuple args, dict kwargs):
-        target, shared = target_for(call.queue.sycl_device), None
-        while True:
-            trace = Trace(call.queue, target)
-            tracers = iter(trace.add_inputs(call.arrays, shared))
-            hosts = iter([Host(type(x), position=i) for i, x in enumerate(call.scalars)])
-            with trace.active():
-                returned = self.invoke(args, kwargs, Substitute(tracers, hosts), None)
-            is_one = isinstance(returned, Tracer)
-            recording = trace.finish([returned] if is_one else returned or [])
-            if shared is not None:
-                break
-            written = recording.written
-            if (shared := aliases(call.arrays, written)) is None:
-                break
+        target = target_for(call.queue.sycl_device)
+        if self.fast_math:
+            target = dataclasses.replace(target, fast_math=True)
+        recording, written = self.record(call, args, kwargs, target)
         replay = Replay(lower(recording.graph, target), call.queue, recording.results, written)
-        if not is_one:
-            kind = type(returned)
-            replay.rebuild = nothing if returned is None else getattr(kind, "_make", kind)
+        replay.rebuild = recording.rebuild
         return replay
 
 
@@ -270,8 +320,14 @@ cdef class Substitute:
         return next(self.hosts if isinstance(value, scalar_types) else self.tracers)
 
 
-def nothing(results):
-    return None
+cdef object blank(object value, int role, object trace):
+    """Return an argument with placeholders for its operands, so that none of them is kept."""
+    if role == STATIC or value is None:
+        return trace.static(value)
+    if role == SEQUENCE:
+        return [blank(item, ARRAY, trace) for item in value]
+    is_scalar = isinstance(value, scalar_types) or (isinstance(value, ndarray) and not value.ndim)
+    return 0 if is_scalar else Ellipsis
 
 
 cdef object as_sequence(object value):

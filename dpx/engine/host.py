@@ -52,7 +52,7 @@ def write_span(array: Array, host: NDArray) -> None:
     """Copy a NumPy array into an array of its shape that has no gaps."""
     steps = tuple(stride * array.dtype.itemsize for stride in array.strides)
     if (host.dtype, host.strides) != (array.dtype, steps):
-        packed = _host_array(array._layout)
+        packed = host_array(array._layout)
         packed[...] = host
         host = packed
     copy_span(array, address_of(host), False)
@@ -60,12 +60,13 @@ def write_span(array: Array, host: NDArray) -> None:
 
 def download(array: Array) -> NDArray:
     """Return a host copy with the array's strides. Gaps between its elements are copied too."""
-    host = _host_array(array._layout)
+    host = host_array(array._layout)
     copy_span(array, address_of(host), True)
     return host
 
 
-def _host_array(layout: Layout) -> NDArray:
+def host_array(layout: Layout) -> NDArray:
+    """Return an uninitialised NumPy array with a layout."""
     if layout.c_contiguous or layout.f_contiguous:
         return np.empty(layout.shape, layout.dtype, "C" if layout.c_contiguous else "F")
     low, high = layout.span

@@ -126,7 +126,6 @@ def assign(destination: Tracer, value: Tracer | Host) -> None:
 def deliver(result: Tracer, out: Tracer | None, casting: Any = "same_kind") -> Tracer:
     """Return a function's result, in `out` if there is one: the meaning of `out=`."""
     if out is None:
-        result._storage.is_scalar = not result.ndim and current().has_scalars
         return result
     if out.shape != result.shape:
         raise ValueError(f"out has shape {out.shape}, and the result has shape {result.shape}")
@@ -136,7 +135,7 @@ def deliver(result: Tracer, out: Tracer | None, casting: Any = "same_kind") -> T
     return out
 
 
-def check(failed: Tracer, error: type[Exception], message: str) -> None:
+def check(failed: Tracer, error: type[BaseException], message: str) -> None:
     """Raise `error(message)` when the function runs, if a one-element bool is set. It waits."""
     trace = current()
     params = {"error": error, "message": message}

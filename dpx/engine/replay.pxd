@@ -34,7 +34,7 @@ cdef class Replay:
     cdef bytes last_packed
 
     cdef bytes packed(self, list scalars)
-    cpdef list run(self, list arrays, list scalars, SyclQueue queue, int kind)
+    cpdef list run(self, list arrays, list scalars, SyclQueue queue, int kind, tuple kinds=*)
 
 
 cpdef tuple aliases(list arrays, tuple written)

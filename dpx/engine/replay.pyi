@@ -17,7 +17,12 @@ class Replay:
         written: tuple[int, ...] = (),
     ) -> None: ...
     def run(
-        self, arrays: list[Array], scalars: list[Any], queue: SyclQueue, kind: int
+        self,
+        arrays: list[Array],
+        scalars: list[Any],
+        queue: SyclQueue,
+        kind: int,
+        kinds: tuple[int, ...] | None = None,
     ) -> list[Array]: ...
 
 def aliases(

@@ -111,7 +111,8 @@ cdef class Replay:
         self.first_temporary = plan.first_temporary
         self.allocations = plan.allocations
         self.actions = []
-        constants, computed, kernels = [], {}, {}
+        constants, kernels = [], {}
+        computed = {number: place for place, number in enumerate(plan.varying_numbers())}
         for planned in plan.steps:
             step.first = self.arguments.size()
             if isinstance(planned, NativeCall):
@@ -147,7 +148,7 @@ cdef class Replay:
                     source = WRITTEN if parameter.pointer.writable else POINTER
                     argument = Argument(source, plan.slots[value.buffer], value.offset, 0)
                 elif isinstance(value, Host) and not value.is_constant:
-                    place = computed.setdefault((value, dtype), len(computed))
+                    place = computed[value, dtype]
                     argument = Argument(COMPUTED, 0, place * SLOT_BYTES, argument_size(dtype))
                 else:
                     place = len(constants)
@@ -155,8 +156,6 @@ cdef class Replay:
                     constants.append(pack(value.value if isinstance(value, Host) else value, dtype))
                 self.arguments.push_back(argument)
             self.steps.push_back(step)
-        for number in plan.numbers:
-            computed.setdefault(number, len(computed))
         self.constants = b"".join(constants)
         self.packer = Packer(list(computed)) if computed else None
         self.results = []
@@ -182,10 +181,11 @@ cdef class Replay:
         self.last_scalars, self.last_packed = scalars, packed
         return packed
 
-    cpdef list run(self, list arrays, list scalars, SyclQueue queue, int kind):
+    cpdef list run(self, list arrays, list scalars, SyclQueue queue, int kind, tuple kinds=None):
         """Submit the plan on arrays that have the layouts it was made for; return its results.
 
-        New results get USM of the `kind`. All that can fail on the host comes before any launch.
+        New results get USM of the `kind`, or each its own of the `kinds`. All that can fail on
+        the host comes before any launch.
         """
         cdef KernelArg[MAX_ARGUMENTS] args
         cdef (void *)[MAX_ARGUMENTS] reads, writes
@@ -202,8 +202,11 @@ cdef class Replay:
         cdef bytes packed = b"" if self.packer is None else self.packed(scalars)
         cdef list slots = arrays.copy()
         for i in range(self.allocations.size()):
-            is_result = self.inputs + i < self.first_temporary
-            slots.append(allocate(queue, self.allocations[i], kind if is_result else USM_DEVICE))
+            if self.inputs + i >= self.first_temporary:
+                kind = USM_DEVICE
+            elif kinds is not None:
+                kind = kinds[i]
+            slots.append(allocate(queue, self.allocations[i], kind))
 
         spec.args, spec.reads, spec.writes = args, reads, writes
         for i in range(self.steps.size()):

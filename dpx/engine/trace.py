@@ -9,7 +9,7 @@ import functools
 import os
 import sys
 import threading
-from collections.abc import Collection, Hashable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self
@@ -31,7 +31,6 @@ from dpx.compiler.target import Target
 from dpx.engine.array import Array, Layout
 from dpx.runtime import SyclQueue
 
-MAX_EQUATIONS = 100_000
 SCALAR_TYPES = (bool, int, float, complex, np.number, np.bool_)
 
 _LIBRARIES = tuple(
@@ -60,17 +59,12 @@ def dense_layout(dtype: DType, order: str, *operands: tuple[Shape, Shape]) -> La
 
 @dataclass(eq=False, slots=True)
 class Storage:
-    """What views share: the variable with the current contents, and the input it came from.
-
-    `is_scalar` marks a result that NumPy would give as a scalar, so that `+=` makes a new
-    one. `is_element` marks the scalar `x[i]`: a write to that copy would be lost.
-    """
+    """What views share: the variable with the current contents, and the input it came from."""
 
     trace: "Trace"
     var: Var
     input: int | None = None
-    is_scalar: bool = False
-    is_element: bool = False
+    usm_type: ClassVar[str] = "device"  # where results go is decided for each call
 
 
 class Tracer:
@@ -84,9 +78,9 @@ class Tracer:
         Tracer._concrete = cls
 
     def __init__(
-        self, storage: Storage, layout: Layout, offset: int = 0, readonly: bool = False
+        self, storage: Any, layout: Layout, offset: int = 0, readonly: bool = False
     ) -> None:
-        self._storage = storage
+        self._storage = storage  # a Storage, or what a deferred trace has in its place
         self._layout = layout
         self._offset = offset  # in bytes
         self._readonly = readonly
@@ -123,8 +117,8 @@ class Tracer:
 
     @property
     def usm_type(self) -> str:
-        """Always "device": where results go is decided for each call."""
-        return "device"
+        """The kind of memory."""
+        return self._storage.usm_type
 
     def _view(
         self,
@@ -145,16 +139,9 @@ class Tracer:
         alike = (var.shape, var.dtype, 0) == (layout.shape, layout.dtype, self._offset)
         return alike and same_strides(var.shape, var.strides, layout.strides)
 
-    def _is_scalar(self) -> bool:
-        return self._storage.is_scalar and not self.ndim
-
-    def _no_data(self, *args: Any, **kwargs: Any) -> Any:
-        raise TypeError(
-            f"{user_line()}: Python needs the elements of an array here, and they are not known "
-            "while dpx.jit traces the function. Use where(condition, a, b) in place of a branch "
-            "or a mask, make arrays with zeros_like or dpx.tensor, index a NumPy array as "
-            "dpx.tensor.asarray(table)[indices], or move this out of the function"
-        )
+    def _elements(self) -> np.ndarray[Any, Any]:
+        """Return a NumPy copy, if the trace can supply one."""
+        return self._storage.trace.elements(self)
 
     def __repr__(self) -> str:
         return f"<traced {self.dtype}{list(self.shape)}>"
@@ -171,11 +158,19 @@ class Result(NamedTuple):
 
 
 class Recording(NamedTuple):
-    """A finished trace. `written` lists the inputs that it changes."""
+    """A finished trace. `written` lists the inputs that it changes.
+
+    `rebuild` turns the list of results into what the function returned; None for a single array.
+    """
 
     graph: Graph
     results: list[Result]
     written: tuple[int, ...]
+    rebuild: Callable[[list[Any]], Any] | None = None
+
+
+class WrongGuess(BaseException):
+    """Raised by a check of what an array function assumed, where its trace `may_guess`."""
 
 
 class _State(threading.local):
@@ -195,7 +190,12 @@ def current() -> "Trace":
 class Trace:
     """A graph being recorded for one queue and target."""
 
-    has_scalars = False  # whether single elements behave as NumPy's scalars, or as 0-d arrays
+    # Then array functions are not traced into this, and are handed to its `append` instead.
+    is_deferred = False
+    # Whether a function may assume something of elements in order not to read them. Then nothing
+    # has happened yet, so after a WrongGuess the whole call is made again, without guesses.
+    may_guess = False
+    origin = ""  # the user's line for new equations, if that is not on the stack
 
     def __init__(self, queue: SyclQueue, target: Target) -> None:
         self.queue = queue
@@ -223,12 +223,15 @@ class Trace:
             state.trace = outer
 
     def add_inputs(
-        self, arrays: Sequence[Array], aliases: Sequence[tuple[int, int] | None] | None = None
+        self,
+        arrays: Sequence[Array | Tracer],
+        aliases: Sequence[tuple[int, int] | None] | None = None,
     ) -> list[Tracer]:
         """Return inputs like `arrays`; an alias is an earlier input, and the bytes from it."""
         first = len(self.inputs)
         for array, alias in zip(arrays, aliases or [None] * len(arrays), strict=True):
-            var = Var(array.shape, array.dtype, array.strides, array._pointer % 16 == 0)
+            is_aligned = isinstance(array, Tracer) or array._pointer % 16 == 0
+            var = Var(array.shape, array.dtype, array.strides, is_aligned)
             storage, offset = Storage(self, var, len(self.inputs)), 0
             if alias is not None:
                 storage, offset = self.inputs[alias[0]]._storage, alias[1]
@@ -236,7 +239,7 @@ class Trace:
             self.inputs.append(Tracer._concrete(storage, array._layout, offset, array._readonly))
         return self.inputs[first:]
 
-    def operand(self, value: Any) -> Tracer | Host:
+    def operand(self, value: Any) -> Any:
         """Return an operand that is not a tracer as a tracer, or a number as a Host."""
         if isinstance(value, SCALAR_TYPES):
             return Host.constant(value)
@@ -246,9 +249,12 @@ class Trace:
         """Return an argument that is not an operand as the plain value that Python needs."""
         return value
 
-    def pinned(self, array: Any) -> Any:
-        """Return a NumPy array whose present elements shape the trace."""
-        return array
+    def elements(self, x: Tracer) -> np.ndarray[Any, Any]:
+        """Return the elements of one of this trace's arrays."""
+        raise TypeError(
+            f"{user_line()}: an operation is being described here, and its arrays have no "
+            "elements yet"
+        )
 
     def record(
         self,
@@ -260,18 +266,14 @@ class Trace:
         has_effect: bool = False,
     ) -> tuple[Var, ...]:
         """Append an equation, and return its outputs."""
-        if len(self.graph.equations) >= MAX_EQUATIONS:
-            raise ValueError(
-                f"{user_line()}: a trace has at most {MAX_EQUATIONS} operations; "
-                "call the function in a loop rather than looping inside it"
-            )
         for layout in layouts:
             if not self.target.fp64 and layout.dtype.char in "dD":
                 raise ValueError(f"{layout.dtype} needs a device with fp64; use single precision")
         outputs = tuple([Var(x.shape, x.dtype, x.strides) for x in layouts])
         for before, after in zip(inputs[:in_place], outputs, strict=False):
             after.aligned = before.aligned
-        equation = Equation(op, tuple(inputs), outputs, params, in_place, user_line(), has_effect)
+        origin = self.origin or user_line()
+        equation = Equation(op, tuple(inputs), outputs, params, in_place, origin, has_effect)
         self.graph.equations.append(equation)
         return outputs
 
@@ -359,3 +361,24 @@ class Trace:
             for x in returned
         ]
         return Recording(simplify(self.graph), results, tuple(sorted(self._written)))
+
+
+def record_call(
+    function: Callable[[list[Tracer], list[Host]], Any],
+    arrays: Sequence[Array | Tracer],
+    scalars: Sequence[Any],
+    queue: SyclQueue,
+    target: Target,
+    aliases: Sequence[tuple[int, int] | None] | None = None,
+) -> Recording:
+    """Trace `function(tracers, hosts)`, which returns a tracer, a sequence of them, or None."""
+    trace = Trace(queue, target)
+    tracers = trace.add_inputs(arrays, aliases)
+    with trace.active():
+        returned = function(tracers, [Host(x.__class__, position=k) for k, x in enumerate(scalars)])
+    if isinstance(returned, Tracer):
+        return trace.finish([returned])
+    kind = type(returned)
+    # For None, a built-in that gives None: a warm call runs no Python.
+    rebuild = list.clear if returned is None else getattr(kind, "_make", kind)
+    return trace.finish(returned or [])._replace(rebuild=rebuild)

@@ -97,6 +97,10 @@ class Func(Schedulable):
         """Print the loops that compute it."""
         self._pipeline().print_loop_nest()
 
+    def _inputs(self) -> list[Any]:
+        """See `Pipeline._inputs`."""
+        return self._pipeline()._inputs()
+
     def _state(self) -> Hashable:
         """See `Pipeline._state`."""
         return self._pipeline()._state()

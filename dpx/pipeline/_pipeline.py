@@ -16,7 +16,7 @@ from dpx.engine.host import as_operand, check_context, share
 from dpx.engine.primitives import scalar
 from dpx.engine.trace import Tracer, current, state
 from dpx.pipeline._definition import FuncState
-from dpx.pipeline._expr import PipelineError
+from dpx.pipeline._expr import Input, PipelineError
 from dpx.pipeline._listing import listing
 from dpx.pipeline._nest import CheckedPipeline
 from dpx.pipeline._operation import PipelineOperation
@@ -75,6 +75,10 @@ class Pipeline:
         target = target_for(queue.sycl_device) if target is None else as_target(target)
         operation = revision.operation(shapes, revision.sizes(), arrays, target)
         return [launch.source for launch in operation.launches]
+
+    def _inputs(self) -> list[Input]:
+        """Return the Inputs that `realize` reads."""
+        return self._current().pipeline.inputs
 
     def _state(self) -> Hashable:
         """Describe all that `realize` depends on, but for its arguments and the Inputs' elements.

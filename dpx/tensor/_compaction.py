@@ -15,14 +15,6 @@ from dpx.tensor._views import basic_index, permute_dims, unstack
 __all__ = ["argwhere", "flatnonzero", "nonzero"]
 
 
-def readable_array(x: Any) -> Any:
-    """Return `x` as an array whose elements can be read back; under dpx.jit they cannot."""
-    x = as_array(x)
-    if isinstance(x, Tracer):
-        x._no_data()
-    return x
-
-
 @traced("mask")
 def _ends(mask: Tracer) -> Tracer:
     """Return how many hits there are up to the end of each block."""
@@ -44,7 +36,7 @@ def _hits(mask: Tracer, ends: Tracer, x: Tracer | None, count: int) -> Tracer:
 
 def compacted(mask: Any, *arrays: Any) -> list[Any]:
     """Return `x[mask]` for arrays of the mask's shape; None stands for the flat positions."""
-    mask = readable_array(mask)
+    mask = as_array(mask)
     ends = _ends(mask)
     count = int(asnumpy(basic_index(ends, -1)))
     return [_hits(mask, ends, x, count) for x in arrays]
@@ -76,7 +68,7 @@ def _coordinates(x: Any) -> Any:
 
 def nonzero(x: Any, /) -> tuple[Any, ...]:
     """Return the indices of the elements that are not zero, in C's order: an array an axis."""
-    x = readable_array(x)
+    x = as_array(x)
     if not x.ndim:
         raise ValueError("nonzero needs an array with at least one axis; use x[None]")
     return unstack(_coordinates(x))
@@ -84,4 +76,4 @@ def nonzero(x: Any, /) -> tuple[Any, ...]:
 
 def argwhere(x: Any, /) -> Any:
     """Return the indices of the elements that are not zero, a row for each element."""
-    return asarray(permute_dims(_coordinates(readable_array(x))), order="C")
+    return asarray(permute_dims(_coordinates(as_array(x))), order="C")

@@ -13,7 +13,7 @@ from dpx.engine.dispatch import traced
 from dpx.engine.dtypes import as_dtype
 from dpx.engine.host import NDArray, download, from_interface, share, unmasked, upload
 from dpx.engine.primitives import assign, copied, layout_like, scalar, uninitialised
-from dpx.engine.trace import Tracer, state
+from dpx.engine.trace import SCALAR_TYPES, Tracer, state
 from dpx.tensor._cuda_exchange import from_cuda_interface
 from dpx.tensor._device import Placement, placement
 
@@ -65,6 +65,11 @@ def converted(x: Tracer, dtype: DType, order: str) -> Tracer:
     return copied(x, layout_like(dtype, [x], order))
 
 
+@traced(weak=["number"])
+def _from_number(number: Host, dtype: DType | None) -> Tracer:
+    return scalar(number, dtype)
+
+
 @traced(sequences=["items"])
 def _stacked(items: list[Tracer], dtype: DType) -> Tracer:
     shape = items[0].shape
@@ -84,7 +89,6 @@ def _has_order(x: Any, order: str) -> bool:
 def _from_array(x: Any, dtype: DType, order: str, copy: bool | None, place: Placement) -> Any:
     if state.trace is not None:
         x = x if isinstance(x, Tracer) else state.trace.operand(x)
-        is_there = True
     else:
         if place.queue != x.sycl_queue and isinstance(x, Array):
             if place.queue.sycl_context == x.sycl_queue.sycl_context and (
@@ -95,7 +99,7 @@ def _from_array(x: Any, dtype: DType, order: str, copy: bool | None, place: Plac
                 raise ValueError("copy=False, but moving to another device or context copies")
             else:
                 return _from_host(asnumpy(x), dtype, order, None, place)
-        is_there = place.usm_type == x.usm_type
+    is_there = place.usm_type == x.usm_type
     if not copy and is_there and dtype == x.dtype and _has_order(x, order):
         return x
     if copy is False:
@@ -114,10 +118,7 @@ def _from_host(
             raise ValueError(f"copy=False, but the device cannot hold {given} elements")
         host = host.astype(dtype)
     if state.trace is not None:
-        x = state.trace.operand(host)
-        return _from_array(
-            scalar(x) if isinstance(x, Host) else x, dtype, order, copy is not False, place
-        )
+        return _from_array(state.trace.operand(host), dtype, order, copy is not False, place)
     if copy is not False:
         return _from_array(upload(host, *place), dtype, order, None, place)
     if (shared := share(host, place.queue)) is None:
@@ -190,9 +191,8 @@ def asarray(
         items = [asarray(item, dtype, sycl_queue=place.queue) for item in obj]
         dtype = place.narrowed(np.result_type(*{item.dtype for item in items}))
         return _from_array(_stacked(items, dtype, _on=place), dtype, order, None, place)
-    if state.trace is not None and not isinstance(obj, list | tuple | range | np.ndarray):
-        x = obj if isinstance(obj, Host) else state.trace.operand(obj)
-        return scalar(x, dtype) if isinstance(x, Host) else asarray(x, dtype, order, copy=copy)
+    if state.trace is not None and isinstance(obj, (Host, *SCALAR_TYPES)):
+        return _from_number(obj, dtype, _on=place)
     obj = memoryview(obj) if isinstance(obj, bytes) else unmasked(obj)
     is_typed = isinstance(obj, np.ndarray | memoryview) or copy is False
     host = np.asarray(obj, None if is_typed else dtype, copy=False if copy is False else None)
@@ -264,7 +264,7 @@ def astype(
 def asnumpy(x: Any, /) -> NDArray:
     """Wait for an array, and return a NumPy copy of it. Host data goes to `numpy.asarray`."""
     if isinstance(x, Tracer):
-        x._no_data()
+        return x._elements()
     if not isinstance(x, Array):
         if not hasattr(x, "__sycl_usm_array_interface__"):
             return np.asarray(x)

@@ -84,8 +84,11 @@ def _like(x: Any, dtype: Any, order: str, shape: Any, place: Placement) -> Layou
     return ordered(layout.dtype, shape, "C" if order == "K" or layout.c_contiguous else "F")
 
 
+_uninitialised = traced()(uninitialised)
+
+
 def _allocated(layout: Layout, place: Placement) -> Any:
-    return new_array(layout, *place) if state.trace is None else uninitialised(layout)
+    return new_array(layout, *place) if state.trace is None else _uninitialised(layout, _on=place)
 
 
 @traced(weak=["value"])

@@ -117,8 +117,8 @@ def placement(device: Any, usm_type: str | None, sycl_queue: Any, like: Any = No
         queue = trace.queue
     else:
         queue = get_device_cached_queue() if like is None else like.sycl_queue
-    if trace is not None and queue.sycl_device != trace.queue.sycl_device:
-        raise ValueError("a traced function runs on one device; move arrays outside it")
+    if trace is not None and queue != trace.queue:
+        raise ValueError("a traced function runs on one queue")
     if usm_type is None:
         usm_type = "device" if like is None else like.usm_type
     elif usm_type not in ("device", "shared", "host"):

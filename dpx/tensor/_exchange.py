@@ -9,6 +9,7 @@ import numpy as np
 
 from dpx.engine.array import Array
 from dpx.engine.host import NDArray, element_layout, host_view, share
+from dpx.engine.trace import Tracer
 from dpx.runtime import SyclQueue, get_device_cached_queue
 from dpx.tensor import _cuda_exchange as cuda
 from dpx.tensor import _oneapi_exchange as one_api
@@ -45,6 +46,8 @@ ROUTES[CUDA_MANAGED] = ROUTES[CUDA]
 
 def addresses(x: Any) -> Any:
     """Return a NumPy array at an array's addresses. It is to be compared, and never read."""
+    if isinstance(x, Tracer):
+        raise TypeError("a traced array has no address")
     return host_view(x, x._pointer, x._layout, True) if isinstance(x, Array) else np.asarray(x)
 
 

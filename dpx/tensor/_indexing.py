@@ -10,9 +10,9 @@ from dpx.compiler.strides import Shape
 from dpx.engine.dispatch import traced
 from dpx.engine.host import unmasked
 from dpx.engine.primitives import assign, cast, mapped
-from dpx.engine.trace import Tracer, state
+from dpx.engine.trace import Tracer
 from dpx.tensor._compaction import compacted, nonzero
-from dpx.tensor._conversion import ARRAYS, asarray, first_array, static_value
+from dpx.tensor._conversion import ARRAYS, asarray, first_array
 from dpx.tensor._gather import Checks, fitted, gather, scatter
 from dpx.tensor._views import basic_index, is_basic, permute_dims
 
@@ -54,10 +54,8 @@ class Selection(NamedTuple):
 
 
 def hits_of(mask: Any) -> Any:
-    """Return `nonzero(mask)`. A NumPy mask is read on the host, so even a trace can use it."""
-    if not isinstance(mask, np.ndarray):
-        return nonzero(mask)
-    return np.nonzero(mask if state.trace is None else state.trace.pinned(mask))
+    """Return `nonzero(mask)`. A NumPy mask is read on the host."""
+    return np.nonzero(mask) if isinstance(mask, np.ndarray) else nonzero(mask)
 
 
 def pending_check(index: Any, extent: int, axis: int | None) -> int | None:
@@ -74,14 +72,11 @@ def pending_check(index: Any, extent: int, axis: int | None) -> int | None:
 
 def as_index(item: Any, x: Any) -> Any:
     """Return an index for `x` as a dpx or NumPy array, whatever its dtype."""
-    item = static_value(item)
     if isinstance(item, ARRAYS):
         return item
     is_nested = isinstance(item, list | tuple) and first_array(item) is not None
     if is_nested or hasattr(item, "__sycl_usm_array_interface__"):
         return asarray(item, sycl_queue=x.sycl_queue)
-    if state.trace is not None and isinstance(item, np.ndarray) and item.ndim:
-        return state.trace.operand(item)  # its elements may differ in the next call
     array = np.asarray(item)
     is_untyped = not array.size and not isinstance(item, np.ndarray)
     return array.astype(ir.int64, copy=False) if is_untyped or array.dtype.kind in "iu" else array

@@ -1,12 +1,12 @@
 """usm_ndarray, and the array that stands in for it while a function is traced."""
 
 import operator
-from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 from dpx.engine.array import Array, Layout, array_over, new_array, set_array_class
-from dpx.engine.primitives import copied
-from dpx.engine.trace import Tracer, current
+from dpx.engine.trace import Tracer
 from dpx.memory import as_usm_memory
 from dpx.tensor._axes import as_ints
 from dpx.tensor._creation import chosen_dtype, ordered
@@ -126,19 +126,8 @@ class TracedArray(ArrayMethods, Tracer):
 
     __slots__ = ()
 
-    __array__ = __dlpack__ = __reduce_ex__ = Tracer._no_data
-
-    def __getitem__(self, key: Any) -> Any:
-        item = super().__getitem__(key)
-        is_view = item.ndim or any(k is ... for k in (key if isinstance(key, tuple) else [key]))
-        if is_view or not current().has_scalars:
-            return item
-        item = copied(item, item._layout)
-        item._storage.is_scalar = item._storage.is_element = True
-        return item
-
-    def __iter__(self) -> Iterator[Any]:
-        return map(self.__getitem__, range(len(self)))
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        return np.asarray(self._elements(), dtype)
 
 
 set_array_class(usm_ndarray)

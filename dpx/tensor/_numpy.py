@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from dpx.engine.trace import SCALAR_TYPES, state
+from dpx.engine.trace import SCALAR_TYPES
 from dpx.tensor._conversion import ARRAYS, as_array, asarray, asnumpy, first_array
 from dpx.tensor._inspection import namespace
 from dpx.tensor._manipulation import copyto
@@ -128,8 +128,6 @@ def _call(function: _Function, args: Any, kwargs: dict[str, Any], like: Any) -> 
     if out is None:
         return function(*args, **kwargs)
     if isinstance(out, np.ndarray):
-        if state.trace is not None:  # the trace explains why it cannot write there
-            return _call(function, args, kwargs | {"out": state.trace.operand(out)}, like)
         if not out.flags.writeable:
             raise ValueError("the destination array is read-only")
         mirror = asarray(out, sycl_queue=like.sycl_queue)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from dpx.engine.trace import SCALAR_TYPES, Tracer, state
+from dpx.engine.trace import SCALAR_TYPES
 from dpx.tensor import _elementwise as ops
 from dpx.tensor._conversion import ARRAYS
 from dpx.tensor._linalg import matmul
@@ -20,9 +20,7 @@ def _is_operand(other: Any) -> bool:
         return type(other).__array_ufunc__ is np.ndarray.__array_ufunc__ and not hasattr(
             other, "mask"
         )
-    if hasattr(other, "__sycl_usm_array_interface__"):
-        return True
-    return state.trace is not None and hasattr(other, "__float__")  # dpx.jit's numbers
+    return hasattr(other, "__sycl_usm_array_interface__")
 
 
 def _unary(function: _Function) -> _Function:
@@ -54,8 +52,6 @@ def _binary(function: _Function) -> tuple[_Function, _Function, _Function]:
     """Return the forward, reflected and in-place methods of a function."""
 
     def in_place(self: Any, other: Any) -> Any:
-        if isinstance(self, Tracer) and self._is_scalar():
-            return NotImplemented  # so Python makes a new one
         if isinstance(other, _OPERANDS) or _is_operand(other):
             function(self, other, self)
             return self

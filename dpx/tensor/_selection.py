@@ -25,10 +25,10 @@ from dpx.engine.primitives import (
     mapped,
     scalar,
 )
-from dpx.engine.trace import Tracer, current
+from dpx.engine.trace import Tracer, WrongGuess, current
 from dpx.tensor import _elementwise, _reductions
 from dpx.tensor._axes import as_ints, normalize_axis
-from dpx.tensor._compaction import flatnonzero, nonzero, readable_array
+from dpx.tensor._compaction import flatnonzero, nonzero
 from dpx.tensor._conversion import as_array, asnumpy, static_value
 from dpx.tensor._gather import gather, scatter
 from dpx.tensor._indexing import as_index, as_value, pending_check, select
@@ -226,25 +226,27 @@ def repeat(x: Any, repeats: Any, /, axis: int | None = None) -> Any:
         if counts.item() < 0:
             raise ValueError(f"the count of repeats must not be negative, and is {counts.item()}")
         return repeat_each(x, int(counts.item()), axis)
-    ends = readable_array(_repeat_ends(as_array(counts, x), x.shape[axis]))
+    ends = _repeat_ends(as_array(counts, x), x.shape[axis])
     return _repeated(x, ends, axis, int(asnumpy(basic_index(ends, -1))))
 
 
 @traced("x", "weights")
-def _bincount(x: Tracer, weights: Tracer | None, size: int, beyond: int | None) -> Tracer:
+def _bincount(x: Tracer, weights: Tracer | None, size: int, is_guess: bool) -> Tracer:
     negative = _reductions.any(mapped(_is_negative, ir.bool_, x))
     check(negative, ValueError, "bincount counts integers that are not negative")
+    if is_guess:
+        beyond = _reductions.any(_elementwise.greater_equal(x, size))
+        check(beyond, WrongGuess, "bincount has an element that is not below minlength")
     dtype = ir.int64 if weights is None else default_dtype(float)
     bins = copied(scalar(0, dtype), Layout(dtype, (size,)))
     step = scalar(1) if weights is None else cast(weights, dtype)
-    scatter(bins, [x], (0,), 0, (beyond,), step, TABLE["add"])
+    scatter(bins, [x], (0,), 0, (None,), step, TABLE["add"])
     return bins
 
 
 def bincount(x: Any, /, weights: Any = None, minlength: int = 0) -> Any:
     """Return how often each of 0, 1, 2... occurs in a 1-d array, or the sum of its `weights`.
 
-    Under `dpx.jit` there are exactly `minlength` bins, and a larger element raises IndexError.
     On a GPU the weights are added in no fixed order.
     """
     x = np.empty(0, np.int64) if isinstance(x, list | tuple) and not x else x
@@ -258,11 +260,11 @@ def bincount(x: Any, /, weights: Any = None, minlength: int = 0) -> Any:
         raise ValueError(f"bincount takes a 1-d array and a weight for each element, not {given}")
     if size < 0:
         raise ValueError(f"minlength must not be negative, and is {size}")
-    if isinstance(x, Tracer) and size:
-        return _bincount(x, weights, size, 0)
+    if isinstance(x, Tracer) and size and current().may_guess:
+        return _bincount(x, weights, size, True)
     if x.size:
         size = max(size, int(asnumpy(_reductions.max(x))) + 1)
-    return _bincount(x, weights, size, None)
+    return _bincount(x, weights, size, False)
 
 
 @dataclass(frozen=True)

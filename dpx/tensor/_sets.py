@@ -10,7 +10,8 @@ from dpx.engine.primitives import assign, cast, index, mapped, scalar, uninitial
 from dpx.engine.trace import Tracer
 from dpx.tensor import _reductions
 from dpx.tensor._axes import normalize_axis
-from dpx.tensor._compaction import compacted, readable_array
+from dpx.tensor._compaction import compacted
+from dpx.tensor._conversion import as_array
 from dpx.tensor._gather import gather, scatter
 from dpx.tensor._scans import cumulative_sum
 from dpx.tensor._sorting import sorted_rows
@@ -123,7 +124,7 @@ def unique(
     A tuple adds, as asked, where each first occurs, the indices that rebuild `x` from them, and
     how often each occurs. With `equal_nan` all NaN elements count as one.
     """
-    x = readable_array(x)
+    x = as_array(x)
     axis = None if axis is None else normalize_axis(axis, x.ndim)
     if axis is None or x.ndim == 1:
         starts, ranked, *orders = _runs(x, bool(equal_nan), bool(return_index or return_inverse))

@@ -171,8 +171,7 @@ def function_of(op: Op) -> Function:
     forms: dict[int, tuple[Function, str]] = {1: (unary, "x"), 2: (binary, "x1, x2")}
     function, names = forms.get(op.arity, (variadic, "*operands"))
     function.__name__ = function.__qualname__ = op.name
-    roles: Any = ("where",), ("x", "x1", "x2", "*"), ()
-    made: Any = ufunc(*(function, *roles))
+    made: Any = ufunc(function, ["where"], weak=["x", "x1", "x2", "*"])
     made.__name__ = made.__qualname__ = op.name
     made.__module__, made.__doc__ = "dpx.tensor", op.doc + _PARAMETERS.format(operands=names)
     made._op = op

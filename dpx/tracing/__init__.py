@@ -1,4 +1,4 @@
-"""`dpx.jit`: trace a NumPy function once, and run it as fused kernels."""
+"""`dpx.jit`: run a NumPy function as fused kernels, and do all else that it does."""
 
 from dpx.tracing._jit import jit
 

@@ -1,282 +1,350 @@
-"""Calling a jit function: sort its arguments, find the plan that fits, and replay it."""
+"""Calling a jit function: replay a plan whose guards hold, or else run the function's Python."""
 
-from cpython.object cimport PyObject
+cimport cython
 
-from dpx.runtime cimport (
-    USM_DEVICE,
-    USM_SHARED,
-    USM_UNKNOWN,
-    SyclQueue,
-    get_device_cached_queue,
-    wait_for_host,
-)
-from dpx.engine.array cimport Array
-from dpx.engine.dispatch cimport Call, PlanCache
-from dpx.engine.replay cimport Replay, aliases, result_kind
+from dpx.engine.array cimport Array, reaches_host
+from dpx.engine.dispatch cimport Call, PlanCache, Traced
+from dpx.runtime cimport SyclQueue, get_device_cached_queue
+from dpx.tracing._reads cimport holds
 
-import dataclasses
 import functools
 import sys
 from types import FunctionType, MethodType
 
 import numpy as np
 
-from dpx.compiler.lowering import lower
 from dpx.compiler.target import as_target
-from dpx.program.targets import target_for
+from dpx.engine.array import array_over
 from dpx.engine.host import from_interface
-from dpx.engine.trace import Tracer, current, state
-from dpx.tracing._captures import LENGTH, read
-from dpx.tracing._creation import with_globals, with_traced_creation
+from dpx.engine.trace import WrongGuess, state
+from dpx.program.targets import target_for
+from dpx.tracing import _hooks
 from dpx.tracing._lowered import Lowered
-from dpx.tracing._recorder import Recorder, Slot, is_array, is_number
-from dpx.tracing._staging import stage, to_numpy, write_back
-from dpx.tracing._tree import map_leaves
+from dpx.tracing._reads import all_equal
+from dpx.tracing._report import Report
+from dpx.tracing._run import run
+from dpx.tracing._segments import SegmentCache
+from dpx.tracing._session import Session, Settings
+from dpx.tracing._source import with_code
+from dpx.tracing._staging import packing_splits, stage, to_numpy, view_of, write_back
+from dpx.tracing._stand_ins import forward
+from dpx.tracing._values import package_of
+from dpx.tracing._variant import Leaf
 
-
-cdef extern from "Python.h":
-    PyObject *PyDict_GetItem(object, object)
 
 cdef enum:
     MAX_SIGNATURES = 128
-    MAX_VARIANTS = 32  # of one signature
+    MAX_VARIANTS = 64  # of one signature
+    # After this many calls in a row that nothing could replay, only every so many is watched.
+    PATIENCE = 32
 
 cdef object ndarray = np.ndarray
-cdef object length = LENGTH
+cdef object tracing = state
+cdef object current_session = _hooks.current
+cdef object NO_FIT = object()
 
 
-cdef class Arguments(Call):
-    """A call whose arrays may be NumPy's."""
+@cython.final
+cdef class Variant:
+    """A Replayable, laid out for the warm path."""
 
-    cdef list given  # the arrays as the caller passed them
-    cdef bint from_numpy, from_dpx
+    cdef list guards, inputs, hosts, pinned, leaves
+    cdef SyclQueue queue
+    cdef Traced segment
+    cdef tuple kinds
+    cdef object packer, template
+    cdef bint may_split
+    cdef list last_numbers, last_derived
 
-    cdef int collect(self, object tree) except -1:
-        """Visit the leaves in the order of `map_leaves`."""
-        kind = type(tree)
-        if kind is dict or kind is list or kind is tuple or hasattr(kind, "_make"):
-            self.descend(len(tree))
-            self.key.append(kind)
-            self.key.append(len(tree))
-            if kind is dict:
-                for name in tree:
-                    self.add_static(name)
-            for item in tree.values() if kind is dict else tree:
-                self.collect(item)
-            self.depth -= 1
-        elif kind is ndarray or isinstance(tree, Array):
-            self.key.append(None)
-            self.given.append(tree)
-        elif kind is float or kind is int or is_number(tree):
-            self.add_scalar(tree)
-        elif isinstance(tree, Tracer):
-            current()
-        elif is_array(tree):
-            self.key.append(None)
-            self.given.append(tree if isinstance(tree, ndarray) else from_interface(tree))
-        else:
-            self.add_static(tree)
-            for name in getattr(kind, "__dataclass_fields__", ()):  # 1 equals 1.0
-                self.key.append(type(getattr(tree, name, None)))
+    def __cinit__(self, described):
+        self.guards, self.queue, self.segment = described.guards, described.queue, described.segment
+        self.inputs, self.kinds = described.inputs, described.kinds
+        self.packer, self.pinned = described.numbers, described.pinned
+        self.template, self.leaves = described.template, described.leaves
+        self.hosts = [(k, x) for k, x in enumerate(self.inputs) if x.is_numpy]
+        is_packed = any([x.layout is None for _, x in self.hosts])
+        self.may_split = is_packed and any([x.is_written for _, x in self.hosts])
+
+    cdef list derive(self, list numbers):
+        """Return what follows from the numbers, or None if they take another path."""
+        cdef Py_ssize_t i
+        last_numbers, last_derived = self.last_numbers, self.last_derived
+        if last_numbers is not None:
+            for i in range(len(numbers)):
+                if numbers[i] is not last_numbers[i]:
+                    break
+            else:
+                return last_derived
+        try:
+            derived = self.packer.evaluate(numbers)
+        except Exception:  # the function's Python raises it again, or handles it
+            return None
+        if not all_equal(derived, self.pinned):
+            return None
+        self.last_numbers, self.last_derived = numbers, derived
+        return derived
+
+    cdef list operands(self, list values):
+        cdef list operands = [x[1] if x[0] < 0 else values[x[0]] for x in self.inputs]
+        if self.hosts:
+            hosts, layouts = [operands[k] for k, _ in self.hosts], [x.layout for _, x in self.hosts]
+            if self.may_split and packing_splits(hosts, layouts):
+                return None
+            for (k, _), array in zip(self.hosts, stage(hosts, layouts, self.queue)):
+                operands[k] = array
+        return operands
+
+    cdef object attempt(self, tuple args, dict kwargs, object function):
+        """Return the call's result, or NO_FIT."""
+        cdef list values = [args, kwargs, function], numbers = []
+        if not holds(self.guards, values, numbers):
+            return NO_FIT
+        return self.replay(values, numbers)
+
+    cdef object replay(self, list values, list numbers):
+        cdef list derived = None, operands, results
+        if self.packer is not None and (derived := self.derive(numbers)) is None:
+            return NO_FIT
+        if (operands := self.operands(values)) is None:
+            return NO_FIT
+        try:
+            results = self.segment.run((*operands, *numbers), self.queue, self.kinds)
+        except Exception:  # not Ctrl-C, which must not be answered with another wait
+            self.return_to_host(values, operands)
+            raise
+        if self.hosts:
+            self.return_to_host(values, operands)
+        cdef list leaves = []
+        for leaf in self.leaves:
+            if type(leaf) is int:
+                leaves.append(values[leaf] if leaf >= 0 else derived[~leaf])
+            else:
+                leaves.append(array_for(<tuple>leaf, values, results))
+        return filled(self.template, leaves)
+
+    cdef object graph(self, list values, list numbers, object target):
+        return self.segment.graph((*self.operands(values), *numbers), self.queue, target)
+
+    cdef int return_to_host(self, list values, list operands) except -1:
+        """NumPy knows nothing of queues, so its arrays must be up to date and free to change."""
+        cdef bint is_in_place = reaches_host(self.queue)
+        for k, described in self.hosts:
+            if is_in_place and described.layout is not None:
+                operands[k]._wait(True)
+            elif described.is_written:
+                write_back(values[described.place], operands[k])
         return 0
 
-    cdef list on_device(self, list given):
-        cdef list hosts = [x for x in given if not isinstance(x, Array)]
-        if not hosts:
-            return given
-        self.from_numpy = True
-        staged = iter(stage(hosts, self.queue))
-        return [x if isinstance(x, Array) else next(staged) for x in given]
+
+cdef object array_for(tuple leaf, list values, list results):
+    cdef Py_ssize_t source = leaf[0]
+    layout, offset, readonly = leaf[1], leaf[2], leaf[3]
+    base = values[source] if source >= 0 else results[~source]
+    if not leaf[4]:
+        return base if layout is None else array_over(base, layout, offset, None, readonly)
+    if isinstance(base, Array):
+        results[~source] = base = to_numpy(base)
+    array = base if layout is None else view_of(base, layout, offset, readonly)
+    return array[()] if leaf[5] else array
 
 
-cdef Arguments sort_arguments(tuple args, dict kwargs, object device):
-    cdef Arguments call = Arguments.__new__(Arguments)
-    call.given = []
-    call.collect(args)
-    call.collect(kwargs)
-    for array in call.given:
-        if isinstance(array, Array):
-            call.from_dpx, call.queue = True, (<Array>array).queue
-            break
-    if device is not None or call.queue is None:
-        call.queue = get_device_cached_queue(device)
-    for array in call.on_device(call.given):
-        call.add_array(array)
-    return call
+cdef object filled(object template, list leaves):
+    kind = type(template)
+    if kind is Leaf:
+        return leaves[template.position]
+    if kind is dict:
+        return {key: filled(item, leaves) for key, item in template.items()}
+    if kind is list:
+        return [filled(item, leaves) for item in template]
+    if isinstance(template, tuple):
+        return tuple.__new__(kind, [filled(item, leaves) for item in template])
+    return template
 
 
-cdef class Variant:
-    """A trace, with what must hold for a call to reuse it."""
+@cython.final
+cdef class Variants:
+    """The variants for arguments of one outward look, the last one used first."""
 
-    cdef Replay replay
-    cdef list bindings, captured
-    cdef tuple guards, shared
-    cdef object template, numbers
-    cdef bint takes_dpx_arrays
+    cdef list variants
+    cdef Py_ssize_t misses
 
-    cdef bint is_current(self) except -1:
-        for holder, key, value in self.bindings:
-            if type(holder) is dict and PyDict_GetItem(holder, key) == <PyObject *>value:
-                continue
-            if key is length and len(holder) == <Py_ssize_t>value:
-                continue
-            if read(holder, key) is not value:
-                return False
-        return True
+    def __cinit__(self):
+        self.variants = []
 
-    cdef bint accepts(self, list scalars) except -1:
-        if self.guards is None:
-            return True
-        try:
-            values = self.guards[0].evaluate(scalars)
-        except (ArithmeticError, ValueError, TypeError):  # these numbers take another path
-            return False
-        for value, expected in zip(values, self.guards[1]):
-            # repr tells 0.0 from -0.0, and lets a NaN match.
-            if value is not expected and repr(value) != repr(expected):
-                return False
-        return True
+
+cdef object adopted(object value):
+    """Another library's array in USM is taken as dpx's."""
+    kind = type(value)
+    if kind is ndarray or kind is float or kind is int or isinstance(value, Array):
+        return value
+    if hasattr(kind, "__sycl_usm_array_interface__") and hasattr(kind, "dtype"):
+        return from_interface(value)
+    return value
+
+
+cdef inline tuple adopted_all(tuple args, dict kwargs):
+    return tuple([adopted(x) for x in args]), kwargs and {k: adopted(x) for k, x in kwargs.items()}
 
 
 cdef class Jit:
     """A function that runs as fused kernels. See `dpx.jit`."""
 
-    cdef object function, device
-    cdef bint fastmath
-    cdef PlanCache variants
+    cdef readonly object _function
+    cdef object device, settings, copy
+    cdef bint fastmath, strict
+    cdef PlanCache signatures
     cdef dict __dict__
     cdef object __weakref__
 
-    def __cinit__(self, function, device=None, fastmath=False):
+    _is_jit_function = True
+
+    def __cinit__(self, function, device=None, fastmath=False, strict=False):
         if not callable(function):
             raise TypeError(f"dpx.jit takes a function, not a {type(function).__name__}")
-        self.function, self.device, self.fastmath = function, device, fastmath
-        self.variants = PlanCache(MAX_SIGNATURES)
+        self._function, self.device, self.fastmath, self.strict = function, device, fastmath, strict
+        self.signatures = PlanCache(MAX_SIGNATURES)
+        segments = SegmentCache(self.fastmath)
+        self.settings = Settings(package_of(function), device is not None, self.strict, segments)
         functools.update_wrapper(self, function)
 
     def __get__(self, instance, owner):
         return self if instance is None else MethodType(self, instance)
 
     def __repr__(self):
-        return f"dpx.jit({self.function!r})"
+        return f"dpx.jit({self._function!r})"
+
+    @property
+    def _by_name(self):
+        """A copy of the function, under a name that leads to the copy and not to this wrapper."""
+        if self.copy is None:
+            plain = self._function
+            copy = with_code(plain, plain.__code__, plain.__globals__, plain.__closure__)
+            copy.__module__, copy.__qualname__ = self.__module__, f"{self.__qualname__}._by_name"
+            self.copy = copy
+        return self.copy
 
     def __reduce__(self):
-        name, function = getattr(self, "__qualname__", ""), self.function
-        if self.__module__ != "__main__":
-            if getattr(sys.modules.get(self.__module__), name, None) is self:
-                return name
-        if isinstance(function, FunctionType):
-            # The function's own name leads to this wrapper, so pickle gets a copy under a name
-            # that leads to the copy. cloudpickle sends it by value where it must.
-            if not hasattr(self, "_by_name"):
-                self._by_name = with_globals(function, function.__globals__)
-                self._by_name.__qualname__ = name + "._by_name"
-            function = self._by_name
-        return Jit, (function, self.device, self.fastmath)
+        function = self._function
+        if isinstance(function, FunctionType) and find(self.__module__, self.__qualname__) is self:
+            if self.__module__ != "__main__":
+                return self.__qualname__
+            function = self._by_name  # which cloudpickle sends by value, and pickle by name
+        return restore, (function, self.device, self.fastmath, self.strict)
 
-    def lower(self, *args, target=None, **kwargs):
-        """Return the graph and the kernels for these arguments, without running anything.
+    cdef Call look_of(self, tuple args, dict kwargs):
+        """Return a key that tells most calls apart at once, and the queue. Guards do the rest."""
+        cdef Call call = Call.__new__(Call)
+        for value in (*args, *kwargs.values()) if kwargs else args:
+            if isinstance(value, Array):
+                call.key.append((<Array>value)._layout.key)
+                if call.queue is None and self.device is None:
+                    call.queue = (<Array>value).queue
+            else:
+                call.key.append(value.shape if type(value) is ndarray else id(type(value)))
+        if call.queue is None:
+            call.queue = get_device_cached_queue(self.device)
+        call.key.append(reaches_host(call.queue))
+        call.key.append(<size_t>call.queue.state)
+        return call
+
+    def __call__(self, /, *args, **kwargs):
+        if tracing.trace is not None:  # from an operation's `describe`, or the like
+            return self._function(*args, **kwargs)
+        if current_session() is not None:
+            return forward(self, *args, **kwargs)
+        args, kwargs = adopted_all(args, kwargs)
+        cdef Call call = self.look_of(args, kwargs)
+        cdef Variant variant
+        key = call.finish()
+        cdef Variants signature = self.signatures.get(key)
+        if signature is None:
+            self.signatures.put(key, signature := Variants())
+        try:
+            for variant in signature.variants:
+                if (result := variant.attempt(args, kwargs, self._function)) is not NO_FIT:
+                    signature.misses = 0
+                    return result
+            signature.misses += 1
+            if signature.misses <= PATIENCE or signature.misses % PATIENCE == 0 or self.strict:
+                return self.watched(self.session(args, kwargs, call.queue), signature)
+            reason = None
+        except WrongGuess as guess:
+            reason = str(guess)
+        return live(self.session(args, kwargs, call.queue), reason)
+
+    cdef object session(self, tuple args, dict kwargs, SyclQueue queue, report=None):
+        return Session(self.settings, [args, kwargs, self._function], queue, None, report)
+
+    cdef object watched(self, object session, Variants signature):
+        """Run the function's Python, and keep the call as a variant if it can be replayed."""
+        values, numbers = session.guards.values, session.numbers.arguments
+        described, result = run(session)
+        if described is None:
+            return result
+        cdef Variant variant = Variant(described)
+        signature.variants = [variant, *signature.variants[: MAX_VARIANTS - 1]]
+        if session.report is not None:
+            graph = variant.graph(values, numbers, session.target)
+            session.report.note_plan(described.size, graph, session.target, len(described.guards))
+        return variant.replay(values, numbers)
+
+    def explain(self, /, *args, **kwargs):
+        """Make the call, and return a report of how it ran, with the reasons and their lines."""
+        args, kwargs = adopted_all(args, kwargs)
+        queue, name = self.look_of(args, kwargs).queue, getattr(self, "__qualname__", repr(self))
+        try:
+            self.watched(self.session(args, kwargs, queue, report := Report(name)), Variants())
+        except WrongGuess as guess:
+            live(self.session(args, kwargs, queue, report := Report(name)), str(guess))
+        return str(report)
+
+    def lower(self, /, *args, target=None, **kwargs):
+        """Return the graph and the kernels for these arguments, without running any.
 
         `target` is "cpu", "intel-gpu", "intel-gpu-no-fp64" or "cuda"; by default the device's.
+        A function that is not one plan raises TypeError, with the line that ends its first.
         """
-        cdef Arguments call = sort_arguments(args, kwargs, self.device)
-        target = target_for(call.queue.sycl_device) if target is None else as_target(target)
-        recorder = self.record(call, (args, kwargs), target)[0]
-        return Lowered(recorder.recording.graph, recorder.target)
-
-    def __call__(self, *args, **kwargs):
-        if state.trace is not None:
-            return with_traced_creation(self.function)(*args, **kwargs)
-        cdef Arguments call = sort_arguments(args, kwargs, self.device)
-        cdef Variant variant
-        cdef list arrays
-        key = call.finish()
-        cdef list known = self.variants.get(key) or []
-        for variant in known:
-            if variant.accepts(call.scalars) and variant.is_current():
-                arrays = call.arrays + call.on_device(variant.captured)
-                if aliases(arrays, variant.replay.written) == variant.shared:
-                    return run(variant, call, arrays)
-        variant = self.build(call, (args, kwargs))
-        kept = [other for other in known if (<Variant>other).is_current()]
-        self.variants.put(key, [variant, *kept[: MAX_VARIANTS - 1]])
-        return run(variant, call, call.arrays + call.on_device(variant.captured))
-
-    cdef tuple record(self, Arguments call, tuple tree, target):
-        if self.fastmath:
-            target = dataclasses.replace(target, fast_math=True)
-        given = (self.function, tree, call.arrays, call.scalars, call.queue, target)
-        recorder = Recorder(*given)
-        written = recorder.recording.written
-        if (shared := aliases(call.arrays + recorder.captured_arrays, written)) is not None:
-            recorder = Recorder(*given, recorder, shared)
-        return recorder, written
-
-    cdef Variant build(self, Arguments call, tuple tree):
-        cdef Variant variant = Variant()
-        recorder, written = self.record(call, tree, target_for(call.queue.sycl_device))
-        graph, results, _ = recorder.recording
-        variant.replay = Replay(lower(graph, recorder.target), call.queue, results, written)
-        variant.shared = aliases(call.arrays + recorder.captured_arrays, written)
-        variant.bindings = recorder.captures.bindings()
-        variant.captured = recorder.captured
-        variant.guards = recorder.guards()
-        variant.template = recorder.template
-        variant.numbers = recorder.returned_numbers()
-        variant.takes_dpx_arrays = recorder.takes_dpx_arrays
-        return variant
+        args, kwargs = adopted_all(args, kwargs)
+        queue = self.look_of(args, kwargs).queue
+        target = target_for(queue.sycl_device) if target is None else as_target(target)
+        session = Session(self.settings, [args, kwargs, self._function], queue, target)
+        values, numbers = session.guards.values, session.numbers.arguments
+        cdef Variant variant = Variant(run(session)[0])
+        graph = variant.graph(values, numbers, session.target)
+        return Lowered(graph, session.target, self.fastmath)
 
 
-cdef object run(Variant variant, Arguments call, list arrays):
-    cdef SyclQueue queue = call.queue
-    cdef bint as_numpy = not (call.from_dpx or variant.takes_dpx_arrays)
-    cdef int kind = USM_SHARED if queue.system_allocations else USM_DEVICE
-    numbers = None if variant.numbers is None else variant.numbers.evaluate(call.scalars)
-    try:
-        results = variant.replay.run(
-            arrays, call.scalars, queue, kind if as_numpy else result_kind(arrays)
-        )
-    except Exception:  # not Ctrl-C, which must not be answered with another wait
-        if call.from_numpy:
-            return_to_host(variant, call, arrays)
-        raise
-    if call.from_numpy:
-        return_to_host(variant, call, arrays)
-    if call.from_numpy or as_numpy:
-        originals = {id(array): given for array, given in zip(call.arrays, call.given)}
-        for i, result in enumerate(results):
-            if id(result) in originals:
-                results[i] = originals[id(result)]
-            elif as_numpy:
-                results[i] = to_numpy(result)
-    if type(variant.template) is Slot and numbers is None:
-        return results[0]
-    return map_leaves(functools.partial(fill, results, numbers), variant.template)
+cdef object live(object session, object wrong_guess):
+    """Run the function's Python without watching it."""
+    if wrong_guess is not None:
+        session.go_live(f"finds that {wrong_guess}")
+    session.stop_watching()
+    return run(session)[1]
 
 
-def fill(results, numbers, leaf):
-    return (results if leaf.is_array else numbers)[leaf.number] if type(leaf) is Slot else leaf
+def find(module, qualname):
+    """Return what a name in a module leads to, or None."""
+    found = sys.modules.get(module)
+    for name in qualname.split("."):
+        found = getattr(found, name, None)
+    return found
 
 
-cdef int return_to_host(Variant variant, Arguments call, list arrays) except -1:
-    """NumPy knows nothing of queues, so its arrays must be up to date and free to change."""
-    cdef Array array
-    for array in arrays:
-        if array.allocation.kind == USM_UNKNOWN:
-            wait_for_host(array.allocation, True)
-    for i in variant.replay.written:
-        if i < len(call.given) and isinstance(call.given[i], ndarray):
-            if (<Array>arrays[i]).allocation.kind != USM_UNKNOWN:
-                write_back(call.given[i], arrays[i])
-    return 0
+def restore(function, *options):
+    """Return the jit function of a pickle: the one this process has, if it was sent by name."""
+    name = getattr(function, "__qualname__", "").removesuffix("._by_name")
+    known = find(getattr(function, "__module__", None), name)
+    if isinstance(known, Jit) and (<Jit>known).copy is function:
+        return known
+    return Jit(function, *options)
 
 
-def jit(function=None, /, *, device=None, fastmath=False):
+def jit(function=None, /, *, device=None, fastmath=False, strict=False):
     """Run a function written with NumPy or dpx.tensor as fused kernels on a SYCL device.
 
-    The function is traced once for each combination of shapes and dtypes. NumPy arrays in give
-    NumPy arrays out; if any array is a usm_ndarray, so are the results, and the call does not
-    wait for them. Numbers are kernel arguments unless Python itself needs their value.
+    The result does what the function does, on every call. Where dpx can show that a call reads
+    only its inputs and changes only array elements, later calls replay its plan and run no Python.
+    Otherwise the Python runs each time, and its array operations are fused in segments.
 
     Parameters
     ----------
@@ -286,7 +354,9 @@ def jit(function=None, /, *, device=None, fastmath=False):
     fastmath
         Let the compiler contract and approximate floating-point operations, and assume that
         there are no NaNs or infinities.
+    strict
+        Raise TypeError at the first thing that keeps a call from being replayed.
     """
     if function is None:
-        return functools.partial(Jit, device=device, fastmath=fastmath)
-    return Jit(function, device, fastmath)
+        return functools.partial(Jit, device=device, fastmath=fastmath, strict=strict)
+    return Jit(function, device, fastmath, strict)

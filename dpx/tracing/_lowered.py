@@ -1,5 +1,6 @@
 """What `lower` returns: a plan to read rather than to run."""
 
+import dataclasses
 from typing import NamedTuple
 
 from dpx.compiler.graph import Graph
@@ -31,7 +32,8 @@ class Lowered:
         What the kernels were generated for.
     """
 
-    def __init__(self, graph: Graph, target: Target) -> None:
+    def __init__(self, graph: Graph, target: Target, fast_math: bool) -> None:
+        target = dataclasses.replace(target, fast_math=True) if fast_math else target
         plan = lower(graph, target)
         self.graph = graph
         self.kernels = [

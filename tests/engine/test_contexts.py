@@ -28,11 +28,15 @@ def by_block(x, other):
 
 @pytest.mark.parametrize(
     ("call", "name"),
-    [(by_jit, r"test_contexts.py:\d+: this array"), (by_pipeline, "other"), (by_block, "other")],
+    [
+        (by_jit, "the arrays are in different"),
+        (by_pipeline, "other is in another"),
+        (by_block, "other is in another"),
+    ],
 )
 def test_another_context_is_refused(call, name):
     x = dpt.zeros(4, dtype="int32")
     queue = dpx.SyclQueue(dpx.SyclContext(x.sycl_device), x.sycl_device)
-    with pytest.raises(ValueError, match=f"{name} is in another SYCL context.*to_device"):
+    with pytest.raises(ValueError, match=f"{name} SYCL context.*to_device"):
         call(x, dpt.ones(4, dtype="int32", sycl_queue=queue))
     assert x.tolist() == [0] * 4

@@ -5,7 +5,6 @@ import pytest
 
 import dpx
 import dpx.tensor as dpt
-from dpx.engine import trace
 
 
 def test_rank():
@@ -55,17 +54,6 @@ def test_an_offset_outside_the_memory(offset):
         x._view((2,), (1,), offset)
 
 
-def test_trace_length(monkeypatch):
-    def endless(x):
-        while True:
-            x = -x
-
-    monkeypatch.setattr(trace, "MAX_EQUATIONS", 500)
-    with pytest.raises(ValueError, match=r"test_limits.py:\d+: a trace has at most 500"):
-        dpx.jit(endless)(dpt.ones(4))
-    assert int(dpt.ones(4).sum()) == 4
-
-
 def test_more_arrays_than_a_kernel_takes_are_shared_among_kernels():
     arrays = [dpt.asarray(np.int32([n])) for n in range(300)]
     assert int(dpx.jit(sum)(arrays)[0]) == sum(range(300))
@@ -93,19 +81,16 @@ def test_arguments_that_nest_without_end(run_script):
         own_dict[0] = own_dict
         deep = nested(lambda v: [v], 100_000)
         for bad in own_list, deep, nested(lambda v: slice(v), 1000):
-            for call in lambda: first(x, bad), lambda: dpt.sum(x, axis=bad):
-                with pytest.raises(ValueError, match="100 deep, or one of them contains itself"):
-                    call()
-        with pytest.raises(ValueError, match="contains itself"):
-            first(x, rest=own_dict)
+            with pytest.raises(ValueError, match="100 deep, or one of them contains itself"):
+                dpt.sum(x, axis=bad)
+        for bad in own_list, own_dict, deep, nested(lambda v: [v, v], 60):
+            assert first(x, bad) is x and dpx.jit(lambda a: bad)(x) is bad
         for bad in own_list, deep:
-            for call in dpt.asarray, x.__add__, lambda bad: dpt.add([1.0], bad), x.reshape:
+            traced = dpx.jit(lambda bad: x + bad), dpx.jit(lambda bad: dpt.asarray(bad))
+            for call in *traced, dpt.asarray, x.__add__, lambda bad: dpt.add([1.0], bad), x.reshape:
                 with pytest.raises((ValueError, TypeError)):
                     call(bad)
         with pytest.raises(ValueError, match="over a million items"):
-            first(x, nested(lambda v: [v, v], 60))
-        with pytest.raises(RecursionError):
-            dpx.jit(lambda a: own_list)(x)
-        assert first(x, nested(lambda v: [v], 90)) is x
+            dpt.sum(x, axis=nested(lambda v: [v, v], 60))
         """
     )

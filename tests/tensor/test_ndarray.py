@@ -98,9 +98,9 @@ def test_conversions_to_python():
     "needs_data",
     [bool, int, float, np.asarray, xp.asnumpy, lambda x: x.item(), lambda x: x.tolist()],
 )
-def test_a_traced_array_has_no_data(needs_data):
-    with pytest.raises(TypeError, match="needs the elements"):
-        dpx.jit(lambda x: needs_data(x[0]))(xp.asarray(A))
+def test_a_traced_array_gives_its_data(needs_data):
+    x = xp.asarray(A).reshape(-1)
+    assert repr(dpx.jit(lambda x: needs_data(x[0] + 1))(x)) == repr(needs_data(x[0] + 1))
 
 
 def test_methods_take_numpys_positional_arguments():

@@ -67,7 +67,7 @@ def _update(
 
 
 @register_rule("check")
-def _check(context: Context, flag: Value, error: type[Exception], message: str) -> list[Value]:
+def _check(context: Context, flag: Value, error: type[BaseException], message: str) -> list[Value]:
     context.add(Check(context.stored(flag), error, message))
     return []
 

@@ -73,7 +73,7 @@ def submit(str routine, dtype, SyclQueue queue not None, vector[int64_t] argumen
     return event_from_handle(&done)
 
 
-cdef class Plan:
+cdef class FourierPlan:
     """A `Batch` of transforms, prepared for a queue."""
 
     cdef NativePlan *plan

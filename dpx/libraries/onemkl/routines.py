@@ -50,7 +50,7 @@ class OneMKL:
     def __init__(self, name: str, native: ModuleType) -> None:
         self.name = name
         self._native = native
-        self._plan = functools.lru_cache(_PLANS)(native.Plan)
+        self._plan = functools.lru_cache(_PLANS)(native.FourierPlan)
         self._lock = threading.Lock()  # a plan serves one thread at a time
 
     def run(

@@ -217,7 +217,7 @@ def test_jit_sees_changes_to_a_captured_index(same):
         compiled(x)
 
 
-def test_jit_refuses_a_result_whose_size_depends_on_data():
+def test_jit_takes_a_result_whose_size_depends_on_data():
     def increment(x):
         x[x > 0] += 1
 
@@ -225,5 +225,5 @@ def test_jit_refuses_a_result_whose_size_depends_on_data():
         x[x > 0] = dpt.abs(x[x > 0])
 
     for function in (increment, copy, dpt.nonzero, dpt.unique_values):
-        with pytest.raises(TypeError, match=r"not known while dpx\.jit traces"):
-            dpx.jit(function)(dpt.arange(5))
+        x, y = dpt.arange(-2, 3), dpt.arange(-2, 3)
+        assert repr((dpx.jit(function)(x), x)) == repr((function(y), y))

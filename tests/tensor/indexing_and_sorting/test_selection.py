@@ -80,11 +80,12 @@ def test_bincount(kernel_shape, rng, same):
     np.testing.assert_array_equal(dpt.bincount(x, weights), np.bincount(labels, weights))
 
 
-def test_bincount_under_jit_has_minlength_bins(same):
+def test_bincount_under_jit_is_replayed_while_minlength_bins_suffice(same):
     count = dpx.jit(lambda x: np.bincount(x, minlength=4))
     same(count(dpt.asarray([0, 2, 2])), np.array([1, 0, 2, 0]))
-    with pytest.raises(IndexError, match="size 4"):
-        count(dpt.asarray([0, 2, 4]))
+    same(count(dpt.asarray([0, 2, 4])), np.array([1, 0, 1, 0, 1]))
+    assert "is replayed" in count.explain(dpt.asarray([0, 2, 2]))
+    assert "not below minlength" in count.explain(dpt.asarray([0, 2, 4]))
 
 
 @pytest.mark.parametrize(
