@@ -105,8 +105,8 @@ conda: install ## build the conda package, and run the demo from it in a new env
 
 mkl: toolchain ## install oneMKL; test linalg and fft on it, and build and test its example
 	$(PY) -m pip install -r examples/onemkl_gemm/requirements.txt onemkl-sycl-lapack onemkl-sycl-dft
-	DPX_LIBRARY=onemkl $(PY) -m pytest -v -W error::dpx.HostWarning tests/tensor/linalg \
-		tests/drivers/check_onemkl_launches.py tests/extensions/check_onemkl.py $(ARGS)
+	DPX_LIBRARY=onemkl DPX_TEST_DRIVER=current $(PY) -m pytest -v -W error::dpx.HostWarning \
+		tests/tensor/linalg tests/drivers/check_onemkl_launches.py tests/extensions/check_onemkl.py $(ARGS)
 
 torch: toolchain ## install PyTorch, and pass its tensors to extensions
 	$(PY) -m pip install torch==2.13.0

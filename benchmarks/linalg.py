@@ -79,6 +79,9 @@ def main() -> None:
     queue = dpx.get_device_cached_queue()
     name, words = library_for(queue.sycl_device).name, sys.argv[1:] or [""]
     library = importlib.import_module("cupy") if name.startswith("CuPy") else np
+    if library is not np:  # so that CuPy too raises for a singular matrix
+        strict = importlib.import_module("cupyx").errstate(linalg="raise")
+        strict.__enter__()
     waits = queue.wait, library.cuda.Device().synchronize if library is not np else queue.wait
     print(f"{queue.sycl_device.name.strip()}, {name}\n")
     print("| Case | dpx, ms | Peer, ms | Speed-up | Target |\n|---|---|---|---|---|")

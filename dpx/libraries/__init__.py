@@ -15,7 +15,7 @@ from dpx.engine.primitives import native_call
 from dpx.engine.trace import Tracer, user_line
 from dpx.libraries import nvidia, onemkl
 from dpx.libraries.host import OnHost
-from dpx.runtime import SyclDevice
+from dpx.runtime import SyclDevice, intel_gpu
 from dpx.runtime.errors import HostWarning
 
 
@@ -46,6 +46,7 @@ _LOADERS: dict[str, Callable[[], Library]] = {
     "onemkl": onemkl.load,
     "cupy": nvidia.load,
 }
+_BUILD_OF_22_43 = 24595  # Debian 12's driver, whose compiler crashes on oneMKL's kernels
 _explained: set[str] = set()
 
 
@@ -63,6 +64,9 @@ def library_for(device: SyclDevice) -> Library:
         raise ValueError(f"DPX_LIBRARY must be one of {', '.join(_LOADERS)}, not {chosen!r}")
     if chosen not in usable and len(usable) == 1:
         return _Absent(f"dpx knows no library to install for {device.name.strip()}")
+    if chosen not in usable and device.is_gpu:
+        if intel_gpu.is_old(device.vendor, device.driver_version, _BUILD_OF_22_43 + 1):
+            return _Absent("oneMKL crashes this GPU driver; install a newer one, and dpx's [mkl]")
     try:
         return _LOADERS[chosen if chosen in usable else usable[0]]()
     except ImportError as error:

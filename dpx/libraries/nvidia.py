@@ -18,6 +18,7 @@ from dpx.program.cuda.streams import LEGACY_STREAM, event_after, make_stream_wai
 from dpx.runtime import SyclDevice, SyclQueue
 
 _PLANS = 16  # as many as CuPy keeps; each holds a work area
+_INFALLIBLE = ("det", "slogdet", "qr")  # looking at their status would only add a wait
 _SINGULAR = "Singular matrix"
 _FAILURES = {"solve": _SINGULAR, "inv": _SINGULAR, "cholesky": "Matrix is not positive definite"}
 
@@ -67,7 +68,7 @@ class CuPy:
         if routine == "cholesky" and options.pop("upper"):
             return self._factorise(routine, [operands[0].mT], {"upper": False}).mT
         try:
-            with self._cupyx.errstate(linalg="ignore" if "det" in routine else "raise"):
+            with self._cupyx.errstate(linalg="ignore" if routine in _INFALLIBLE else "raise"):
                 return getattr(cupy.linalg, routine)(*operands, **options)
         except np.linalg.LinAlgError as error:
             raise np.linalg.LinAlgError(_FAILURES.get(routine, str(error))) from None

@@ -12,11 +12,11 @@ OLD_DRIVER_FLAG = "-fno-sycl-early-optimizations"
 _BUILD_OF_26_27 = 39122
 
 
-def is_old(vendor: str, driver_version: str) -> bool:
-    """Tell whether a GPU's driver is Intel's, and may need extensions built with that flag."""
+def is_old(vendor: str, driver_version: str, first_good: int = _BUILD_OF_26_27) -> bool:
+    """Tell whether a GPU's driver is Intel's, and older than a build known to be good."""
     # The third number is the build in both "22.43.24595" and Level Zero's "1.3.24595".
     build = re.match(r"\d+\.\d+\.(\d+)", driver_version)
-    return "Intel" in vendor and build is not None and int(build[1]) < _BUILD_OF_26_27
+    return "Intel" in vendor and build is not None and int(build[1]) < first_good
 
 
 @functools.cache

@@ -186,7 +186,7 @@ def matrix_transpose(x: Any, /) -> Any:
     """Return a view with the last two axes exchanged."""
     x = as_array(x)
     if x.ndim < 2:
-        raise ValueError(f"a matrix has at least 2 axes, and this array has {x.ndim}")
+        raise ValueError(f"the array must be at least 2-dimensional, and has shape {x.shape}")
     return swapaxes(x, -1, -2)
 
 

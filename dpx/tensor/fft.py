@@ -117,7 +117,10 @@ def _transform(routine: str, x: Any, s: Any, axes: Any, norm: Any, out: Any = No
             lengths = dict([steps.pop(), *lengths.items()])
         x = _call(routine, x, lengths, norm)
         routine = routine.removeprefix("r")
-    return deliver(x if final is None else _call("irfftn", x, dict([final]), norm), out)
+    result = x if final is None else _call("irfftn", x, dict([final]), norm)
+    if out is not None and out.shape != result.shape:
+        raise ValueError(f"output array has wrong shape: {out.shape}, not {result.shape}")
+    return deliver(result, out)
 
 
 def _along(routine: str, x: Any, n: Any, axis: Any, norm: Any, out: Any) -> Any:

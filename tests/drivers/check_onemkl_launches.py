@@ -19,7 +19,8 @@ SOURCE = """
     dpt.usm_ndarray.__bool__ = lambda x: True
     for shape in (24, 24), (3, 24, 24):
         x = dpt.ones(shape, dtype="float32")
-        for name in "inv", "det", "cholesky", "qr", "eigh", "svd":
+        # For one matrix getrs runs on the host, where pivots that are garbage would crash it.
+        for name in "inv" if x.ndim == 3 else "det", "cholesky", "qr", "eigh", "svd":
             with contextlib.suppress(np.linalg.LinAlgError):  # and so does oneMKL's own
                 getattr(dpt.linalg, name)(x)
         for name in "fft", "ifft2", "rfft", "irfft2":
@@ -27,11 +28,12 @@ SOURCE = """
         queue.wait()
     assert library._plan.cache_info().currsize >= 8
     stacked = {"getrf", "getrs", "potrf", "geqrf", "orgqr"}
-    assert launched == {*stacked, *(name + "_batch" for name in stacked), "syevd", "gesvd"}
+    single = stacked - {"getrs"} | {"syevd", "gesvd"}
+    assert launched == single | {name + "_batch" for name in stacked}
     with pytest.raises(dpx.HostWarning, match="oneMKL has no eigensolver"):
         dpx.libraries._run("eigvals", 1, {}, x, x[..., 0])
 """
 
 
-def test_every_routine_launches(discrete):
-    discrete.run(SOURCE, DPX_LIBRARY=None)
+def test_every_routine_launches(current_driver, gpu_of, backend):
+    gpu_of("bmg" if backend == "level_zero" else "dg2", backend).run(SOURCE, DPX_LIBRARY=None)

@@ -41,10 +41,10 @@ def _swap(rows: Rows, k: int, pivot: Expr) -> None:
     top = rows[k]
     for i in range(k + 1, len(rows)):
         chosen = ir.let("chosen", pivot == i)
-        rows[k], rows[i] = (
-            [ir.let("a", ir.select(chosen, x, y)) for x, y in zip(*pair, strict=True)]
-            for pair in ((rows[i], rows[k]), (top, rows[i]))
-        )
+        rows[k] = [ir.select(chosen, x, y) for x, y in zip(rows[i], rows[k], strict=True)]
+        # Left unnamed, each is evaluated where it is used, and is not spilled in between.
+        rows[i] = [ir.select(chosen, x, y) for x, y in zip(top, rows[i], strict=True)]
+    rows[k] = [ir.let("u", x) for x in rows[k]]
 
 
 def _eliminate(rows: Rows) -> tuple[Rows, list[Expr], Rows]:
@@ -116,36 +116,43 @@ def det_kernel(dtype: DType, n: int, as_logarithm: bool) -> ir.Kernel:
                 ir.let("head", ir.select(pivot == k, row[0], -row[0]))
                 for k, (pivot, row) in enumerate(zip(pivots, upper, strict=True))
             ]
-            # Between these sizes, no partial product overflows or underflows.
-            limit = 2.0 ** ((np.finfo(real).maxexp - 16) // n)
-            sizes = [_size(head) for head in heads]
-            product = ir.var("product", _product(heads))
-            exponent = ir.var("exponent", 0)
-            with ir.if_(_any([(size > limit) | (size < 1 / limit) for size in sizes])):
-                shifts = [ir.let("shift", _exponent(size)) for size in sizes]
-                product.set(_product([*map(_scaled, heads, (-shift for shift in shifts))]))
-                exponent.set(sum(shifts))
+            # Exponents are added apart, so that no partial product overflows or underflows.
+            shifts = [_exponent(_size(head)) for head in heads]
+            product, exponent = ir.const(1, dtype), ir.let("exponent", sum(shifts))
+            for head, shift in zip(heads, shifts, strict=True):
+                product = ir.let("product", product * _scaled(head, -shift))
             if logarithms is None:
-                out[number] = _scaled(product, exponent) + 0  # which is never -0
+                for _ in range(3):
+                    shift = _normal(exponent, real)
+                    product, exponent = _scaled(product, shift), exponent - shift
+                out[number] = product + 0  # which is never -0
             else:
                 out[number] = apply("sign", product) + 0
-                shift = ir.cast(exponent, real) * math.log(2)
-                logarithms[number] = ir.call("log", apply("abs", product)) + shift
+                scale = ir.cast(exponent, real) * math.log(2)
+                logarithms[number] = ir.call("log", apply("abs", product)) + scale
     return kernel
 
 
-def _product(factors: list[Expr]) -> Expr:
-    return functools.reduce(lambda x, y: ir.let("p", x * y), factors)
+# `ilogb` and `ldexp` would take a CPU longer than the rest of a 4 x 4 determinant.
+
+
+def _normal(exponent: Expr, real: DType) -> Expr:
+    """Return the nearest exponent whose power of 2, and the reciprocal of that, are normal."""
+    most = np.finfo(real).maxexp - 2
+    return ir.let("shift", ir.maximum(ir.minimum(exponent, most), -most))
 
 
 def _exponent(size: Expr) -> Expr:
-    return ir.select((size > 0) & (size < math.inf), ir.call("ilogb", size), 0)
+    facts, bits = np.finfo(size.dtype), ir.bitcast(size, ir.unsigned_of(size.dtype))
+    return _normal(ir.cast(bits >> facts.nmant, ir.int32) - (facts.maxexp - 1), size.dtype)
 
 
 def _scaled(x: Expr, exponent: Expr) -> Expr:
     if x.dtype.kind == "c":
         return ir.make_complex(_scaled(x.real, exponent), _scaled(x.imag, exponent))
-    return ir.let("scaled", ir.select(exponent == 0, x, ir.call("ldexp", x, exponent)))
+    facts = np.finfo(x.dtype)
+    bits = ir.cast(exponent + (facts.maxexp - 1), ir.unsigned_of(x.dtype)) << facts.nmant
+    return ir.let("scaled", x * ir.bitcast(bits, x.dtype))
 
 
 def _conjugate(x: Expr) -> Expr:

@@ -1,7 +1,7 @@
 """oneMKL's LAPACK and DFT. This module can be imported only once `load` has loaded them."""
 
 from cpython.exc cimport PyErr_SetObject
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint64_t
 from libcpp.string cimport string
 from libcpp.vector cimport vector
 
@@ -47,23 +47,23 @@ cdef extern from "calls.hpp" namespace "dpx_onemkl" nogil:
         Event execute "operator()"(void *, void *, const void *) except +raise_error
 
     int64_t native_size "dpx_onemkl::scratchpad_size"(
-        const string &, const void *, const vector[int64_t] &
+        const string &, const void *, const vector[uint64_t] &
     ) except +raise_error
     Event native_submit "dpx_onemkl::submit"(
-        const string &, const void *, const vector[int64_t] &
+        const string &, const void *, const vector[uint64_t] &
     ) except +raise_error
     NativePlan *new_plan(
         char, const void *, const vector[int64_t] &, int64_t, bint, double
     ) except +raise_error
 
 
-def scratchpad_size(str routine, dtype, SyclQueue queue not None, vector[int64_t] sizes):
+def scratchpad_size(str routine, dtype, SyclQueue queue not None, vector[uint64_t] sizes):
     """Return how many elements a routine needs to work in."""
     check_fork()
     return native_size(f"{routine} {C_TYPES[dtype.char]}".encode(), queue.handle, sizes)
 
 
-def submit(str routine, dtype, SyclQueue queue not None, vector[int64_t] arguments):
+def submit(str routine, dtype, SyclQueue queue not None, vector[uint64_t] arguments):
     """Submit a routine, which follows no event, and return its own."""
     cdef Event done
     cdef string key = f"{routine} {C_TYPES[dtype.char]}".encode()

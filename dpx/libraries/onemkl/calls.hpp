@@ -9,10 +9,11 @@ namespace dpx_onemkl {
 
 using namespace oneapi::mkl;
 using Integers = const std::vector<Int> &;
+using Arguments = const std::vector<std::uint64_t> &; // a GPU's addresses may use all 64 bits
 
 inline Queue queue_at(const void *handle) { return *(sycl::queue *)handle; }
 
-template <class Wanted> Wanted argument(Integers values, size_t position) {
+template <class Wanted> Wanted argument(Arguments values, size_t position) {
     if constexpr (std::is_same_v<Wanted, After>) {
         static const std::vector<sycl::event> no_events;
         return no_events;
@@ -22,20 +23,20 @@ template <class Wanted> Wanted argument(Integers values, size_t position) {
 }
 
 template <class R, class... Args, size_t... I>
-R invoke(R (*function)(Queue, Args...), Queue queue, Integers values, std::index_sequence<I...>) {
+R invoke(R (*function)(Queue, Args...), Queue queue, Arguments values, std::index_sequence<I...>) {
     return function(queue, argument<Args>(values, I)...);
 }
 
 template <class R, class... Args>
-std::function<R(Queue, Integers)> wrap(R (*function)(Queue, Args...)) {
-    return [function](Queue queue, Integers values) {
+std::function<R(Queue, Arguments)> wrap(R (*function)(Queue, Args...)) {
+    return [function](Queue queue, Arguments values) {
         return invoke(function, queue, values, std::index_sequence_for<Args...>());
     };
 }
 
 struct Routine {
-    std::function<Int(Queue, Integers)> scratchpad_size;
-    std::function<sycl::event(Queue, Integers)> submit;
+    std::function<Int(Queue, Arguments)> scratchpad_size;
+    std::function<sycl::event(Queue, Arguments)> submit;
 };
 
 #define DPX_ENTRY(name, T, ...)                                                                    \
@@ -44,11 +45,11 @@ struct Routine {
       wrap<sycl::event, __VA_ARGS__, T *, Int, After>(&lapack::name)}},
 inline const std::map<std::string, Routine> routines{DPX_EACH_ROUTINE(DPX_ENTRY)};
 
-inline Int scratchpad_size(const std::string &routine, const void *queue, Integers sizes) {
+inline Int scratchpad_size(const std::string &routine, const void *queue, Arguments sizes) {
     return routines.at(routine).scratchpad_size(queue_at(queue), sizes);
 }
 
-inline sycl::event submit(const std::string &routine, const void *queue, Integers arguments) {
+inline sycl::event submit(const std::string &routine, const void *queue, Arguments arguments) {
     return routines.at(routine).submit(queue_at(queue), arguments);
 }
 

@@ -29,7 +29,10 @@ def trace(x: Any, /, *, offset: int = 0, dtype: Any = None) -> Any:
 def cross(x1: Any, x2: Any, /, *, axis: int = -1) -> Any:
     """Return the cross products of the vectors of three elements that lie along an axis."""
     if (x1.shape[axis], x2.shape[axis]) != (3, 3):
-        raise ValueError(f"cross needs 3 elements along axis {axis} of {x1.shape} and {x2.shape}")
+        raise ValueError(
+            "Both input arrays must be (arrays of) 3-dimensional vectors, along axis "
+            f"{axis} of {x1.shape} and {x2.shape}"
+        )
     return xp.cross(x1, x2, axis=axis)
 
 

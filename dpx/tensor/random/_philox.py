@@ -11,6 +11,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
+
 from dpx.compiler import ir
 from dpx.compiler.ir import DType, Expr
 from dpx.compiler.lowering import Context, register_rule
@@ -60,17 +62,27 @@ class Draws:
         self._counter.set(self._counter + (1 << _INDEX_BITS))
         return [block[0], block[1]]
 
+    def _leading(self, word: Expr) -> Expr:
+        """Return a word's first 52 or 23 bits as a number in [1, 2), with no conversion."""
+        digits, whole = np.finfo(self.real).nmant, ir.unsigned_of(self.real)
+        one = int(self.real.type(1).view(whole))
+        return ir.bitcast(ir.cast(word >> 64 - digits, whole) | one, self.real)
+
     def fraction(self) -> Expr:
-        """Return a multiple of the dtype's precision in [0, 1); a float32 is the float64, cut."""
-        bits = 53 if self.real == ir.float64 else 24
-        whole = ir.cast(self.words()[0] >> 64 - bits, ir.int64 if bits > 31 else ir.int32)
-        return ir.let("u", ir.cast(whole, self.real) * 2.0**-bits)
+        """Return a uniform number in [0, 1)."""
+        return ir.let("u", self._leading(self.words()[0]) - 1)
 
     def pair(self) -> list[Expr]:
-        """Return two uniform numbers in (0, 1), with all their digits even where they are tiny."""
-        below_one = 1 - 2.0 ** -(53 if self.real == ir.float64 else 24)
-        wholes = (ir.cast(ir.cast(word >> 1 | 1, ir.int64), self.real) for word in self.words())
-        return [ir.let("u", ir.minimum(whole * 2.0**-63, below_one)) for whole in wholes]
+        """Return two uniform numbers in (0, 1). A tiny float32 has further bits, for the tails."""
+        epsilon, found = float(np.finfo(self.real).eps), []
+        for word in self.words():
+            if self.real == ir.float64:
+                u = self._leading(word) - (1 - epsilon / 2)
+            else:
+                further = (self._leading(word << 23) - (1 - epsilon / 2)) * epsilon
+                u = ir.minimum(self._leading(word) - 1 + further, 1 - epsilon / 2)
+            found.append(ir.let("u", u))
+        return found
 
     def uniform(self) -> Expr:
         """Return one number like those of `pair`."""

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from dpx.compiler import ir
 from dpx.compiler.ir import Expr, call, let, select
 from dpx.compiler.ops.scalars import high_half
+from dpx.tensor.random import _series
 from dpx.tensor.random._philox import Draws
 
 # What is said of bad parameters, and a test for them that takes numbers and arrays alike.
@@ -57,7 +58,6 @@ def random(draws: Draws) -> Expr:
 
 
 @_distribution(
-    ("high - low < 0", lambda low, high: high < low),
     _unless("high - low is not finite", lambda low, high: abs(high - low) < math.inf),
 )
 def uniform(draws: Draws, low: Any = 0.0, high: Any = 1.0) -> Expr:
@@ -69,7 +69,7 @@ def uniform(draws: Draws, low: Any = 0.0, high: Any = 1.0) -> Expr:
 def standard_normal(draws: Draws) -> Expr:
     """normal, with mean 0 and deviation 1"""
     u, v = draws.pair()
-    return let("normal", call("sqrt", -2 * call("log", u)) * call("cospi", v))
+    return let("normal", call("sqrt", -2 * _series.log(u)) * _series.cospi(v))
 
 
 @_distribution(_negative("scale"))

@@ -49,11 +49,11 @@ def test_the_stream_is_the_same_on_every_device_and_in_every_shape(target, monke
     rng, count = random.default_rng(7), 5005
     bits = rng.integers(2**64, size=(5, 7, 143), dtype="uint64")
     assert np.array_equal(bits.ravel(), first_words(7, 0, count)[0])
-    assert np.array_equal(rng.random(count, "float32"), (first_words(7, 1, count)[0] >> 40) / 2**24)
-    assert np.array_equal(rng.random(count, "float64"), (first_words(7, 2, count)[0] >> 11) / 2**53)
-    u, v = (words / 2**64 for words in first_words(7, 3, count))
+    assert np.array_equal(rng.random(count, "float32"), (first_words(7, 1, count)[0] >> 41) / 2**23)
+    assert np.array_equal(rng.random(count, "float64"), (first_words(7, 2, count)[0] >> 12) / 2**52)
+    u, v = (((words >> 12) + 0.5) / 2**52 for words in first_words(7, 3, count))
     normals = np.sqrt(-2 * np.log(u)) * np.cos(np.pi * v)
-    np.testing.assert_allclose(rng.standard_normal(count), normals, rtol=0, atol=1e-12)
+    np.testing.assert_allclose(rng.standard_normal(count), normals, rtol=0, atol=1e-14)
 
 
 def test_draws_fuse_and_advance_under_jit():
