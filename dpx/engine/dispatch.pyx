@@ -276,7 +276,10 @@ cdef class Traced:
         """Call the function on tracers, which `operand` supplies in the order of `add`."""
         code = self.__wrapped__.__code__
         required = code.co_argcount - len(self.__wrapped__.__defaults__ or ())
-        for i, x in enumerate(args[: min(code.co_posonlyargcount, required)]):
+        module = self.__wrapped__.__module__ or ""
+        if not module.startswith("dpx.tensor") or code.co_name.startswith("_"):
+            required = min(code.co_posonlyargcount, required)  # None may mean something to these
+        for i, x in enumerate(args[:required]):
             if x is None and self.role_at(i) != STATIC:
                 raise TypeError(f"{self.__name__} takes arrays and numbers, and got None")
         given = [convert(x, self.role_at(i), operand, static) for i, x in enumerate(args)]

@@ -42,9 +42,9 @@ def compacted(mask: Any, *arrays: Any) -> list[Any]:
     return [_hits(mask, ends, x, count) for x in arrays]
 
 
-def flatnonzero(x: Any, /) -> Any:
+def flatnonzero(a: Any) -> Any:
     """Return the positions of the elements that are not zero, in the flattened array."""
-    return compacted(x, None)[0]
+    return compacted(a, None)[0]
 
 
 def _coordinate(position: ir.Expr, stride: ir.Expr, extent: ir.Expr) -> ir.Expr:
@@ -66,14 +66,14 @@ def _coordinates(x: Any) -> Any:
     return basic_index(positions, None) if x.ndim == 1 else _unravelled(positions, x.shape)
 
 
-def nonzero(x: Any, /) -> tuple[Any, ...]:
+def nonzero(a: Any) -> tuple[Any, ...]:
     """Return the indices of the elements that are not zero, in C's order: an array an axis."""
-    x = as_array(x)
-    if not x.ndim:
+    a = as_array(a)
+    if not a.ndim:
         raise ValueError("nonzero needs an array with at least one axis; use x[None]")
-    return unstack(_coordinates(x))
+    return unstack(_coordinates(a))
 
 
-def argwhere(x: Any, /) -> Any:
+def argwhere(a: Any) -> Any:
     """Return the indices of the elements that are not zero, a row for each element."""
-    return asarray(permute_dims(_coordinates(as_array(x))), order="C")
+    return asarray(permute_dims(_coordinates(as_array(a))), order="C")

@@ -11,11 +11,9 @@ from dpx.tensor._operands import as_arrays
 __all__ = ["allclose", "array_equal", "array_equiv", "iscomplex", "isreal", "real_if_close"]
 
 
-def allclose(
-    x1: Any, x2: Any, /, rtol: Any = 1e-05, atol: Any = 1e-08, equal_nan: bool = False
-) -> bool:
+def allclose(a: Any, b: Any, rtol: Any = 1e-05, atol: Any = 1e-08, equal_nan: bool = False) -> bool:
     """Tell whether `isclose` holds everywhere."""
-    return bool(ops.isclose(x1, x2, rtol, atol, equal_nan).all())
+    return bool(ops.isclose(a, b, rtol, atol, equal_nan).all())
 
 
 @traced("x1", "x2")
@@ -25,9 +23,9 @@ def _same(x1: Any, x2: Any, equal_nan: bool) -> Any:
     return ((x1 == x2) | (ops.isnan(x1) & ops.isnan(x2)) if equal_nan else x1 == x2).all()
 
 
-def array_equal(x1: Any, x2: Any, /, equal_nan: bool = False) -> bool:
+def array_equal(a1: Any, a2: Any, equal_nan: bool = False) -> bool:
     """Tell whether two arrays have the same shape and elements."""
-    return bool(_same(x1, x2, equal_nan))
+    return bool(_same(a1, a2, equal_nan))
 
 
 def array_equiv(a1: Any, a2: Any) -> bool:

@@ -144,8 +144,7 @@ def first_array(items: Any, depth: int = 0) -> Any:
 
 
 def asarray(
-    obj: Any,
-    /,
+    a: Any,
     dtype: Any = None,
     order: str | None = "K",
     *,
@@ -159,13 +158,13 @@ def asarray(
 
     Parameters
     ----------
-    obj
+    a
         A dpx array, or one with `__sycl_usm_array_interface__` or `__cuda_array_interface__`, is
         shared if it is as asked for. Host data is copied.
     order : {"K", "C", "F", "A"}
-        The order of the axes in memory; "K" keeps that of `obj`.
+        The order of the axes in memory; "K" keeps that of `a`.
     device, usm_type, sycl_queue, like
-        Where the array lives: by default with the array `like`, or with `obj`, or in device memory
+        Where the array lives: by default with the array `like`, or with `a`, or in device memory
         of the default device.
     copy
         True always copies. False never does: it shares a NumPy array's memory where the device
@@ -173,39 +172,38 @@ def asarray(
     """
     order = as_order(order or "K")
     copy = None if copy is None else bool(copy)
-    if not isinstance(obj, ARRAYS) and hasattr(obj, "__sycl_usm_array_interface__"):
-        obj = from_interface(obj)
-    elif not isinstance(obj, ARRAYS) and hasattr(obj, "__cuda_array_interface__"):
-        obj = from_cuda_interface(obj)
-    held = first_array(obj) if isinstance(obj, list | tuple) else obj
+    if not isinstance(a, ARRAYS) and hasattr(a, "__sycl_usm_array_interface__"):
+        a = from_interface(a)
+    elif not isinstance(a, ARRAYS) and hasattr(a, "__cuda_array_interface__"):
+        a = from_cuda_interface(a)
+    held = first_array(a) if isinstance(a, list | tuple) else a
     place = placement(device, usm_type, sycl_queue, like if isinstance(like, ARRAYS) else held)
     if dtype is not None:
         dtype = place.checked(as_dtype(dtype))
-    if isinstance(obj, ARRAYS):
-        return _from_array(obj, obj.dtype if dtype is None else dtype, order, copy, place)
-    if copy is False and isinstance(obj, list | tuple | range | int | float | complex | np.generic):
-        raise ValueError(f"copy=False, but a {type(obj).__name__} has to be copied")
+    if isinstance(a, ARRAYS):
+        return _from_array(a, a.dtype if dtype is None else dtype, order, copy, place)
+    if copy is False and isinstance(a, list | tuple | range | int | float | complex | np.generic):
+        raise ValueError(f"copy=False, but a {type(a).__name__} has to be copied")
     if copy is False and usm_type not in (None, "host"):
         raise ValueError(f"copy=False, but host data has to be copied to {usm_type} memory")
     if isinstance(held, ARRAYS):
-        items = [asarray(item, dtype, sycl_queue=place.queue) for item in obj]
+        items = [asarray(item, dtype, sycl_queue=place.queue) for item in a]
         dtype = place.narrowed(np.result_type(*{item.dtype for item in items}))
         return _from_array(_stacked(items, dtype, _on=place), dtype, order, None, place)
-    if state.trace is not None and isinstance(obj, (Host, *SCALAR_TYPES)):
-        return _from_number(obj, dtype, _on=place)
-    obj = memoryview(obj) if isinstance(obj, bytes) else unmasked(obj)
-    is_typed = isinstance(obj, np.ndarray | memoryview) or copy is False
-    host = np.asarray(obj, None if is_typed else dtype, copy=False if copy is False else None)
+    if state.trace is not None and isinstance(a, (Host, *SCALAR_TYPES)):
+        return _from_number(a, dtype, _on=place)
+    a = memoryview(a) if isinstance(a, bytes) else unmasked(a)
+    is_typed = isinstance(a, np.ndarray | memoryview) or copy is False
+    host = np.asarray(a, None if is_typed else dtype, copy=False if copy is False else None)
     if host.dtype == object and dtype is None:
-        if isinstance(obj, int):
-            raise OverflowError(f"the integer {obj} does not fit in 64 bits")
-        raise TypeError(f"cannot make an array of numbers from this {type(obj).__name__}")
+        if isinstance(a, int):
+            raise OverflowError(f"the integer {a} does not fit in 64 bits")
+        raise TypeError(f"cannot make an array of numbers from this {type(a).__name__}")
     return _from_host(host, dtype, order, copy, place)
 
 
 def array(
-    obj: Any,
-    /,
+    object: Any,
     dtype: Any = None,
     *,
     copy: bool | None = True,
@@ -216,35 +214,35 @@ def array(
     like: Any = None,
     **kwargs: Any,
 ) -> Any:
-    """Return `asarray(obj)`, copied by default, with from `ndmin` to `ndmax` axes."""
-    x = asarray(obj, dtype, order, copy=copy, like=like, **kwargs)
+    """Return `asarray(object)`, copied by default, of from `ndmin` to `ndmax` axes."""
+    x = asarray(object, dtype, order, copy=copy, like=like, **kwargs)
     if ndmax and max(x.ndim, ndmin) > ndmax:
         raise ValueError(f"the array would have {max(x.ndim, ndmin)} axes, and ndmax is {ndmax}")
     added = max(ndmin - x.ndim, 0)
     return x._view((1,) * added + x.shape, (0,) * added + x.strides) if added else x
 
 
-def ascontiguousarray(x: Any, /, dtype: Any = None, *, like: Any = None) -> Any:
+def ascontiguousarray(a: Any, dtype: Any = None, *, like: Any = None) -> Any:
     """Return an array of at least one axis in C's order."""
-    return array(x, dtype, copy=None, ndmin=1, order="C", like=like)
+    return array(a, dtype, copy=None, ndmin=1, order="C", like=like)
 
 
-def asfortranarray(x: Any, /, dtype: Any = None, *, like: Any = None) -> Any:
+def asfortranarray(a: Any, dtype: Any = None, *, like: Any = None) -> Any:
     """Return an array of at least one axis in Fortran's order."""
-    return array(x, dtype, copy=None, ndmin=1, order="F", like=like)
+    return array(a, dtype, copy=None, ndmin=1, order="F", like=like)
 
 
-def copy(x: Any, /, order: str = "K", subok: bool = False) -> Any:
+def copy(a: Any, order: str = "K", subok: bool = False) -> Any:
     """Return a copy in new memory."""
-    if isinstance(x, ARRAYS):
-        return converted(x, x.dtype, as_order(order))
-    return asarray(x, order=order, copy=True)
+    if isinstance(a, ARRAYS):
+        return converted(a, a.dtype, as_order(order))
+    return asarray(a, order=order, copy=True)
 
 
 def astype(
     x: Any,
-    dtype: Any,
     /,
+    dtype: Any,
     order: str = "K",
     casting: Any = "unsafe",
     subok: bool = True,

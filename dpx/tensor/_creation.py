@@ -190,8 +190,7 @@ def empty_like(
 
 
 def zeros_like(
-    x: Any,
-    /,
+    a: Any,
     dtype: Any = None,
     order: str = "K",
     subok: bool = True,
@@ -201,15 +200,14 @@ def zeros_like(
     usm_type: str | None = None,
     sycl_queue: Any = None,
 ) -> Any:
-    """Return zeros with the shape, dtype, order and device of `x`."""
-    x = as_array(x)
-    place = placement(device, usm_type, sycl_queue, x)
-    return _filled(0, _like(x, dtype, order, shape, place), place)
+    """Return zeros with the shape, dtype, order and device of `a`."""
+    a = as_array(a)
+    place = placement(device, usm_type, sycl_queue, a)
+    return _filled(0, _like(a, dtype, order, shape, place), place)
 
 
 def ones_like(
-    x: Any,
-    /,
+    a: Any,
     dtype: Any = None,
     order: str = "K",
     subok: bool = True,
@@ -219,15 +217,14 @@ def ones_like(
     usm_type: str | None = None,
     sycl_queue: Any = None,
 ) -> Any:
-    """Return ones with the shape, dtype, order and device of `x`."""
-    x = as_array(x)
-    place = placement(device, usm_type, sycl_queue, x)
-    return _filled(1, _like(x, dtype, order, shape, place), place)
+    """Return ones with the shape, dtype, order and device of `a`."""
+    a = as_array(a)
+    place = placement(device, usm_type, sycl_queue, a)
+    return _filled(1, _like(a, dtype, order, shape, place), place)
 
 
 def full_like(
-    x: Any,
-    /,
+    a: Any,
     fill_value: Any,
     dtype: Any = None,
     order: str = "K",
@@ -238,10 +235,10 @@ def full_like(
     usm_type: str | None = None,
     sycl_queue: Any = None,
 ) -> Any:
-    """Return `fill_value` with the shape, dtype, order and device of `x`."""
-    x = as_array(x)
-    place = placement(device, usm_type, sycl_queue, x)
-    return _filled(fill_value, _like(x, dtype, order, shape, place), place)
+    """Return `fill_value` with the shape, dtype, order and device of `a`."""
+    a = as_array(a)
+    place = placement(device, usm_type, sycl_queue, a)
+    return _filled(fill_value, _like(a, dtype, order, shape, place), place)
 
 
 def _progression(i: ir.Expr, first: ir.Expr, step: ir.Expr) -> ir.Expr:
@@ -365,9 +362,8 @@ def _eye(shape: Shape, strides: Shape, k: int, dtype: DType) -> Tracer:
 
 
 def eye(
-    n_rows: int,
-    n_cols: int | None = None,
-    /,
+    N: int,
+    M: int | None = None,
     k: int = 0,
     dtype: Any = None,
     order: str = "C",
@@ -379,7 +375,7 @@ def eye(
 ) -> Any:
     """Return a matrix with ones on diagonal `k` and zeros elsewhere."""
     place = placement(device, usm_type, sycl_queue, like)
-    shape = as_ints((n_rows, n_rows if n_cols is None else n_cols))
+    shape = as_ints((N, N if M is None else M))
     layout = ordered(chosen_dtype(dtype, place), shape, order)
     k = min(max(operator.index(k), -shape[0]), shape[1])
     return _eye(shape, layout.strides, k, layout.dtype, _on=place)

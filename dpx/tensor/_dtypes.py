@@ -105,7 +105,7 @@ def result_type(*arrays_and_dtypes: Any) -> DType:
     return dtype if _has_fp64(*arrays_and_dtypes) else without_fp64(dtype)
 
 
-def can_cast(from_: Any, to: Any, /, casting: Any = "safe") -> builtins.bool:
+def can_cast(from_: Any, to: Any, casting: Any = "safe") -> builtins.bool:
     """Tell whether a dtype, or an array on its device, can be cast under NumPy's `casting` rule."""
     to = as_dtype(to)
     allowed = np.can_cast(_dtype_of(from_), to, casting)

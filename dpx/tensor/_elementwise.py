@@ -141,10 +141,9 @@ def where(
     return _op("where", condition, x1, x2, out=out, order=order)
 
 
-@traced("x", "where", weak=("min", "max", "a_min", "a_max"))
+@traced("a", "where", weak=("min", "max", "a_min", "a_max"))
 def clip(
-    x: Tracer,
-    /,
+    a: Tracer,
     min: Operand | None = None,
     max: Operand | None = None,
     out: Tracer | None = None,
@@ -153,14 +152,14 @@ def clip(
     a_max: Operand | None = None,
     **kwargs: Any,
 ) -> Tracer:
-    """Return `x` limited to the range from `min` to `max`; None is no limit, and NaN spreads.
+    """Return `a` limited to the range from `min` to `max`; None is no limit, and NaN spreads.
 
     `a_min` and `a_max` are NumPy's names for the limits. Other keywords are those of `minimum`.
     """
     if (min is not None and a_min is not None) or (max is not None and a_max is not None):
         raise ValueError("a limit is given twice, as min or max and as a_min or a_max")
     min, max = min if a_min is None else a_min, max if a_max is None else a_max
-    result = _copy(x)
+    result = _copy(a)
     for name, bound in (("maximum", min), ("minimum", max)):
         if isinstance(bound, Host) and bound.type is int and result.dtype.kind in "iu":
             bound = _within(bound, result.dtype, name)
@@ -176,23 +175,23 @@ def _within(bound: Host, dtype: ir.DType, name: str) -> Host:
     return bound.derive(min, int, Host.constant(int(np.iinfo(dtype).max)))
 
 
-@traced("x")
-def round(x: Tracer, /, decimals: int = 0, out: Tracer | None = None) -> Tracer:
-    """Return `x` rounded to a number of decimal places, with ties to even."""
+@traced("a")
+def round(a: Tracer, decimals: int = 0, out: Tracer | None = None) -> Tracer:
+    """Return `a` rounded to a number of decimal places, with ties to even."""
     decimals = operator.index(decimals)
-    if x.dtype.kind in "iu" and decimals >= 0:
-        result = _copy(x)
+    if a.dtype.kind in "iu" and decimals >= 0:
+        result = _copy(a)
     elif decimals == 0:
-        result = _op("rint", x)
-    elif x.dtype.kind == "c":
-        parts = (round(_op(part, x), decimals) for part in ("real", "imag"))
-        result = mapped(ir.make_complex, x.dtype, *parts)
-    elif x.dtype.kind == "b":
+        result = _op("rint", a)
+    elif a.dtype.kind == "c":
+        parts = (round(_op(part, a), decimals) for part in ("real", "imag"))
+        result = mapped(ir.make_complex, a.dtype, *parts)
+    elif a.dtype.kind == "b":
         raise TypeError("a bool array cannot be rounded to decimals; convert it first")
     else:
         scale = 10.0 ** builtins.abs(decimals) if builtins.abs(decimals) <= 308 else math.inf
         there, back = ("multiply", "divide") if decimals > 0 else ("divide", "multiply")
-        result = cast(_op(back, _op("rint", _op(there, x, scale)), scale), x.dtype)
+        result = cast(_op(back, _op("rint", _op(there, a, scale)), scale), a.dtype)
     return deliver(result, out)
 
 
@@ -244,7 +243,7 @@ def isclose(
 
 @traced("x", weak=("nan", "posinf", "neginf"))
 def nan_to_num(
-    x: Tracer, /, copy: bool = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None
+    x: Tracer, copy: bool = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None
 ) -> Tracer:
     """Replace NaN by `nan`, and infinities by the given or the largest finite numbers.
 
@@ -265,20 +264,20 @@ def nan_to_num(
 
 
 @traced("z")
-def angle(z: Tracer, /, deg: bool = False) -> Tracer:
+def angle(z: Tracer, deg: bool = False) -> Tracer:
     """Return the argument of a complex number, in radians or in degrees."""
     radians = _op("atan2", _op("imag", z) if z.dtype.kind == "c" else 0, _op("real", z))
     return _op("rad2deg", radians) if deg else radians
 
 
 @traced("x")
-def isposinf(x: Tracer, /, out: Tracer | None = None) -> Tracer:
+def isposinf(x: Tracer, out: Tracer | None = None) -> Tracer:
     """Return where `x` is positive infinity."""
     return _op("logical_and", _op("isinf", x), _op("logical_not", _op("signbit", x)), out=out)
 
 
 @traced("x")
-def isneginf(x: Tracer, /, out: Tracer | None = None) -> Tracer:
+def isneginf(x: Tracer, out: Tracer | None = None) -> Tracer:
     """Return where `x` is negative infinity."""
     return _op("logical_and", _op("isinf", x), _op("signbit", x), out=out)
 

@@ -114,7 +114,6 @@ concatenate = concat
 @traced(sequences=["arrays"])
 def stack(
     arrays: Sequence[Tracer],
-    /,
     axis: int = 0,
     out: Tracer | None = None,
     *,
@@ -138,49 +137,49 @@ def _joined(arrays: Any, lift: Callable[[Any], Any], axis: int, **kwargs: Any) -
     return concat(parts, min(axis, parts[0].ndim - 1) if parts else 0, **kwargs)
 
 
-def vstack(arrays: Any, /, *, dtype: Any = None, casting: str = "same_kind") -> Any:
+def vstack(tup: Any, *, dtype: Any = None, casting: str = "same_kind") -> Any:
     """Join arrays along axis 0; vectors are rows."""
-    return _joined(arrays, atleast_2d, 0, dtype=dtype, casting=casting)
+    return _joined(tup, atleast_2d, 0, dtype=dtype, casting=casting)
 
 
-def hstack(arrays: Any, /, *, dtype: Any = None, casting: str = "same_kind") -> Any:
+def hstack(tup: Any, *, dtype: Any = None, casting: str = "same_kind") -> Any:
     """Join arrays along axis 1, and vectors end to end."""
-    return _joined(arrays, atleast_1d, 1, dtype=dtype, casting=casting)
+    return _joined(tup, atleast_1d, 1, dtype=dtype, casting=casting)
 
 
-def dstack(arrays: Any, /) -> Any:
+def dstack(tup: Any) -> Any:
     """Join arrays along axis 2."""
-    return _joined(arrays, atleast_3d, 2)
+    return _joined(tup, atleast_3d, 2)
 
 
-def column_stack(arrays: Any, /) -> Any:
+def column_stack(tup: Any) -> Any:
     """Join arrays along axis 1; vectors are columns."""
-    return _joined(arrays, lambda x: at_least([x], (None, None), (..., None)), 1)
+    return _joined(tup, lambda x: at_least([x], (None, None), (..., None)), 1)
 
 
-def append(x: Any, values: Any, /, axis: int | None = None) -> Any:
-    """Return `x` followed by `values` along an axis; with `axis=None`, both are flattened."""
-    return concat([x, values], axis)
+def append(arr: Any, values: Any, axis: int | None = None) -> Any:
+    """Return `arr` followed by `values` along an axis; with `axis=None`, both are flattened."""
+    return concat([arr, values], axis)
 
 
-def array_split(x: Any, /, indices_or_sections: Any, axis: int = 0) -> list[Any]:
+def array_split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Any]:
     """Return views: the parts between some positions, or a number of nearly equal parts."""
-    x = as_array(x)
-    axis = normalize_axis(axis, x.ndim)
+    ary = as_array(ary)
+    axis = normalize_axis(axis, ary.ndim)
     if np.ndim(indices_or_sections):
-        cuts = [0, *map(operator.index, indices_or_sections), x.shape[axis]]
+        cuts = [0, *map(operator.index, indices_or_sections), ary.shape[axis]]
     elif (count := operator.index(indices_or_sections)) > 0:
-        each, longer = divmod(x.shape[axis], count)
+        each, longer = divmod(ary.shape[axis], count)
         cuts = [k * each + min(k, longer) for k in range(count + 1)]
     else:
         raise ValueError(f"the number of sections must be positive, not {count}")
     before = (slice(None),) * axis
-    return [basic_index(x, (*before, slice(*ends))) for ends in itertools.pairwise(cuts)]
+    return [basic_index(ary, (*before, slice(*ends))) for ends in itertools.pairwise(cuts)]
 
 
-def split(x: Any, /, indices_or_sections: Any, axis: int = 0) -> list[Any]:
+def split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Any]:
     """Return views: the parts between some positions, or a number of equal parts."""
-    parts = array_split(x, indices_or_sections, axis)
+    parts = array_split(ary, indices_or_sections, axis)
     if not np.ndim(indices_or_sections) and parts[0].shape != parts[-1].shape:
         raise ValueError(f"axis {axis} does not split into {len(parts)} equal parts")
     return parts

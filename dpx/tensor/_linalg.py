@@ -209,29 +209,29 @@ matvec = _with_vectors(_matvec, (2, 1, 1))
 vecmat = _with_vectors(_vecmat, (1, 2, 1))
 
 
-@traced("x1", "x2")
-def tensordot(x1: Tracer, x2: Tracer, /, axes: Any = 2) -> Tracer:
+@traced("a", "b")
+def tensordot(a: Tracer, b: Tracer, axes: Any = 2) -> Tracer:
     """Return the sums of products over pairs of axes.
 
-    `axes` is a number N, for the last N axes of `x1` and the first N of `x2`, or a pair that
+    `axes` is a number N, for the last N axes of `a` and the first N of `b`, or a pair that
     lists the axes of each.
     """
     if not isinstance(axes, tuple | list):
         count = operator.index(axes)
-        if not 0 <= count <= min(x1.ndim, x2.ndim):
-            raise ValueError(f"cannot sum over {count} axes of shapes {x1.shape} and {x2.shape}")
+        if not 0 <= count <= min(a.ndim, b.ndim):
+            raise ValueError(f"cannot sum over {count} axes of shapes {a.shape} and {b.shape}")
         axes = (range(-count, 0), range(count))
     if len(axes) != 2:
         raise ValueError(f"axes must be a number or a pair of lists of axes, not {axes}")
-    first = normalize_axes(as_ints(axes[0]), x1.ndim)
-    second = normalize_axes(as_ints(axes[1]), x2.ndim)
-    summed = [x1.shape[axis] for axis in first]
-    if summed != [x2.shape[axis] for axis in second]:
+    first = normalize_axes(as_ints(axes[0]), a.ndim)
+    second = normalize_axes(as_ints(axes[1]), b.ndim)
+    summed = [a.shape[axis] for axis in first]
+    if summed != [b.shape[axis] for axis in second]:
         raise ValueError(
-            f"cannot sum over the axes {first} of shape {x1.shape} and the axes {second} of "
-            f"shape {x2.shape}: their extents differ"
+            f"cannot sum over the axes {first} of shape {a.shape} and the axes {second} of "
+            f"shape {b.shape}: their extents differ"
         )
-    a, b = _promoted(x1, x2)
+    a, b = _promoted(a, b)
     a = permute_dims(a, [*(axis for axis in range(a.ndim) if axis not in first), *first])
     b = permute_dims(b, [*second, *(axis for axis in range(b.ndim) if axis not in second)])
     rows, columns = a.shape[: a.ndim - len(summed)], b.shape[len(summed) :]
@@ -281,10 +281,9 @@ def outer(a: Tracer, b: Tracer, out: Tracer | None = None) -> Tracer:
     return deliver(multiply(reshape(a, (a.size, 1)), reshape(b, (1, b.size))), out)
 
 
-@traced("x")
+@traced("a")
 def trace(
-    x: Tracer,
-    /,
+    a: Tracer,
     offset: int = 0,
     axis1: int = 0,
     axis2: int = 1,
@@ -292,7 +291,7 @@ def trace(
     out: Tracer | None = None,
 ) -> Tracer:
     """Return the sums along a diagonal of two axes."""
-    result: Tracer = _reductions.sum(diagonal(x, offset, axis1, axis2), -1, dtype, out)
+    result: Tracer = _reductions.sum(diagonal(a, offset, axis1, axis2), -1, dtype, out)
     return result
 
 

@@ -65,25 +65,25 @@ def copyto(dst: Any, src: Any, casting: str = "same_kind", where: Any = True) ->
     _copyto(dst, src, casting, None if where is True else where)
 
 
-@traced("x")
-def roll(x: Tracer, /, shift: Any, axis: Any = None) -> Any:
+@traced("a")
+def roll(a: Tracer, shift: Any, axis: Any = None) -> Any:
     """Shift elements along axes, wrapping around; with `axis=None`, in the flattened array."""
     if axis is None:
-        return reshape(roll(reshape(x, -1), shift, 0), x.shape)
+        return reshape(roll(reshape(a, -1), shift, 0), a.shape)
     shifts, axes = as_ints(shift), as_ints(axis)
     if len(shifts) != len(axes) and 1 not in (len(shifts), len(axes)):
         raise ValueError(f"shift {shift} and axis {axis} differ in length")
-    totals = [0] * x.ndim
+    totals = [0] * a.ndim
     for k in range(max(len(shifts), len(axes)) if shifts and axes else 0):
-        totals[normalize_axis(axes[k % len(axes)], x.ndim)] += shifts[k % len(shifts)]
-    layout = layout_like(x.dtype, [x])
-    result = copied(x, layout)
-    for along, (extent, total) in enumerate(zip(x.shape, totals, strict=True)):
+        totals[normalize_axis(axes[k % len(axes)], a.ndim)] += shifts[k % len(shifts)]
+    layout = layout_like(a.dtype, [a])
+    result = copied(a, layout)
+    for along, (extent, total) in enumerate(zip(a.shape, totals, strict=True)):
         if cut := total % max(extent, 1):
             result = uninitialised(layout)
-            assign(section(result, along, 0, cut), section(x, along, extent - cut, extent))
-            assign(section(result, along, cut, extent), section(x, along, 0, extent - cut))
-            x = result
+            assign(section(result, along, 0, cut), section(a, along, extent - cut, extent))
+            assign(section(result, along, cut, extent), section(a, along, 0, extent - cut))
+            a = result
     return result
 
 
@@ -102,12 +102,12 @@ def _repeated(x: Tracer, outer: Shape, inner: Shape) -> Tracer:
     return copied(repeating, Layout(x.dtype, repeating.shape))._view(shape, None)
 
 
-@traced("x")
-def tile(x: Tracer, repetitions: Any, /) -> Tracer:
+@traced("A")
+def tile(A: Tracer, reps: Any) -> Tracer:
     """Repeat the whole array along each axis."""
-    counts = as_ints(repetitions)
-    x = basic_index(x, (None,) * (len(counts) - x.ndim))
-    return _repeated(x, (1,) * (x.ndim - len(counts)) + counts, (1,) * x.ndim)
+    counts = as_ints(reps)
+    A = basic_index(A, (None,) * (len(counts) - A.ndim))
+    return _repeated(A, (1,) * (A.ndim - len(counts)) + counts, (1,) * A.ndim)
 
 
 @traced("x")
@@ -155,16 +155,16 @@ def _triangle(x: Tracer, k: int, side: int) -> Tracer:
     return mapped(_kept, x.dtype, index(shape, (side, -side), side * k), x)
 
 
-@traced("x")
-def tril(x: Tracer, /, k: int = 0) -> Tracer:
+@traced("m")
+def tril(m: Tracer, k: int = 0) -> Tracer:
     """Return a copy with zeros above diagonal `k` of the last two axes."""
-    return _triangle(x, k, 1)
+    return _triangle(m, k, 1)
 
 
-@traced("x")
-def triu(x: Tracer, /, k: int = 0) -> Tracer:
+@traced("m")
+def triu(m: Tracer, k: int = 0) -> Tracer:
     """Return a copy with zeros below diagonal `k` of the last two axes."""
-    return _triangle(x, k, -1)
+    return _triangle(m, k, -1)
 
 
 @traced("x")
@@ -175,9 +175,9 @@ def _diagonal_matrix(x: Tracer, k: int) -> Tracer:
     return result
 
 
-def diag(x: Any, /, k: int = 0) -> Any:
+def diag(v: Any, k: int = 0) -> Any:
     """Return a matrix with a vector on diagonal `k`, or a view of that diagonal of a matrix."""
-    x = as_array(x)
-    if x.ndim not in (1, 2):
-        raise ValueError(f"diag takes a vector or a matrix, not an array with {x.ndim} axes")
-    return diagonal(x, k) if x.ndim == 2 else _diagonal_matrix(x, operator.index(k))
+    v = as_array(v)
+    if v.ndim not in (1, 2):
+        raise ValueError(f"diag takes a vector or a matrix, not an array with {v.ndim} axes")
+    return diagonal(v, k) if v.ndim == 2 else _diagonal_matrix(v, operator.index(k))

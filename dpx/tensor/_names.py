@@ -1,5 +1,6 @@
 """NumPy's names that involve no elements: scalar types, constants, and questions about arrays."""
 
+import functools
 import math
 from collections.abc import Iterator
 from typing import Any
@@ -105,6 +106,7 @@ def ndenumerate(arr: Any) -> Iterator[tuple[tuple[int, ...], Any]]:
     return ((index, arr[index]) for index in np.ndindex(arr.shape))
 
 
+@functools.wraps(np.array2string, (), ())
 def array2string(a: Any, *args: Any, **kwargs: Any) -> str:
     """Return NumPy's text for the elements. The arguments are NumPy's."""
     return np.array2string(asnumpy(a), *args, **kwargs)

@@ -20,8 +20,8 @@ _Function = Callable[..., Any]
 _Parameter = inspect.Parameter
 _POSITIONAL = (_Parameter.POSITIONAL_ONLY, _Parameter.POSITIONAL_OR_KEYWORD)
 
-# NumPy's names of parameters, and the standard's for the same thing.
-_RENAMED = {"M": "n_cols", "start_or_stop": "start", "newshape": "shape"}
+# Names that some releases of NumPy give parameters, and ours for the same thing.
+_RENAMED = {"start_or_stop": "start", "newshape": "shape"}
 
 
 # What dpx.tensor has under no name, or with another meaning.
@@ -48,15 +48,13 @@ def _unsupported(what: str) -> TypeError:
 
 
 def _counterpart(function: Any, label: str) -> Any:
-    name = function.__name__
+    home, name = namespace(None), function.__name__
     if function is getattr(sys.modules.get("scipy.special._ufuncs"), name, False):
-        if name in namespace(None).special.__all__:
-            return getattr(namespace(None).special, name)
-    is_top_level = getattr(np, function.__name__, None) is function
-    name = function.__name__ if is_top_level else ""
-    home = namespace(None)
-    if (path := _SUBMODULES.get(getattr(function, "__module__", ""))) is not None:
-        home, name = operator.attrgetter(path)(home), function.__name__
+        home = home.special
+    elif (path := _SUBMODULES.get(getattr(function, "__module__", ""))) is not None:
+        home = operator.attrgetter(path)(home)
+    elif getattr(np, name, None) is not function:
+        raise _unsupported(label)
     if (found := _SPECIAL.get(function) or getattr(home, name, None)) is None:
         raise _unsupported(label)
     return found

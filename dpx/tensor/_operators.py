@@ -16,11 +16,23 @@ _OPERANDS = (*ARRAYS, *SCALAR_TYPES, list, tuple, range)
 
 def _is_operand(other: Any) -> bool:
     """Tell whether a rarer type is ours to handle, or should be asked for its own operator."""
+    if isinstance(other, np.matrix):
+        raise TypeError(
+            "a numpy.matrix gives * and ** a meaning that the result would lose; "
+            "pass its attribute A, and multiply matrices with @"
+        )
     if isinstance(other, np.ndarray):
         return type(other).__array_ufunc__ is np.ndarray.__array_ufunc__ and not hasattr(
             other, "mask"
         )
     return hasattr(other, "__sycl_usm_array_interface__")
+
+
+def _by_ufunc(function: _Function, other: Any, *operands: Any) -> Any:
+    """Let an operand that has its own idea of ufuncs compute an operator, as NumPy does."""
+    if getattr(type(other), "__array_ufunc__", None) in (None, np.ndarray.__array_ufunc__):
+        return NotImplemented
+    return getattr(np, function.__name__.lstrip("_"))(*operands)
 
 
 def _unary(function: _Function) -> _Function:
@@ -34,7 +46,7 @@ def _forward(function: _Function) -> _Function:
     def method(self: Any, other: Any) -> Any:
         if isinstance(other, _OPERANDS) or _is_operand(other):
             return function(self, other)
-        return NotImplemented
+        return _by_ufunc(function, other, self, other)
 
     return method
 
@@ -43,7 +55,7 @@ def _reflected(function: _Function) -> _Function:
     def method(self: Any, other: Any) -> Any:
         if isinstance(other, _OPERANDS) or _is_operand(other):
             return function(other, self)
-        return NotImplemented
+        return _by_ufunc(function, other, other, self)
 
     return method
 
@@ -55,7 +67,7 @@ def _binary(function: _Function) -> tuple[_Function, _Function, _Function]:
         if isinstance(other, _OPERANDS) or _is_operand(other):
             function(self, other, self)
             return self
-        return NotImplemented
+        return _by_ufunc(function, other, self, other, self)
 
     return _forward(function), _reflected(function), in_place
 

@@ -55,7 +55,7 @@ _DTYPE = "dtype\n    The dtype to compute in. By default, integers and bool wide
 def _published(function: Function, name: str, doc: str) -> Function:
     function.__name__ = function.__qualname__ = name
     function.__module__, function.__doc__ = "dpx.tensor", doc
-    return traced("x", "where", weak=("initial",))(function)
+    return traced("a", "where", weak=("initial",))(function)
 
 
 def without_nan(x: Tracer, number: float) -> Tracer:
@@ -130,8 +130,7 @@ def reduce(
 
 def _arithmetic(name: str, op: str, doc: str, nan: int | None = None) -> Function:
     def function(
-        x: Tracer,
-        /,
+        a: Tracer,
         axis: Any = None,
         dtype: Any = None,
         out: Tracer | None = None,
@@ -139,57 +138,55 @@ def _arithmetic(name: str, op: str, doc: str, nan: int | None = None) -> Functio
         initial: Tracer | Host | None = None,
         where: Tracer | None = None,
     ) -> Tracer:
-        x = x if nan is None else without_nan(x, nan)
-        return _repeat(TABLE[op], x, axis, dtype, out, keepdims, initial, where)
+        a = a if nan is None else without_nan(a, nan)
+        return _repeat(TABLE[op], a, axis, dtype, out, keepdims, initial, where)
 
     return _published(function, name, doc + _PARAMETERS + _DTYPE + _INITIAL + _WHERE)
 
 
 def _extreme(name: str, op: str, doc: str) -> Function:
     def function(
-        x: Tracer,
-        /,
+        a: Tracer,
         axis: Any = None,
         out: Tracer | None = None,
         keepdims: bool = False,
         initial: Tracer | Host | None = None,
         where: Tracer | None = None,
     ) -> Tracer:
-        return _repeat(TABLE[op], x, axis, None, out, keepdims, initial, where)
+        return _repeat(TABLE[op], a, axis, None, out, keepdims, initial, where)
 
     return _published(function, name, doc + _PARAMETERS + _INITIAL + _WHERE)
 
 
 def _truth(name: str, op: str, doc: str) -> Function:
     def function(
-        x: Tracer,
-        /,
+        a: Tracer,
         axis: Any = None,
         out: Tracer | None = None,
         keepdims: bool = False,
         *,
         where: Tracer | None = None,
     ) -> Tracer:
-        return _repeat(TABLE[op], x, axis, ir.bool_, out, keepdims, None, where)
+        return _repeat(TABLE[op], a, axis, ir.bool_, out, keepdims, None, where)
 
     return _published(function, name, doc + _PARAMETERS + _WHERE)
 
 
 def _position(name: str, reduction: Reduction, doc: str, skip_nan: bool = False) -> Function:
     def function(
-        x: Tracer, /, axis: Any = None, out: Tracer | None = None, *, keepdims: bool = False
+        a: Tracer, axis: Any = None, out: Tracer | None = None, *, keepdims: bool = False
     ) -> Tracer:
-        axes = axes_of(x, axis if axis is None else operator.index(axis))
-        if not count(x, axes):
-            raise ValueError(f"attempt to get {name} of an empty sequence; the shape is {x.shape}")
+        axes = axes_of(a, axis if axis is None else operator.index(axis))
+        if not count(a, axes):
+            raise ValueError(f"attempt to get {name} of an empty sequence; the shape is {a.shape}")
         if out is not None and out.dtype.kind not in "iu":
             raise TypeError(f"out must have an integer dtype for {name}, not {out.dtype}")
-        steps = dense_strides(x.shape, axes)
-        places = cast(index(x.shape, steps), ir.int32 if count(x, axes) < 2**31 else ir.int64)
-        if skip_nan and x.dtype.kind in "fc":
-            check(any(all(_elementwise.isnan(x), axes)), ValueError, "All-NaN slice encountered")
-            x = without_nan(x, reduction.identity(ir.float32, ir.int32)[0])
-        _, found = folded(reduction, [widened(x), places], axes)
+        steps = dense_strides(a.shape, axes)
+        places = cast(index(a.shape, steps), ir.int32 if count(a, axes) < 2**31 else ir.int64)
+        if skip_nan and a.dtype.kind in "fc":
+            check(any(all(_elementwise.isnan(a), axes)), ValueError, "All-NaN slice encountered")
+            a = without_nan(a, reduction.identity(ir.float32, ir.int32)[0])
+        _, found = folded(reduction, [widened(a), places], axes)
         return deliver_reduced(cast(found, ir.int64), axes, keepdims, out)
 
     return _published(function, name, doc + _PARAMETERS.replace(", a tuple of axes,", ","))
@@ -211,8 +208,8 @@ nanargmin = _position("nanargmin", ARGMIN, "Return `argmin`, passing over NaN.",
 nanargmax = _position("nanargmax", ARGMAX, "Return `argmax`, passing over NaN.", True)
 
 
-@traced("x")
-def count_nonzero(x: Tracer, /, axis: Any = None, *, keepdims: bool = False) -> Tracer:
+@traced("a")
+def count_nonzero(a: Tracer, axis: Any = None, *, keepdims: bool = False) -> Tracer:
     """Return how many elements are not zero, along an axis, a tuple of axes, or all."""
-    axes = axes_of(x, axis)
-    return deliver_reduced(total("add", cast(x, ir.bool_), axes, ir.int64), axes, keepdims)
+    axes = axes_of(a, axis)
+    return deliver_reduced(total("add", cast(a, ir.bool_), axes, ir.int64), axes, keepdims)

@@ -89,15 +89,15 @@ def cumulative_prod(
 
 def _flattening(name: str, op: str, what: str, nan: int | None = None) -> Function:
     def function(
-        x: Tracer, /, axis: int | None = None, dtype: Any = None, out: Tracer | None = None
+        a: Tracer, axis: int | None = None, dtype: Any = None, out: Tracer | None = None
     ) -> Tracer:
-        x = x if nan is None else without_nan(x, nan)
-        return _running(TABLE[op], *_flat_axis(x, axis), dtype, out)
+        a = a if nan is None else without_nan(a, nan)
+        return _running(TABLE[op], *_flat_axis(a, axis), dtype, out)
 
     function.__name__ = function.__qualname__ = name
     function.__module__ = "dpx.tensor"
     function.__doc__ = f"Return the running {what} along an axis, or of the flattened array."
-    return traced("x")(function)
+    return traced("a")(function)
 
 
 cumsum = _flattening("cumsum", "add", "sum")
@@ -106,10 +106,9 @@ nancumsum = _flattening("nancumsum", "add", "sum, with NaN as 0,", 0)
 nancumprod = _flattening("nancumprod", "multiply", "product, with NaN as 1,", 1)
 
 
-@traced("x", "prepend", "append")
+@traced("a", "prepend", "append")
 def diff(
-    x: Tracer,
-    /,
+    a: Tracer,
     n: int = 1,
     axis: int = -1,
     prepend: Tracer | None = None,
@@ -121,14 +120,14 @@ def diff(
     """
     if (n := operator.index(n)) < 0:
         raise ValueError(f"the order of a difference must be non-negative, and n is {n}")
-    if not x.ndim:
+    if not a.ndim:
         raise ValueError("diff needs an array of at least one dimension")
-    axis = normalize_axis(axis, x.ndim)
+    axis = normalize_axis(axis, a.ndim)
     if n and (prepend is not None or append is not None):
-        pieces = (piece for piece in (prepend, x, append) if piece is not None)
-        end = replaced(x.shape, axis, 1)
-        x = concat([piece if piece.ndim else broadcast(piece, end) for piece in pieces], axis=axis)
-    step = _elementwise.not_equal if x.dtype == ir.bool_ else _elementwise.subtract
-    for _ in range(min(n, x.shape[axis])):
-        x = step(section(x, axis, 1, x.shape[axis]), section(x, axis, 0, x.shape[axis] - 1))
-    return x
+        pieces = (piece for piece in (prepend, a, append) if piece is not None)
+        end = replaced(a.shape, axis, 1)
+        a = concat([piece if piece.ndim else broadcast(piece, end) for piece in pieces], axis=axis)
+    step = _elementwise.not_equal if a.dtype == ir.bool_ else _elementwise.subtract
+    for _ in range(min(n, a.shape[axis])):
+        a = step(section(a, axis, 1, a.shape[axis]), section(a, axis, 0, a.shape[axis] - 1))
+    return a

@@ -36,48 +36,47 @@ def search(table: Tracer, x: Tracer, right: bool) -> Tracer:
     return bind("search", [table, x], [Layout(ir.int64, x.shape)], right=right)[0]
 
 
-@traced("x1", "sorter", weak=["x2"])
+@traced("a", "sorter", weak=["v"])
 def searchsorted(
-    x1: Tracer, x2: Tracer | Host, /, side: str = "left", sorter: Tracer | None = None
+    a: Tracer, v: Tracer | Host, side: str = "left", sorter: Tracer | None = None
 ) -> Tracer:
-    """Return where each element of `x2` would go in the sorted 1-d array `x1`.
+    """Return where each element of `v` would go in the sorted 1-d array `a`.
 
-    `side` says whether it goes before or after equal elements. If `x1` is not sorted, `sorter`
+    `side` says whether it goes before or after equal elements. If `a` is not sorted, `sorter`
     holds the indices that sort it.
     """
     if side not in ("left", "right"):
         raise ValueError(f"side must be 'left' or 'right', not {side!r}")
-    if x1.ndim != 1:
-        raise ValueError(f"the array to search must have one axis, and has shape {x1.shape}")
+    if a.ndim != 1:
+        raise ValueError(f"the array to search must have one axis, and has shape {a.shape}")
     if sorter is not None:
         if sorter.dtype.kind not in "iu":
             raise TypeError(f"sorter must hold integers, not {sorter.dtype}")
-        if sorter.shape != x1.shape:
-            raise ValueError(f"sorter has shape {sorter.shape}, and the array has {x1.shape}")
-        x1 = gather(x1, [sorter], (0,), 0, (0,))
-    return search(*_in_common_type(x1, x2), right=side == "right")
+        if sorter.shape != a.shape:
+            raise ValueError(f"sorter has shape {sorter.shape}, and the array has {a.shape}")
+        a = gather(a, [sorter], (0,), 0, (0,))
+    return search(*_in_common_type(a, v), right=side == "right")
 
 
 def _matches(found: ir.Expr, wanted: ir.Expr, invert: ir.Expr) -> ir.Expr:
     return (found == wanted) ^ invert
 
 
-@traced(weak=["x1", "x2"])
+@traced(weak=["element", "test_elements"])
 def isin(
-    x1: Tracer | Host,
-    x2: Tracer | Host,
-    /,
+    element: Tracer | Host,
+    test_elements: Tracer | Host,
     assume_unique: bool = False,
     invert: bool = False,
     *,
     kind: str | None = None,
 ) -> Tracer:
-    """Tell for each element of `x1` whether it equals one of `x2`, or with `invert` none.
+    """Tell for each element whether it equals one of `test_elements`, or with `invert` none.
 
-    Whatever `kind` says, `x2` is sorted and searched.
+    Whatever `kind` says, `test_elements` is sorted and searched.
     """
     one_of("kind", kind, (None, "sort", "table"))
-    x, members = _in_common_type(x1, x2)
+    x, members = _in_common_type(element, test_elements)
     if not members.size:
         return copied(scalar(bool(invert)), Layout(ir.bool_, x.shape))
     (table,) = sorted_rows(reshape(members, -1))

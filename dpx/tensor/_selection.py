@@ -91,16 +91,16 @@ def _take(x: Tracer, indices: Tracer, axis: int, mode: str, named: Any, out: Any
 
 
 def take(
-    x: Any, indices: Any, /, axis: int | None = None, out: Any = None, mode: str = "raise"
+    a: Any, indices: Any, axis: int | None = None, out: Any = None, mode: str = "raise"
 ) -> Any:
     """Return the elements at `indices` along an axis, by default of the flattened array.
 
     An index that is out of bounds raises IndexError, unless `mode` is "wrap" or "clip".
     """
-    x, axis = _along(x, axis)
-    indices = _integers(indices, x)
-    named = pending_check(indices, x.shape[axis], axis) if mode == "raise" else axis
-    return _take(x, indices, axis, mode, named, out)
+    a, axis = _along(a, axis)
+    indices = _integers(indices, a)
+    named = pending_check(indices, a.shape[axis], axis) if mode == "raise" else axis
+    return _take(a, indices, axis, mode, named, out)
 
 
 def _scatter_flat(x: Tracer, positions: Tracer, checks: Any, value: Tracer) -> None:
@@ -122,11 +122,11 @@ def _put(x: Tracer, indices: Tracer, values: Tracer, mode: str) -> None:
         _scatter_flat(x, indices, checks, values)
 
 
-def put(x: Any, indices: Any, values: Any, /, mode: str = "raise") -> None:
-    """Store `values`, repeated if they are too few, at `indices` in the flattened array."""
-    indices = _integers(indices, destination(x))
-    values = as_value([values] if type(values) in (int, float, complex) else values, x)
-    _put(x, indices, values, mode)
+def put(a: Any, ind: Any, v: Any, mode: str = "raise") -> None:
+    """Store the values `v`, repeated if too few, at the positions `ind` in the flattened array."""
+    ind = _integers(ind, destination(a))
+    v = as_value([v] if type(v) in (int, float, complex) else v, a)
+    _put(a, ind, v, mode)
 
 
 def _along_axis(x: Tracer, indices: Tracer, axis: int) -> tuple[list[Tracer], Shape, int, Any]:
@@ -144,12 +144,12 @@ def _along_axis(x: Tracer, indices: Tracer, axis: int) -> tuple[list[Tracer], Sh
     return every, axes, 0, tuple(k if k == axis else None for k in axes)
 
 
-@traced("x", "indices")
-def take_along_axis(x: Tracer, indices: Tracer, /, axis: int | None = -1) -> Tracer:
+@traced("arr", "indices")
+def take_along_axis(arr: Tracer, indices: Tracer, axis: int | None = -1) -> Tracer:
     """Return from each line along an axis the elements that that line of `indices` names."""
     if axis is None:
-        x, axis = reshape(x, -1), 0
-    return gather(x, *_along_axis(x, indices, axis))
+        arr, axis = reshape(arr, -1), 0
+    return gather(arr, *_along_axis(arr, indices, axis))
 
 
 @traced("x", "indices", weak=["values"])
@@ -160,9 +160,9 @@ def _put_along_axis(x: Tracer, indices: Tracer, values: Any, axis: int | None) -
     return _scatter_flat(x, indices, checks, values)
 
 
-def put_along_axis(x: Any, indices: Any, values: Any, /, axis: int | None = -1) -> None:
+def put_along_axis(arr: Any, indices: Any, values: Any, axis: int | None = -1) -> None:
     """Store `values` to the elements that `take_along_axis` would return."""
-    _put_along_axis(destination(x), indices, as_value(values, x), axis)
+    _put_along_axis(destination(arr), indices, as_value(values, arr), axis)
 
 
 def where(condition: Any, /, *choices: Any, **options: Any) -> Any:
@@ -177,18 +177,18 @@ def where(condition: Any, /, *choices: Any, **options: Any) -> Any:
     return nonzero(condition)
 
 
-def compress(condition: Any, x: Any, /, axis: int | None = None, out: Any = None) -> Any:
+def compress(condition: Any, a: Any, axis: int | None = None, out: Any = None) -> Any:
     """Return the slices along an axis where a 1-d `condition` is true."""
-    x = as_array(x, condition)
-    condition = as_array(condition, x)
+    a = as_array(a, condition)
+    condition = as_array(condition, a)
     if condition.ndim != 1:
         raise ValueError(f"the condition must have one axis, and has shape {condition.shape}")
-    return take(x, flatnonzero(condition), axis, out)
+    return take(a, flatnonzero(condition), axis, out)
 
 
-def extract(condition: Any, x: Any, /) -> Any:
-    """Return the elements of the flattened `x` where the flattened `condition` is true."""
-    return compress(reshape(as_array(condition, x), -1), x)
+def extract(condition: Any, arr: Any) -> Any:
+    """Return the elements of the flattened `arr` where the flattened `condition` is true."""
+    return compress(reshape(as_array(condition, arr), -1), arr)
 
 
 def _is_negative(count: ir.Expr) -> ir.Expr:
@@ -215,19 +215,19 @@ def _repeated(x: Tracer, ends: Tracer, axis: int, total: int) -> Tracer:
     return gather(x, [sources], (axis,), axis, (None,))
 
 
-def repeat(x: Any, repeats: Any, /, axis: int | None = None) -> Any:
+def repeat(a: Any, repeats: Any, axis: int | None = None) -> Any:
     """Return each element along an axis, by default of the flattened array, `repeats` times.
 
     `repeats` is one count, or an array with a count for each element.
     """
-    x, axis = _along(x, axis)
-    counts = _integers(repeats, x, "the counts of repeats")
+    a, axis = _along(a, axis)
+    counts = _integers(repeats, a, "the counts of repeats")
     if isinstance(counts, np.ndarray) and counts.shape in ((), (1,)):
         if counts.item() < 0:
             raise ValueError(f"the count of repeats must not be negative, and is {counts.item()}")
-        return repeat_each(x, int(counts.item()), axis)
-    ends = _repeat_ends(as_array(counts, x), x.shape[axis])
-    return _repeated(x, ends, axis, int(asnumpy(basic_index(ends, -1))))
+        return repeat_each(a, int(counts.item()), axis)
+    ends = _repeat_ends(as_array(counts, a), a.shape[axis])
+    return _repeated(a, ends, axis, int(asnumpy(basic_index(ends, -1))))
 
 
 @traced("x", "weights")
@@ -306,7 +306,7 @@ def at(function: Any, x: Any, key: Any, value: Any = None, /) -> None:
 
 
 @traced("indices")
-def unravel_index(indices: Any, /, shape: Any, order: str = "C") -> tuple[Any, ...]:
+def unravel_index(indices: Any, shape: Any, order: str = "C") -> tuple[Any, ...]:
     """Return the index along each axis of `shape` for positions in the flattened array."""
     if indices.dtype.kind not in "iu":
         raise TypeError(f"indices must be integers, not {indices.dtype}")

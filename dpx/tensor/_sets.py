@@ -109,8 +109,7 @@ def _lengths(firsts: Tracer, total: Tracer) -> Tracer:
 
 
 def unique(
-    x: Any,
-    /,
+    ar: Any,
     return_index: bool = False,
     return_inverse: bool = False,
     return_counts: bool = False,
@@ -121,23 +120,23 @@ def unique(
 ) -> Any:
     """Return the distinct elements, or the distinct slices along `axis`, as NumPy does.
 
-    A tuple adds, as asked, where each first occurs, the indices that rebuild `x` from them, and
+    A tuple adds, as asked, where each first occurs, the indices that rebuild `ar` from them, and
     how often each occurs. With `equal_nan` all NaN elements count as one.
     """
-    x = as_array(x)
-    axis = None if axis is None else normalize_axis(axis, x.ndim)
-    if axis is None or x.ndim == 1:
-        starts, ranked, *orders = _runs(x, bool(equal_nan), bool(return_index or return_inverse))
+    ar = as_array(ar)
+    axis = None if axis is None else normalize_axis(axis, ar.ndim)
+    if axis is None or ar.ndim == 1:
+        starts, ranked, *orders = _runs(ar, bool(equal_nan), bool(return_index or return_inverse))
         results = compacted(starts, ranked, *orders[: bool(return_index)], *[None] * return_counts)
-        shape = x.shape
+        shape = ar.shape
     else:
-        rows, order = moveaxis(x, axis, 0), None
-        rows = reshape(rows, (x.shape[axis], math.prod(rows.shape[1:])))
+        rows, order = moveaxis(ar, axis, 0), None
+        rows = reshape(rows, (ar.shape[axis], math.prod(rows.shape[1:])))
         for column in reversed(range(rows.shape[1])):
             order = _ordered_by(basic_index(rows, (..., column)), order)
         starts, *orders = _row_runs(rows, order)
         first, *results = compacted(starts, *orders, *[None] * return_counts)
-        results[:0] = [_taken(x, first, axis), first][: 1 + bool(return_index)]
+        results[:0] = [_taken(ar, first, axis), first][: 1 + bool(return_index)]
         shape = starts.shape
     if return_counts:
         results[-1] = _lengths(results[-1], starts.size)
@@ -146,21 +145,21 @@ def unique(
     return tuple(results) if len(results) > 1 else results[0]
 
 
-def unique_values(x: Any, /) -> Any:
+def unique_values(x: Any) -> Any:
     """Return the distinct elements in sorted order; every NaN is distinct."""
     return unique(x, equal_nan=False)
 
 
-def unique_counts(x: Any, /) -> UniqueCountsResult:
+def unique_counts(x: Any) -> UniqueCountsResult:
     """Return `unique_values(x)`, and how often each occurs."""
     return UniqueCountsResult(*unique(x, return_counts=True, equal_nan=False))
 
 
-def unique_inverse(x: Any, /) -> UniqueInverseResult:
+def unique_inverse(x: Any) -> UniqueInverseResult:
     """Return `unique_values(x)`, and the indices into them that rebuild `x`."""
     return UniqueInverseResult(*unique(x, return_inverse=True, equal_nan=False))
 
 
-def unique_all(x: Any, /) -> UniqueAllResult:
+def unique_all(x: Any) -> UniqueAllResult:
     """Return `unique_values(x)`, where each first occurs, the inverse indices and the counts."""
     return UniqueAllResult(*unique(x, True, True, True, equal_nan=False))

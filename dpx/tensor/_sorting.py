@@ -42,10 +42,9 @@ def _sorted(
     return copied(result, Layout(result.dtype, x.shape))
 
 
-@traced("x")
+@traced("a")
 def sort(
-    x: Tracer,
-    /,
+    a: Tracer,
     axis: int | None = -1,
     kind: str | None = None,
     order: None = None,
@@ -58,13 +57,12 @@ def sort(
     Whatever `kind` and `stable` say, equal elements keep their order. NaN comes last, in
     descending order too. Complex numbers go by their real part, then their imaginary part.
     """
-    return _sorted(x, axis, kind, order, descending, indices=False)
+    return _sorted(a, axis, kind, order, descending, indices=False)
 
 
-@traced("x")
+@traced("a")
 def argsort(
-    x: Tracer,
-    /,
+    a: Tracer,
     axis: int | None = -1,
     kind: str | None = None,
     order: None = None,
@@ -73,32 +71,31 @@ def argsort(
     stable: bool | None = True,
 ) -> Tracer:
     """Return the indices that put an array in the order that `sort` does."""
-    return _sorted(x if x.ndim else reshape(x, 1), axis, kind, order, descending, indices=True)
+    return _sorted(a if a.ndim else reshape(a, 1), axis, kind, order, descending, indices=True)
 
 
 def _unless_nan(middle: ir.Expr, last: ir.Expr) -> ir.Expr:
     return ir.select(last != last, last, middle)
 
 
-@traced("x")
+@traced("a")
 def median(
-    x: Tracer,
-    /,
+    a: Tracer,
     axis: Any = None,
     out: Tracer | None = None,
     overwrite_input: bool = False,
     keepdims: bool = False,
 ) -> Tracer:
     """Return the median over some axes, by default all; it is NaN where an element is."""
-    axes = normalize_axes(axis, x.ndim)
-    kept = [extent for k, extent in enumerate(x.shape) if k not in axes]
-    count = math.prod(x.shape[k] for k in axes)
-    (rows,) = sorted_rows(reshape(moveaxis(x, axes, range(len(kept), x.ndim)), (*kept, count)))
+    axes = normalize_axes(axis, a.ndim)
+    kept = [extent for k, extent in enumerate(a.shape) if k not in axes]
+    count = math.prod(a.shape[k] for k in axes)
+    (rows,) = sorted_rows(reshape(moveaxis(a, axes, range(len(kept), a.ndim)), (*kept, count)))
     middle = section(rows, len(kept), (count - 1) // 2, count // 2 + 1) if count else rows
     result = mean(middle, axis=-1)
-    if count and x.dtype.kind in "fc":
+    if count and a.dtype.kind in "fc":
         last = cast(basic_index(rows, (..., -1)), result.dtype)
         result = mapped(_unless_nan, result.dtype, result, last)
     if keepdims:
-        result = reshape(result, [1 if k in axes else n for k, n in enumerate(x.shape)])
+        result = reshape(result, [1 if k in axes else n for k, n in enumerate(a.shape)])
     return deliver(result, out)

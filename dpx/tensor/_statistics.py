@@ -75,13 +75,12 @@ def _squared(x: Tracer) -> Any:
 def _published(function: Callable[..., Tracer], name: str, doc: str) -> Callable[..., Any]:
     function.__name__ = function.__qualname__ = name
     function.__module__, function.__doc__ = "dpx.tensor", doc
-    return traced("x", "where", "mean")(function)
+    return traced("a", "where", "mean")(function)
 
 
 def _centre(name: str, skip_nan: bool) -> Callable[..., Any]:
     def function(
-        x: Tracer,
-        /,
+        a: Tracer,
         axis: Any = None,
         dtype: Any = None,
         out: Tracer | None = None,
@@ -89,9 +88,9 @@ def _centre(name: str, skip_nan: bool) -> Callable[..., Any]:
         *,
         where: Tracer | None = None,
     ) -> Tracer:
-        _check_inexact(x, dtype, out, skip_nan)
-        axes, dtype = axes_of(x, axis), _inexact(x, dtype)
-        result = _mean(x, axes, _wide(dtype), _counted(x, where, skip_nan))
+        _check_inexact(a, dtype, out, skip_nan)
+        axes, dtype = axes_of(a, axis), _inexact(a, dtype)
+        result = _mean(a, axes, _wide(dtype), _counted(a, where, skip_nan))
         return deliver_reduced(cast(result, dtype), axes, keepdims, out)
 
     doc = f"""Return the mean{", passing over NaN" * skip_nan}. The mean of nothing is NaN.
@@ -103,8 +102,7 @@ def _centre(name: str, skip_nan: bool) -> Callable[..., Any]:
 
 def _deviation(name: str, root: bool, skip_nan: bool) -> Callable[..., Any]:
     def function(
-        x: Tracer,
-        /,
+        a: Tracer,
         axis: Any = None,
         dtype: Any = None,
         out: Tracer | None = None,
@@ -117,17 +115,17 @@ def _deviation(name: str, root: bool, skip_nan: bool) -> Callable[..., Any]:
     ) -> Tracer:
         if ddof and correction:
             raise ValueError("ddof and correction mean the same; give only one")
-        _check_inexact(x, dtype, out, skip_nan)
-        axes, wanted = axes_of(x, axis), _inexact(x, dtype)
-        work = _wide(wanted if wanted.kind in "fc" else _inexact(x))
-        work = ir.complex_of(work) if x.dtype.kind == "c" else work
-        mask, x = _counted(x, where, skip_nan), cast(x, work)
+        _check_inexact(a, dtype, out, skip_nan)
+        axes, wanted = axes_of(a, axis), _inexact(a, dtype)
+        work = _wide(wanted if wanted.kind in "fc" else _inexact(a))
+        work = ir.complex_of(work) if a.dtype.kind == "c" else work
+        mask, a = _counted(a, where, skip_nan), cast(a, work)
         centre = (
-            _mean(x, axes, work, mask) if mean is None else broadcast(cast(mean, work), x.shape)
+            _mean(a, axes, work, mask) if mean is None else broadcast(cast(mean, work), a.shape)
         )
-        squares = _squared(ops.subtract(x, centre))
+        squares = _squared(ops.subtract(a, centre))
         summed = total("add", squares, axes, squares.dtype, where=mask)
-        freedom = ops.subtract(_number(x, axes, mask, work), float(ddof or correction))
+        freedom = ops.subtract(_number(a, axes, mask, work), float(ddof or correction))
         least = math.nan if skip_nan and mask is not where else 0
         result = ops.divide(summed, ops.where(ops.greater(freedom, 0), freedom, least))
         result = ops.sqrt(result) if root else result
@@ -151,20 +149,17 @@ nanvar = _deviation("nanvar", False, True)
 nanstd = _deviation("nanstd", True, True)
 
 
-@traced("x")
-def ptp(
-    x: Tracer, /, axis: Any = None, out: Tracer | None = None, keepdims: bool = False
-) -> Tracer:
+@traced("a")
+def ptp(a: Tracer, axis: Any = None, out: Tracer | None = None, keepdims: bool = False) -> Tracer:
     """Return the greatest element less the least."""
-    axes = axes_of(x, axis)
-    result = ops.subtract(total("maximum", x, axes, x.dtype), total("minimum", x, axes, x.dtype))
+    axes = axes_of(a, axis)
+    result = ops.subtract(total("maximum", a, axes, a.dtype), total("minimum", a, axes, a.dtype))
     return deliver_reduced(result, axes, keepdims, out)
 
 
-@traced("x", "weights")
+@traced("a", "weights")
 def average(
-    x: Tracer,
-    /,
+    a: Tracer,
     axis: Any = None,
     weights: Tracer | None = None,
     returned: bool = False,
@@ -173,21 +168,21 @@ def average(
 ) -> Tracer | tuple[Tracer, Tracer]:
     """Return the weighted mean and, if `returned`, the sum of the weights.
 
-    `weights` has the shape of `x`, or of its reduced axes. Weights that sum to 0 are a
+    `weights` has the shape of `a`, or of its reduced axes. Weights that sum to 0 are a
     ZeroDivisionError.
     """
-    axes, dtype = axes_of(x, axis), _inexact(x)
+    axes, dtype = axes_of(a, axis), _inexact(a)
     if weights is None:
-        result, scale = _mean(x, axes, _wide(dtype), None), scalar(count(x, axes), dtype)
+        result, scale = _mean(a, axes, _wide(dtype), None), scalar(count(a, axes), dtype)
     else:
-        if weights.shape != x.shape:
-            weights = along(weights, x.shape, axis)
+        if weights.shape != a.shape:
+            weights = along(weights, a.shape, axis)
         dtype = supported_dtype(np.promote_types(dtype, weights.dtype))
         weights = cast(weights, _wide(dtype))
         scale = total("add", weights, axes, weights.dtype)
-        zero = total("logical_or", ops.equal(scale, 0), tuple(range(x.ndim)), ir.bool_)
+        zero = total("logical_or", ops.equal(scale, 0), tuple(range(a.ndim)), ir.bool_)
         check(zero, ZeroDivisionError, "the weights sum to zero, so they cannot be normalised")
-        weighted = ops.multiply(cast(x, weights.dtype), weights)
+        weighted = ops.multiply(cast(a, weights.dtype), weights)
         result = ops.divide(total("add", weighted, axes, weights.dtype), scale)
     result = cast(result, dtype)
     if not returned:

@@ -182,7 +182,7 @@ def with_two_results(formula: Function, arity: int) -> Function:
     """Return the function of a ufunc such as `divmod`, whose `out` is a pair of arrays or None."""
 
     @traced("first", "second", "where", weak=["*"])
-    def run(first: Any, second: Any, *operands: Any, where: Any = True, **options: Any) -> Any:
+    def _run(first: Any, second: Any, *operands: Any, where: Any = True, **options: Any) -> Any:
         results, casting = formula(*operands, **options), options["casting"]
         return tuple(
             x if out is None else evaluate(TABLE["positive"], [x], out, where, casting=casting)
@@ -205,7 +205,7 @@ def with_two_results(formula: Function, arity: int) -> Function:
         if not all(x is None or isinstance(x, Array | Tracer) for x in outs):
             raise TypeError("out must hold dpx arrays")
         options = {"dtype": dtype, "order": order, "casting": casting, "signature": signature}
-        return run(*outs, *operands[:arity], where=where, **options)
+        return _run(*outs, *operands[:arity], where=where, **options)
 
     name = function.__name__ = function.__qualname__ = formula.__name__.lstrip("_")
     function.__module__, function.__doc__ = "dpx.tensor", formula.__doc__

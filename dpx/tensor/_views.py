@@ -149,37 +149,37 @@ def reshape(x: Any, /, shape: Any, order: str = "C", *, copy: bool | None = None
     return converted(x, x.dtype, "C")._view(shape, None)
 
 
-def ravel(x: Any, /, order: str = "C") -> Any:
+def ravel(a: Any, order: str = "C") -> Any:
     """Return the elements along one contiguous axis; a view if they lie so already."""
-    x, order = as_array(x), as_order(order)
+    a, order = as_array(a), as_order(order)
     if order == "K":
-        x = permute_dims(x, axis_order(x.shape, x.strides))
-    elif _is_fortran(x, order):
-        x = permute_dims(x)
-    return reshape(x, -1, copy=not x._layout.c_contiguous)
+        a = permute_dims(a, axis_order(a.shape, a.strides))
+    elif _is_fortran(a, order):
+        a = permute_dims(a)
+    return reshape(a, -1, copy=not a._layout.c_contiguous)
 
 
-def permute_dims(x: Any, /, axes: Any = None) -> Any:
+def permute_dims(a: Any, axes: Any = None) -> Any:
     """Return a view with the axes in the order given, by default reversed."""
-    x = as_array(x)
+    a = as_array(a)
     if axes is None:
-        return x._view(x.shape[::-1], x.strides[::-1])
-    order = normalize_axes(axes, x.ndim)
-    if len(order) != x.ndim:
-        raise ValueError(f"the axes {axes} do not match an array with {x.ndim} axes")
-    return x._view([x.shape[axis] for axis in order], [x.strides[axis] for axis in order])
+        return a._view(a.shape[::-1], a.strides[::-1])
+    order = normalize_axes(axes, a.ndim)
+    if len(order) != a.ndim:
+        raise ValueError(f"the axes {axes} do not match an array with {a.ndim} axes")
+    return a._view([a.shape[axis] for axis in order], [a.strides[axis] for axis in order])
 
 
 transpose = permute_dims
 
 
-def swapaxes(x: Any, /, axis1: int, axis2: int) -> Any:
+def swapaxes(a: Any, axis1: int, axis2: int) -> Any:
     """Return a view with two axes exchanged."""
-    x = as_array(x)
-    order = list(range(x.ndim))
-    first, second = normalize_axis(axis1, x.ndim), normalize_axis(axis2, x.ndim)
+    a = as_array(a)
+    order = list(range(a.ndim))
+    first, second = normalize_axis(axis1, a.ndim), normalize_axis(axis2, a.ndim)
     order[first], order[second] = second, first
-    return permute_dims(x, order)
+    return permute_dims(a, order)
 
 
 def matrix_transpose(x: Any, /) -> Any:
@@ -190,40 +190,40 @@ def matrix_transpose(x: Any, /) -> Any:
     return swapaxes(x, -1, -2)
 
 
-def moveaxis(x: Any, source: Any, destination: Any, /) -> Any:
+def moveaxis(a: Any, source: Any, destination: Any) -> Any:
     """Return a view with some axes moved to new positions; the others keep their order."""
-    x = as_array(x)
-    sources, places = (normalize_axes(as_ints(axes), x.ndim) for axes in (source, destination))
+    a = as_array(a)
+    sources, places = (normalize_axes(as_ints(axes), a.ndim) for axes in (source, destination))
     if len(sources) != len(places):
         raise ValueError(f"source {source} and destination {destination} differ in length")
     moved = dict(zip(places, sources, strict=True))
-    others = (axis for axis in range(x.ndim) if axis not in sources)
-    return permute_dims(x, [moved[p] if p in moved else next(others) for p in range(x.ndim)])
+    others = (axis for axis in range(a.ndim) if axis not in sources)
+    return permute_dims(a, [moved[p] if p in moved else next(others) for p in range(a.ndim)])
 
 
-def expand_dims(x: Any, /, axis: Any = 0) -> Any:
+def expand_dims(a: Any, axis: Any = 0) -> Any:
     """Return a view with axes of extent 1 at the given positions of the result."""
-    x, axes = as_array(x), as_ints(axis)
-    ndim = x.ndim + len(axes)
+    a, axes = as_array(a), as_ints(axis)
+    ndim = a.ndim + len(axes)
     added = normalize_axes(axes, ndim)
-    return basic_index(x, tuple(None if k in added else slice(None) for k in range(ndim)))
+    return basic_index(a, tuple(None if k in added else slice(None) for k in range(ndim)))
 
 
-def squeeze(x: Any, /, axis: Any = None) -> Any:
+def squeeze(a: Any, axis: Any = None) -> Any:
     """Return a view without the given axes of extent 1, by default without all of them."""
-    x = as_array(x)
-    axes = normalize_axes(axis, x.ndim)
-    if axis is not None and any(x.shape[k] != 1 for k in axes):
-        raise ValueError(f"cannot squeeze axis {axis} of shape {x.shape}: its extent is not 1")
-    kept = [k for k in range(x.ndim) if k not in axes or x.shape[k] != 1]
-    return x._view([x.shape[k] for k in kept], [x.strides[k] for k in kept])
+    a = as_array(a)
+    axes = normalize_axes(axis, a.ndim)
+    if axis is not None and any(a.shape[k] != 1 for k in axes):
+        raise ValueError(f"cannot squeeze axis {axis} of shape {a.shape}: its extent is not 1")
+    kept = [k for k in range(a.ndim) if k not in axes or a.shape[k] != 1]
+    return a._view([a.shape[k] for k in kept], [a.strides[k] for k in kept])
 
 
-def flip(x: Any, /, axis: Any = None) -> Any:
+def flip(m: Any, axis: Any = None) -> Any:
     """Return a view with the given axes reversed, by default all."""
-    x = as_array(x)
-    axes = normalize_axes(axis, x.ndim)
-    return basic_index(x, tuple(slice(None, None, -1 if k in axes else 1) for k in range(x.ndim)))
+    m = as_array(m)
+    axes = normalize_axes(axis, m.ndim)
+    return basic_index(m, tuple(slice(None, None, -1 if k in axes else 1) for k in range(m.ndim)))
 
 
 def broadcast_shapes(*shapes: Any) -> Shape:
@@ -234,10 +234,10 @@ def broadcast_shapes(*shapes: Any) -> Shape:
     return result
 
 
-def broadcast_to(x: Any, /, shape: Any, subok: bool = False) -> Any:
-    """Return a read-only view that repeats `x` to fill a shape."""
-    x, shape = as_array(x), as_ints(shape)
-    return x._view(shape, broadcast_strides(x.shape, x.strides, shape), readonly=True)
+def broadcast_to(array: Any, shape: Any, subok: bool = False) -> Any:
+    """Return a read-only view that repeats `array` to fill a shape."""
+    array, shape = as_array(array), as_ints(shape)
+    return array._view(shape, broadcast_strides(array.shape, array.strides, shape), readonly=True)
 
 
 def _broadcastable(x: Any, like: Any) -> Any:
@@ -267,15 +267,15 @@ def unstack(x: Any, /, *, axis: int = 0) -> tuple[Any, ...]:
     return tuple(basic_index(x, position) for position in range(x.shape[0]))
 
 
-def diagonal(x: Any, /, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any:
+def diagonal(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any:
     """Return a read-only view of a diagonal of two axes, as the last axis."""
-    x = as_array(x)
-    if x.ndim < 2:
-        raise ValueError(f"a diagonal needs at least 2 axes, and this array has {x.ndim}")
-    x, offset = moveaxis(x, (axis1, axis2), (-2, -1)), operator.index(offset)
-    x = basic_index(x, (..., slice(max(-offset, 0), None), slice(max(offset, 0), None)))
-    shape, strides = (*x.shape[:-2], min(x.shape[-2:])), (*x.strides[:-2], sum(x.strides[-2:]))
-    return x._view(shape, strides, readonly=True)
+    a = as_array(a)
+    if a.ndim < 2:
+        raise ValueError(f"a diagonal needs at least 2 axes, and this array has {a.ndim}")
+    a, offset = moveaxis(a, (axis1, axis2), (-2, -1)), operator.index(offset)
+    a = basic_index(a, (..., slice(max(-offset, 0), None), slice(max(offset, 0), None)))
+    shape, strides = (*a.shape[:-2], min(a.shape[-2:])), (*a.strides[:-2], sum(a.strides[-2:]))
+    return a._view(shape, strides, readonly=True)
 
 
 def complex_part(x: Any, part: int) -> Any:
@@ -332,20 +332,20 @@ def atleast_3d(*arrays: Any) -> Any:
     return at_least(arrays, (None, None, None), (None, ..., None), (..., None))
 
 
-def fliplr(x: Any, /) -> Any:
+def fliplr(m: Any) -> Any:
     """Return a view with axis 1 reversed."""
-    return flip(x, 1)
+    return flip(m, 1)
 
 
-def flipud(x: Any, /) -> Any:
+def flipud(m: Any) -> Any:
     """Return a view with axis 0 reversed."""
-    return flip(x, 0)
+    return flip(m, 0)
 
 
-def rot90(x: Any, /, k: int = 1, axes: Any = (0, 1)) -> Any:
+def rot90(m: Any, k: int = 1, axes: Any = (0, 1)) -> Any:
     """Return a view turned by `k` right angles, from the first of two axes towards the second."""
-    x = as_array(x)
-    first, second = normalize_axes(axes, x.ndim)
+    m = as_array(m)
+    first, second = normalize_axes(axes, m.ndim)
     for _ in range(operator.index(k) % 4):
-        x = swapaxes(flip(x, second), first, second)
-    return basic_index(x, ...)
+        m = swapaxes(flip(m, second), first, second)
+    return basic_index(m, ...)

@@ -3,6 +3,7 @@
 import numpy
 import pytest
 
+import dpx
 import dpx.tensor as xp
 
 
@@ -125,3 +126,10 @@ PROGRAMS += [k_means, logistic_regression, curve_fit, cleaning, heat_equation]
 def test_program(program, np, assert_same):
     table = numpy.random.default_rng(1).normal(size=(40, 6))
     assert_same(program(np, xp.asarray(table)), program(numpy, table), tolerance=100)
+
+
+@pytest.mark.parametrize("program", PROGRAMS)
+def test_program_under_jit(program, assert_same):
+    compiled, rng = dpx.jit(lambda table: program(xp, table)), numpy.random.default_rng(1)
+    for table in rng.normal(size=(2, 40, 6)):
+        assert_same(compiled(xp.asarray(table)), program(numpy, table), tolerance=100)
