@@ -82,6 +82,12 @@ def model(request):
 
 
 @pytest.fixture
+def current_driver():
+    if DRIVER != "current":
+        pytest.skip("it needs the current driver: make test-drivers")
+
+
+@pytest.fixture
 def distribution_driver():
     if DRIVER != "distribution":
         pytest.skip("the current driver brings its own loader")

@@ -194,7 +194,25 @@ def test_no_wait_holds_the_lock_of_a_level_zero_queue(gpu_of, model):
         """,
     )
     assert len(stages) == 8
-    assert all("urEventWait" in calls and "urQueueFinish" not in calls for calls in stages)
+    assert not any("urQueueFinish" in calls for calls in stages)
+    assert sum("urEventWait" in calls for calls in stages) >= 6  # none for an empty, in-order queue
+
+
+def test_an_empty_queue_is_waited_for_now_and_then(current_driver, gpu_of):
+    """Only then does the second adapter drop its record of each launch."""
+    waits = calls_by_stage(
+        gpu_of("bmg", "level_zero"),
+        """
+        x = dpt.ones(4)
+        for _ in range(1 << 14):
+            x += 1
+        for _ in range(2):
+            stage()
+            queue.wait()
+        stage()
+        """,
+    )
+    assert [calls.count("urQueueFinish") for calls in waits] == [1, 0]
 
 
 def test_a_barrier_holds_back_each_list_of_an_out_of_order_queue(gpu_of, model):
