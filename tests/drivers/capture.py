@@ -27,7 +27,8 @@ LOADER = "1.21.2"
 # By driver: the variables of the mode, and each model's. Slices x sub-slices x units is the size.
 MODES = {
     "distribution": "SetCommandStreamReceiver=1 AUBDumpCaptureFileName=/dev/null",
-    "current": "SetCommandStreamReceiver=5 UseBindlessMode=0 UseExternalAllocatorForSshAndDsh=0",
+    "current": "SetCommandStreamReceiver=5 UseBindlessMode=0 UseExternalAllocatorForSshAndDsh=0 "
+    "EnableCopyWithStagingBuffers=0",  # a staged copy would wait for ever for its first part
 }
 MODELS = {
     "distribution": {
