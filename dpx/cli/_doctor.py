@@ -96,11 +96,6 @@ def _advice(found: Sequence[dpx.SyclDevice]) -> Iterator[str]:
             "The Intel GPU is reached through OpenCL alone, which is enough. For Level Zero too, "
             "install its loader, libze1 1.17.25 or newer, and libze-intel-gpu1 if that is separate."
         )
-    if any(each.is_gpu and intel_gpu.is_old(each.vendor, each.driver_version) for each in found):
-        yield (
-            "This Intel GPU driver may crash on the kernels of C++ extensions, as 22.43 does. "
-            f"If so, update it, or compile them with {intel_gpu.OLD_DRIVER_FLAG}."
-        )
     if "level_zero" in backends and intel_gpu.ocloc() is None:
         yield f"Level Zero devices cannot build kernels. {ocloc.INSTALL_HINT}"
     loaded = loaded_library("libsycl")

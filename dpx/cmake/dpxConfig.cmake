@@ -64,6 +64,8 @@ function(dpx_enable_sycl target)
   if(CMAKE_CXX_COMPILER_ID STREQUAL "IntelLLVM")
     # By default icpx uses fast maths, and links libraries that the module could not find.
     target_compile_options(${target} PRIVATE -fp-model=precise)
+    # Debian 12's GPU driver crashes on what this pass makes of a kernel.
+    target_compile_options(${target} PRIVATE "SHELL:-Xarch_device -mllvm=-disable-vector-combine")
     target_link_options(${target} PRIVATE -static-intel)
   endif()
   set_target_properties(${target} PROPERTIES CXX_VISIBILITY_PRESET hidden)

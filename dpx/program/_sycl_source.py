@@ -18,7 +18,6 @@ from dpx.program import _spirv, cache
 from dpx.program._program import SyclProgram, create_program_from_spirv, require_queue
 from dpx.program.build import clean_source
 from dpx.program.toolchain import find_compiler, require_compiler
-from dpx.runtime import intel_gpu
 from dpx.runtime.errors import SyclProgramCompilationError
 
 _FLAGS = (
@@ -138,10 +137,6 @@ def create_program_from_sycl_source(
     if names := _strings("registered_names", registered_names):
         pairs = ", ".join(f"{{{json.dumps(name)}, {name}}}" for name in names)
         source += f"\nnamespace {{ [[__sycl_detail__::__registered_kernels__({pairs})]]; }}\n"
-
-    device = queue.sycl_device
-    if device.is_gpu and intel_gpu.is_old(device.vendor, device.driver_version):
-        flags = [intel_gpu.OLD_DRIVER_FLAG, *flags]
 
     compiler = require_compiler()
     identity = [__version__, str(compiler), compiler.stat().st_mtime_ns]

@@ -6,13 +6,8 @@ import functools
 import re
 from collections.abc import Sequence
 
-# The compiler of driver 22.43 crashes on what icpx 2025.3 makes without this flag, and that of
-# 26.27 does not. None between was tried. The driver optimises the code in either case.
-OLD_DRIVER_FLAG = "-fno-sycl-early-optimizations"
-_BUILD_OF_26_27 = 39122
 
-
-def is_old(vendor: str, driver_version: str, first_good: int = _BUILD_OF_26_27) -> bool:
+def is_old(vendor: str, driver_version: str, first_good: int) -> bool:
     """Tell whether a GPU's driver is Intel's, and older than a build known to be good."""
     # The third number is the build in both "22.43.24595" and Level Zero's "1.3.24595".
     build = re.match(r"\d+\.\d+\.(\d+)", driver_version)

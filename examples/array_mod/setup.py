@@ -17,8 +17,8 @@ os.environ["LDSHARED"] = os.environ["LDCXXSHARED"] = shlex.join([compiler, "-sha
 
 # By default icpx uses fast maths and limits a range to 2^31 items.
 sycl = ["-fsycl", "-fp-model=precise", "-fno-sycl-id-queries-fit-in-int"]
-# Debian 12's GPU driver crashes on kernels that icpx has optimised; each driver optimises them too.
-sycl += ["-fno-sycl-early-optimizations"]
+# Debian 12's GPU driver crashes on what this pass makes of a kernel.
+sycl += ["-Xarch_device", "-mllvm=-disable-vector-combine"]
 
 setup(
     name="array_mod",

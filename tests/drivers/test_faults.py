@@ -265,7 +265,7 @@ def test_with_an_unfit_loader_the_gpu_is_reached_through_opencl(old_loader):
     gpu.run(script, LD_LIBRARY_PATH=path)
     doctor = gpu.start("-m", "dpx", "doctor", check=False, LD_LIBRARY_PATH=path).stdout
     assert re.search("Level Zero is switched off.*libze_loader.so.1.*conda-forge", doctor)
-    assert "opencl:cpu:0: ran" in doctor and "-fno-sycl-early-optimizations" in doctor
+    assert "opencl:cpu:0: ran" in doctor
     for selector, listed in ("*:cpu", "opencl:cpu:0"), ("level_zero:*;opencl:gpu", "opencl:gpu:0"):
         done = gpu.start(
             "-m", "dpx", "devices", LD_LIBRARY_PATH=path, ONEAPI_DEVICE_SELECTOR=selector

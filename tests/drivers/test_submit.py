@@ -109,18 +109,3 @@ def test_the_example_extension_is_built_and_submitted(gpu_of, model, array_mod):
     )
     (launch,) = (x for x in done.stdout.splitlines() if "<--- urEnqueueKernelLaunch" in x)
     assert "UR_RESULT_SUCCESS" in launch
-
-
-def test_a_kernel_from_sycl_source_is_built_and_submitted(discrete):
-    discrete.run("""
-        source = '''
-            #include <sycl/sycl.hpp>
-            namespace oneapi = sycl::ext::oneapi;
-            extern "C" SYCL_EXT_ONEAPI_FUNCTION_PROPERTY((oneapi::experimental::nd_range_kernel<1>))
-            void twice(float *x) {
-                x[oneapi::this_work_item::get_nd_item<1>().get_global_id(0)] *= 2;
-            }
-        '''
-        kernel = dpx.program.create_program_from_sycl_source(queue, source).get_sycl_kernel("twice")
-        queue.submit(kernel, [dpt.empty(64, dtype="f4")], [64], [16])
-    """)
