@@ -28,7 +28,7 @@ LOADER = "1.21.2"
 MODES = {
     "distribution": "SetCommandStreamReceiver=1 AUBDumpCaptureFileName=/dev/null",
     "current": "SetCommandStreamReceiver=5 UseBindlessMode=0 UseExternalAllocatorForSshAndDsh=0 "
-    "EnableCopyWithStagingBuffers=0",  # a staged copy would wait for ever for its first part
+    "EnableTimestampWaitForEvents=0 EnableTimestampWaitForQueues=0",  # none is ever written
 }
 MODELS = {
     "distribution": {
