@@ -159,7 +159,11 @@ def shown(seconds):
 
 
 def main(patterns):
-    print("A replayed `x * a`: {} eagerly, {} on a dpx array, {} on NumPy's.\n".format(*replayed_row()))
+    print(
+        "A replayed `x * a`: {} eagerly, {} on a dpx array, {} on NumPy's.\n".format(
+            *replayed_row()
+        )
+    )
     print("| Live call | NumPy | Eager dpx | jit, NumPy's arrays | jit, dpx's |", end=" ")
     print("Speed-up over NumPy | jit's time over eager |\n" + "|---" * 7 + "|")
     for name, case in LIVE.items():

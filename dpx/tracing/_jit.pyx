@@ -4,6 +4,7 @@ cimport cython
 
 from dpx.engine.array cimport Array, reaches_host
 from dpx.engine.dispatch cimport Call, PlanCache, Traced
+from dpx.engine.replay cimport Replay, aliases
 from dpx.runtime cimport SyclQueue, get_device_cached_queue
 from dpx.tracing._reads cimport holds
 
@@ -35,12 +36,13 @@ from dpx.tracing._variant import Leaf
 cdef enum:
     MAX_SIGNATURES = 128
     MAX_VARIANTS = 64  # of one signature
-    # After this many calls in a row that nothing could replay, only every so many is watched.
-    PATIENCE = 32
+    PATIENCE = 32  # new variants in a row, after which what is guarded evidently keeps changing
+    LONGEST_PAUSE = 256  # calls between two attempts to find that a live function can be replayed
 
 cdef object ndarray = np.ndarray
 cdef object tracing = state
 cdef object current_session = _hooks.current
+cdef object leaf_type = Leaf
 cdef object NO_FIT = object()
 
 
@@ -51,6 +53,7 @@ cdef class Variant:
     cdef list guards, inputs, hosts, pinned, leaves
     cdef SyclQueue queue
     cdef Traced segment
+    cdef Replay usual  # the segment's plan for arrays that are aligned and apart
     cdef tuple kinds
     cdef object packer, template
     cdef bint may_split
@@ -85,7 +88,11 @@ cdef class Variant:
         return derived
 
     cdef list operands(self, list values):
-        cdef list operands = [x[1] if x[0] < 0 else values[x[0]] for x in self.inputs]
+        cdef list operands = []
+        cdef Py_ssize_t place
+        for described in self.inputs:
+            place = (<tuple>described)[0]
+            operands.append((<tuple>described)[1] if place < 0 else values[place])
         if self.hosts:
             hosts, layouts = [operands[k] for k, _ in self.hosts], [x.layout for _, x in self.hosts]
             if self.may_split and packing_splits(hosts, layouts):
@@ -108,7 +115,8 @@ cdef class Variant:
         if (operands := self.operands(values)) is None:
             return NO_FIT
         try:
-            results = self.segment.run((*operands, *numbers), self.queue, self.kinds)
+            plan = self.plan_for(operands, numbers)
+            results = plan.run(operands, numbers, self.queue, 0, self.kinds)
         except Exception:  # not Ctrl-C, which must not be answered with another wait
             self.return_to_host(values, operands)
             raise
@@ -121,6 +129,23 @@ cdef class Variant:
             else:
                 leaves.append(array_for(<tuple>leaf, values, results))
         return filled(self.template, leaves)
+
+    cdef Replay plan_for(self, list arrays, list numbers):
+        """Guards have fixed all of a plan's key but for alignment and overlap."""
+        cdef Array array
+        cdef Replay usual = self.usual
+        cdef bint is_usual = True
+        for array in arrays:
+            is_usual &= <size_t>array.data % 16 == 0
+        if is_usual and usual is not None:
+            if not usual.written or aliases(arrays, usual.written) is None:
+                return usual
+        operands = (*arrays, *numbers)
+        call = self.segment.sort(operands, {}, self.queue, None)
+        plan = self.segment.replay_for(call, operands, {})
+        if is_usual and aliases(arrays, plan.written) is None:
+            self.usual = plan
+        return plan
 
     cdef object graph(self, list values, list numbers, object target):
         return self.segment.graph((*self.operands(values), *numbers), self.queue, target)
@@ -150,7 +175,7 @@ cdef object array_for(tuple leaf, list values, list results):
 
 cdef object filled(object template, list leaves):
     kind = type(template)
-    if kind is Leaf:
+    if kind is leaf_type:
         return leaves[template.position]
     if kind is dict:
         return {key: filled(item, leaves) for key, item in template.items()}
@@ -163,27 +188,37 @@ cdef object filled(object template, list leaves):
 
 @cython.final
 cdef class Variants:
-    """The variants for arguments of one outward look, the last one used first."""
+    """The variants for arguments of one outward look, the newest first."""
 
     cdef list variants
-    cdef Py_ssize_t misses
+    cdef Py_ssize_t misses  # the watched calls since one was replayed
+    cdef Py_ssize_t pause, unwatched  # how many calls go unwatched, and how many of those are left
+    cdef bint is_eager  # whether those are better off without a session
 
     def __cinit__(self):
         self.variants = []
 
+    cdef void note_watched(self, bint is_live) noexcept:
+        """Watching costs time, so it gets rarer while it brings no replay."""
+        self.misses += 1
+        self.unwatched = self.pause if is_live or self.misses > PATIENCE else 0
+        if is_live or self.misses > PATIENCE:
+            self.pause = min(2 * self.pause + 1, LONGEST_PAUSE)
+
+
+cdef bint is_foreign_array(object value) except -1:
+    kind = type(value)
+    is_array = hasattr(kind, "__sycl_usm_array_interface__") and hasattr(kind, "dtype")
+    return is_array and not isinstance(value, Array)
+
 
 cdef object adopted(object value):
     """Another library's array in USM is taken as dpx's."""
-    kind = type(value)
-    if kind is ndarray or kind is float or kind is int or isinstance(value, Array):
-        return value
-    if hasattr(kind, "__sycl_usm_array_interface__") and hasattr(kind, "dtype"):
-        return from_interface(value)
-    return value
+    return from_interface(value) if is_foreign_array(value) else value
 
 
 cdef inline tuple adopted_all(tuple args, dict kwargs):
-    return tuple([adopted(x) for x in args]), kwargs and {k: adopted(x) for k, x in kwargs.items()}
+    return tuple([adopted(x) for x in args]), {k: adopted(x) for k, x in kwargs.items()}
 
 
 cdef class Jit:
@@ -232,19 +267,27 @@ cdef class Jit:
         return restore, (function, self.device, self.fastmath, self.strict)
 
     cdef Call look_of(self, tuple args, dict kwargs):
-        """Return a key that tells most calls apart at once, and the queue. Guards do the rest."""
+        """Return a key that tells most calls apart at once, and the queue. Guards do the rest.
+
+        None if an argument has to be `adopted` first.
+        """
         cdef Call call = Call.__new__(Call)
         for value in (*args, *kwargs.values()) if kwargs else args:
             if isinstance(value, Array):
                 call.key.append((<Array>value)._layout.key)
                 if call.queue is None and self.device is None:
                     call.queue = (<Array>value).queue
+            elif type(value) is ndarray:
+                call.key.append(value.shape)
+            elif type(value) is float or type(value) is int:
+                call.key.append(None)
+            elif is_foreign_array(value):
+                return None
             else:
-                call.key.append(value.shape if type(value) is ndarray else id(type(value)))
+                call.key.append(id(type(value)))
         if call.queue is None:
             call.queue = get_device_cached_queue(self.device)
-        call.key.append(reaches_host(call.queue))
-        call.key.append(<size_t>call.queue.state)
+        call.key.append(<size_t>call.queue.state + reaches_host(call.queue))
         return call
 
     def __call__(self, /, *args, **kwargs):
@@ -252,8 +295,10 @@ cdef class Jit:
             return self._function(*args, **kwargs)
         if current_session() is not None:
             return forward(self, *args, **kwargs)
-        args, kwargs = adopted_all(args, kwargs)
         cdef Call call = self.look_of(args, kwargs)
+        if call is None:
+            args, kwargs = adopted_all(args, kwargs)
+            call = self.look_of(args, kwargs)
         cdef Variant variant
         key = call.finish()
         cdef Variants signature = self.signatures.get(key)
@@ -262,14 +307,16 @@ cdef class Jit:
         try:
             for variant in signature.variants:
                 if (result := variant.attempt(args, kwargs, self._function)) is not NO_FIT:
-                    signature.misses = 0
+                    signature.misses = signature.pause = 0
                     return result
-            signature.misses += 1
-            if signature.misses <= PATIENCE or signature.misses % PATIENCE == 0 or self.strict:
+            if signature.unwatched == 0 or self.strict:
                 return self.watched(self.session(args, kwargs, call.queue), signature)
+            signature.unwatched -= 1
             reason = None
         except WrongGuess as guess:
             reason = str(guess)
+        if signature.is_eager and reason is None:
+            return self._function(*args, **kwargs)
         return live(self.session(args, kwargs, call.queue), reason)
 
     cdef object session(self, tuple args, dict kwargs, SyclQueue queue, report=None):
@@ -279,6 +326,8 @@ cdef class Jit:
         """Run the function's Python, and keep the call as a variant if it can be replayed."""
         values, numbers = session.guards.values, session.numbers.arguments
         described, result = run(session)
+        signature.note_watched(described is None)
+        signature.is_eager = described is None and self.device is None and session.is_light
         if described is None:
             return result
         cdef Variant variant = Variant(described)

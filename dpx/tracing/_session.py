@@ -34,10 +34,13 @@ from dpx.tracing._segments import Outline, SegmentCache
 from dpx.tracing._staging import kept_layout, packed_layout
 from dpx.tracing._stand_ins import ArrayStandIn
 from dpx.tracing._tape import Tape, TapeStorage
-from dpx.tracing._values import PLAIN, REAL_ARRAYS, Opaque, is_sequence, like
+from dpx.tracing._values import NUMPY_ARRAYS, PLAIN, REAL_ARRAYS, Opaque, is_sequence, like
 
 MAX_OPERATIONS = 100_000  # in one plan; planning them takes about as many tenths of a millisecond
 
+
+# An operation on fewer elements than this takes less time than recording it.
+_LIGHT = {"cpu": 1 << 16, "gpu": 1 << 21}
 
 _CLOSED = Guards([], Numbers(), print)
 _CLOSED.is_open = False
@@ -85,6 +88,8 @@ class Session(Tape):
         self.is_split = False  # whether a packed array may overlap another
         self._packed: list[NDArray] = []
         self._operations = 0
+        # Whether all array work was small and on dpx's arrays, so that eager calls would do better.
+        self.is_light = NUMPY_ARRAYS.isdisjoint(map(type, (*roots[0], *roots[1].values())))
 
     @property
     def sycl_queue(self) -> SyclQueue:
@@ -212,6 +217,7 @@ class Session(Tape):
             if self.is_watching and NumberStandIn in map(type, scalars):
                 hosts = tuple(map(self.numbers.host_of, scalars))
                 self.numbers.risky.append(Host(object, function=outline.check_numbers, args=hosts))
+        self.is_light &= outline.largest < _LIGHT[self.target.shape] and not self.makes_numpy
         if self.is_watching:
             self._operations += outline.size
             if self._operations > MAX_OPERATIONS:
@@ -276,6 +282,7 @@ class Session(Tape):
             storage = TapeStorage(self, array._layout, False, array.usm_type)
             storage.array, readonly = array, array._readonly
         else:
+            self.is_light = False
             layout = kept_layout(array, self.queue)
             storage = TapeStorage(self, layout or packed_layout(array), True, "device")
             storage.host, storage.is_packed = array, layout is None

@@ -8,6 +8,7 @@ import pytest
 import scipy.linalg
 
 import dpx
+import dpx.tensor as dpt
 
 X = np.arange(1, 5, dtype=np.float32)
 STATE = types.SimpleNamespace(count=0, log=[])
@@ -101,6 +102,15 @@ def test_lower_takes_a_function_that_is_one_plan():
 def test_a_function_is_replayed_again_once_it_settles(traces):
     settings = types.SimpleNamespace(is_counting=True)
     f = dpx.jit(lambda x: counting(x) if settings.is_counting else x * 2)
-    for settings.is_counting in [True] * 100 + [False] * 100:
+    for settings.is_counting in [True] * 100 + [False] * 200:
         f(X)
-    assert 100 < len(traces) < 140
+    assert 100 < len(traces) < 200
+
+
+def test_a_live_function_of_small_dpx_arrays_runs_eagerly(traces):
+    f = dpx.jit(counting)
+    for size, sessions in [(4, range(1, 10)), (2**22, [40])]:
+        traces.clear()
+        x, STATE.count = dpt.ones(size, dtype="float32"), 0
+        assert [float(f(x)[0]) for _ in range(40)] == list(range(3, 43))
+        assert len(traces) in sessions

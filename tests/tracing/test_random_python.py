@@ -157,6 +157,7 @@ def scenario_of(path, seed, wrap):
 @pytest.mark.parametrize("seed", range(PROGRAMS))
 def test_a_random_program(seed, arrays, behaves_alike, tmp_path, monkeypatch):
     monkeypatch.setenv("DPX_COPY_NUMPY", str(int(arrays == "copied")))
+    monkeypatch.setattr("dpx.tracing._session._LIGHT", {"cpu": 0, "gpu": 0})  # never eagerly
     if seed % 3 == 0:
         monkeypatch.setattr("dpx.tracing._source._text", lambda function: "")
     (path := tmp_path / "program.py").write_text(source_of(seed))
