@@ -67,7 +67,7 @@ class Outline:
             (x.same_as, source, x.layout, x.offset, x.readonly)
             for x, source in zip(recording.results, sources, strict=True)
         ]
-        self.largest = max((x.size for x in (*arrays, *self.made)), default=0)
+        self.largest = max([0, *(x.size for x in arrays), *(x.size for x in self.made)])
         self.size = len(recording.graph.equations) + len(arrays)
         self.may_raise = any(equation.has_effect for equation in recording.graph.equations)
         self.calls_out = any(equation.op == "call" for equation in recording.graph.equations)
