@@ -74,16 +74,8 @@ def rows(library: Any, is_wanted: Callable[[str], bool]) -> Iterator[Row]:
         yield name, 1, fused, lambda: mean(random)
 
 
-def main() -> None:
-    """Run the rows and print a table."""
-    queue = dpx.get_device_cached_queue()
-    name, words = library_for(queue.sycl_device).name, sys.argv[1:] or [""]
-    library = importlib.import_module("cupy") if name.startswith("CuPy") else np
-    if library is not np:  # so that CuPy too raises for a singular matrix
-        strict = importlib.import_module("cupyx").errstate(linalg="raise")
-        strict.__enter__()
-    waits = queue.wait, library.cuda.Device().synchronize if library is not np else queue.wait
-    print(f"{queue.sycl_device.name.strip()}, {name}\n")
+def table(library: Any, waits: Any, words: list[str]) -> None:
+    """Run the rows that have one of the words; dpx and the peer each have their wait."""
     print("| Case | dpx, ms | Peer, ms | Speed-up | Target |\n|---|---|---|---|---|")
     for case, wanted, *runs in rows(library, lambda case: any(word in case for word in words)):
         times: list[list[float]] = [[], []]
@@ -98,6 +90,18 @@ def main() -> None:
         print(
             f"| {case} | {ours:.2f} | {theirs:.2f} | {theirs / ours:.2f}x | {verdict} |", flush=True
         )
+
+
+def main() -> None:
+    """Print the table for the default device."""
+    queue = dpx.get_device_cached_queue()
+    name, words = library_for(queue.sycl_device).name, sys.argv[1:] or [""]
+    print(f"{queue.sycl_device.name.strip()}, {name}\n")
+    if not name.startswith("CuPy"):
+        return table(np, [queue.wait, lambda: None], words)
+    cupy, cupyx = map(importlib.import_module, ["cupy", "cupyx"])
+    with cupyx.errstate(linalg="raise"):  # so that CuPy too reports a singular matrix
+        table(cupy, [queue.wait, cupy.cuda.Device().synchronize], words)
 
 
 if __name__ == "__main__":

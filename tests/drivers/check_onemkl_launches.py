@@ -35,5 +35,5 @@ SOURCE = """
 """
 
 
-def test_every_routine_launches(current_driver, gpu_of, backend):
+def test_every_routine_launches(gpu_of, backend):
     gpu_of("bmg" if backend == "level_zero" else "dg2", backend).run(SOURCE, DPX_LIBRARY=None)

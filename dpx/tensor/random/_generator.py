@@ -8,46 +8,25 @@ from typing import Any, Self
 import numpy as np
 
 import dpx.tensor as xp
-from dpx.compiler import ir
-from dpx.engine.array import Array, Layout
-from dpx.engine.dispatch import traced
-from dpx.engine.host import write_span
-from dpx.engine.primitives import native_call
 from dpx.tensor._conversion import ARRAYS, as_array, asnumpy, static_value
-from dpx.tensor._device import Device, placement
+from dpx.tensor._device import Device
 from dpx.tensor.random import _arrays
 from dpx.tensor.random._samplers import DISTRIBUTIONS
 
 FORMAT = 1  # of pickles and states; a change to the streams would need another
 
 
-def _state_of(seed: Any) -> Any:
+def new_state(seed: Any, device: Any) -> Any:
+    """Return two streams, each a key and a position: one to draw from, and one to spawn from."""
+    seed = static_value(seed)
     if isinstance(seed, np.random.BitGenerator | np.random.Generator | np.random.RandomState):
         raise TypeError(
             f"dpx cannot continue the stream of NumPy's {type(seed).__name__}; "
             "pass an integer, a sequence of them or a SeedSequence"
         )
     if not isinstance(seed, np.random.SeedSequence):
-        seed = np.random.SeedSequence(asnumpy(seed) if isinstance(seed, ARRAYS) else seed)
-    return seed.generate_state(4, np.uint64).reshape(2, 2)
-
-
-def _fill_with_entropy(state: Array) -> None:
-    write_span(state, _state_of(None))
-
-
-@traced()
-def _unpredictable_state() -> Any:
-    """Each run asks the system again, also as a step of a plan."""
-    return native_call("entropy", _fill_with_entropy, [], (), [Layout(ir.uint64, (2, 2))])[0]
-
-
-def new_state(seed: Any, device: Any) -> Any:
-    """Return two streams, each a key and a position: one to draw from, and one to spawn from."""
-    place = placement(device, None, None)
-    if (seed := static_value(seed)) is None:
-        return _unpredictable_state(_on=place)
-    return xp.asarray(_state_of(seed), sycl_queue=place.queue, copy=True)
+        seed = np.random.SeedSequence(asnumpy(seed).tolist() if isinstance(seed, ARRAYS) else seed)
+    return xp.asarray(seed.generate_state(4, np.uint64).reshape(2, 2), device=device, copy=True)
 
 
 class Generator:
