@@ -37,7 +37,8 @@ _SUBMODULES = {
     "numpy.lib.stride_tricks": "lib.stride_tricks",
     "numpy.linalg": "linalg",
 }
-# These compute nothing: they put elements in a file.
+# These compute nothing: they take elements from the host, or put them in a file.
+_READERS = {np.frombuffer, np.fromfile, np.fromiter, np.fromstring, np.genfromtxt, np.loadtxt}
 _WRITERS = {np.save, np.savez, np.savez_compressed, np.savetxt}
 
 
@@ -148,6 +149,8 @@ def array_function(self: Any, function: Any, types: Any, args: Any, kwargs: Any)
     if function in _WRITERS or (function is np.copyto and args and isinstance(args[0], np.ndarray)):
         return function(*map(fetched, args), **{k: fetched(v) for k, v in kwargs.items()})
     ours = _counterpart(function, label)
+    if function in _READERS:  # like=
+        return ours(*args, sycl_queue=self.sycl_queue, **kwargs)
     args, kwargs = _translated(function, ours, label, args, kwargs)
     if first_array([*args, *kwargs.values()]) is None and function not in _SPECIAL:  # like=
         parameters = _signature(ours).parameters  # type: ignore[union-attr]

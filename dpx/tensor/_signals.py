@@ -19,37 +19,46 @@ __all__ = [
     *("hanning", "i0", "interp", "kaiser", "sliding_window_view", "trapezoid", "unwrap"),
 ]
 
+# Up to this many weights, sums run faster side by side than one after another, on the CPU device.
+_FEW_WEIGHTS = 64
 
-@traced("a", "v")
+
+@traced("x", "weights")
+def _window_sums(x: Any, weights: Any, mode: str) -> Any:
+    """Return the weighted sum of each window. The terms are never stored."""
+    one_of("mode", mode, ("full", "same", "valid"))
+    if (x.ndim, weights.ndim) != (1, 1) or not weights.size:
+        raise ValueError(f"expected vectors that are not empty, not {x.shape} and {weights.shape}")
+    reach, axis = weights.size - 1, int(weights.size > _FEW_WEIGHTS)
+    widths = {"full": reach, "same": (reach - reach // 2, reach // 2), "valid": 0}[mode]
+
+    def windows(line: Any) -> Any:
+        return xp.moveaxis(sliding_window_view(xp.pad(line, widths), weights.size), 1, axis)
+
+    terms = xp.multiply(windows(x), xp.expand_dims(weights, 1 - axis), order="C")
+    if mode != "valid":  # an infinite weight must not meet the zeros beyond the ends
+        inside = windows(xp.ones_like(x, bool))
+        terms = xp.where(inside, terms, xp.zeros((), terms.dtype), order="C")
+    return terms.sum(axis, terms.dtype)
+
+
 def convolve(a: Any, v: Any, mode: str = "full") -> Any:
     """Return the convolution of two vectors, summed directly.
 
     `mode` keeps every overlap ("full"), the length of the longer ("same"), or only the complete
     overlaps ("valid").
     """
-    one_of("mode", mode, ("full", "same", "valid"))
-    a, v = sorted(xp.atleast_1d(a, v), key=len, reverse=True)
-    if (a.ndim, v.ndim) != (1, 1) or not v.size:
-        raise ValueError(f"expected vectors that cannot be empty, not {a.shape} and {v.shape}")
-    reach = v.size - 1
-    widths = {"full": reach, "same": (reach - reach // 2, reach // 2), "valid": 0}[mode]
-    windows = sliding_window_view(xp.pad(a, widths), v.size)
-    if mode == "valid" or v.dtype.kind not in "fc":
-        return windows @ v[::-1]
-    # An infinite weight must not meet the zeros that stand beyond the ends.
-    inside = sliding_window_view(xp.pad(xp.ones_like(a, bool), widths), v.size)
-    return xp.sum(windows * v[::-1], -1, where=inside)
+    longer, shorter = sorted(xp.atleast_1d(*as_arrays(a, v)), key=len, reverse=True)
+    return _window_sums(longer, shorter[::-1].copy(), mode)
 
 
-@traced("a", "v")
 def correlate(a: Any, v: Any, mode: str = "valid") -> Any:
     """Return the sums of `a[n + k] * conj(v[n])` for each shift `k` that `mode` keeps."""
-    if (a.ndim, v.ndim) != (1, 1):
-        raise ValueError(f"correlate takes vectors, not shapes {a.shape} and {v.shape}")
+    a, v = as_arrays(a, v)
     v = v.conj() if v.dtype.kind == "c" else v
     if a.size < v.size:  # NumPy then centres "same" from the other end
-        return convolve(v, a[::-1], mode)[::-1].copy()
-    return convolve(a, v[::-1], mode)
+        return _window_sums(v, a, mode)[::-1].copy()
+    return _window_sums(a, v, mode)
 
 
 def _between(x: Any, points: Any, values: Any, below: Any) -> Any:

@@ -111,9 +111,9 @@ def _deviation(name: str, root: bool, skip_nan: bool) -> Callable[..., Any]:
         *,
         where: Tracer | None = None,
         mean: Tracer | None = None,
-        correction: float = 0.0,
+        correction: float | None = None,
     ) -> Tracer:
-        if ddof and correction:
+        if ddof and correction is not None:
             raise ValueError("ddof and correction mean the same; give only one")
         _check_inexact(a, dtype, out, skip_nan)
         axes, wanted = axes_of(a, axis), _inexact(a, dtype)
@@ -125,7 +125,7 @@ def _deviation(name: str, root: bool, skip_nan: bool) -> Callable[..., Any]:
         )
         squares = _squared(ops.subtract(a, centre))
         summed = total("add", squares, axes, squares.dtype, where=mask)
-        freedom = ops.subtract(_number(a, axes, mask, work), float(ddof or correction))
+        freedom = ops.subtract(_number(a, axes, mask, work), float(correction or ddof))
         least = math.nan if skip_nan and mask is not where else 0
         result = ops.divide(summed, ops.where(ops.greater(freedom, 0), freedom, least))
         result = ops.sqrt(result) if root else result

@@ -39,6 +39,7 @@ np.interp(v * 9, t[::-1], v, period=3.7), np.interp(holes, t, v), np.interp(v, t
 np.interp(t, [0, 3, 8], [1, np.inf, np.inf]), np.interp(w, [np.nan, 3], [0, 1])
 [np.convolve(v, w[:n], mode) for n in (3, 4) for mode in ("full", "same", "valid")]
 np.convolve(j, i, "same"), np.convolve(v, 2), np.convolve(v, [np.inf, 1])
+np.convolve(u[0], u[1]), np.convolve(v > 0, j > 0)
 [np.correlate(z[:n], z[2:], mode) for n in (4, 9) for mode in ("full", "same", "valid")]
 np.gradient(m), np.gradient(f, 0.1, axis=1), np.gradient(i), np.gradient(u, axis=1)
 np.gradient(v, t), np.gradient(v, t, edge_order=2), np.gradient(m, 2, t[:5], edge_order=2)
@@ -157,6 +158,7 @@ np.quantile(v, 2)
 np.quantile(v, 0.5, weights=w)
 np.quantile(v, 0.5, method="inverted_cdf", weights=v)
 np.nanmean(holes, dtype=int)
+np.var(v, ddof=1, correction=0)
 np.histogram(v, w)
 np.histogram(v, "auto", weights=w)
 np.histogram(holes)

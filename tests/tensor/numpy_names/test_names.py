@@ -105,7 +105,8 @@ def test_results_are_on_the_operands_queue(any_queue):
     x = xp.arange(4, dtype=xp.float32, device=any_queue)
     results = [xp.insert(x, [1, 2], 0), xp.r_[0:2, x], xp.select([x > 1], [1]), xp.polyder(x)]
     results += [xp.histogram(x)[1], xp.tri(2, like=x), xp.hanning(3, device=any_queue)]
-    results += [np.fromiter([1], int, like=x), xp.block([1, x]), xp.linspace([0, 1], x[:2])]
+    results += [np.fromstring("1", int, sep=" ", like=x), np.identity(2, int, like=x)]
+    results += [xp.block([1, x]), xp.linspace([0, 1], x[:2])]
     assert [y.sycl_queue for y in results] == [any_queue] * len(results)
 
 

@@ -95,3 +95,10 @@ def test_a_jit_function_calls_its_callbacks_each_time():
     for value in (1, 2, 3):
         scale[0] = value
         assert [y.item() for y in totals(xp.ones((2, 1), int))] == [2 * value] * 2
+
+
+def test_a_long_convolution_does_not_store_its_terms():
+    host = np.random.default_rng(0).integers(-3, 4, 3000).astype(np.float32)
+    x = xp.asarray(host)
+    assert xp.array_equal(xp.convolve(x, x[:999], "same"), np.convolve(host, host[:999], "same"))
+    assert dpx.jit(lambda x: xp.convolve(x, x)).lower(x).temporary_bytes < 10 * x.nbytes
