@@ -5,17 +5,26 @@
 # An array on the host may go through two copies. It is *packed* if its elements are unaligned or
 # byte-swapped, and *staged* if the device cannot reach it. Views of the same elements that one
 # thread has open share those copies, or each would write its own back over the other's results.
+#
+# Nothing tells where an extension's call ends, so a view with unpublished writes may have been kept
+# while Python changed the array. It is *reconciled* with the array when another view of it opens.
 
 cdef dict open_guests = {}  # every open Guest, as a key
+cdef size_t hosts_opened = 0  # so far; a clock that orders views
 
 # np.shares_memory can take exponential time. Slices of ordinary arrays need a few steps.
 cdef int OVERLAP_EFFORT = 10_000
 
+cdef str LOST_WRITES = (
+    "two writable NumPy arrays overlap, and cannot share the copy that the device needs, so "
+    "writes to one would be lost; pass a copy of one of them"
+)
 
-cdef bint share_elements(first, second) except -1:
+
+cdef bint share_elements(first, second, int effort=OVERLAP_EFFORT) except -1:
     """Whether two NumPy arrays have a byte in common; true if that is too hard to tell."""
     try:
-        return np.shares_memory(first, second, max_work=OVERLAP_EFFORT)
+        return np.shares_memory(first, second, max_work=effort)
     except np.exceptions.TooHardError:
         return True
 
@@ -24,6 +33,12 @@ cdef tuple whereabouts(array):
     """What two NumPy arrays agree on when each index names the same element in both."""
     steps = [step for step, extent in zip(array.strides, array.shape) if extent > 1]
     return address_of(array), array.dtype, array.shape, steps
+
+
+cdef object differs(first, second):
+    """Where two NumPy arrays of one dtype have other bits, so that a NaN equals itself."""
+    bits = f"V{first.itemsize}"
+    return first.view(bits) != second.view(bits)
 
 
 cdef int check_context(SyclQueue own, SyclQueue queue) except -1:
@@ -72,9 +87,11 @@ cdef class GuestCopy:
     """Device memory that stands for the host's bytes from `low` to `high`."""
 
     cdef Array block
-    cdef size_t low, high
+    cdef size_t low, start, high  # `low` is `start`, rounded down
+    cdef list hosts  # the arrays that keep those bytes valid
 
-    def __cinit__(self, size_t low, size_t high, SyclQueue queue):
+    def __cinit__(self, size_t low, size_t high, SyclQueue queue, list hosts):
+        self.start, self.hosts = low, hosts
         self.low, self.high = low - low % 16, high  # elements stay as aligned as on the host
         self.block = new_array(bytes_layout(high - self.low), queue, "device")
 
@@ -82,7 +99,11 @@ cdef class GuestCopy:
         return array_over(self.block, layout, address - self.low)
 
     cdef bint serves(self, SyclQueue queue, size_t low, size_t high) noexcept:
-        return self.block.queue.place == queue.place and self.low <= low and high <= self.high
+        return self.block.queue.place == queue.place and self.start <= low and high <= self.high
+
+    cdef GuestCopy loaded(self):
+        copy_span(self.over(self.start, bytes_layout(self.high - self.start)), self.start, False)
+        return self
 
     cdef GuestCopy refreshed(self, size_t address, Layout layout):
         """Take an array's values from the host, unless there may be newer ones here."""
@@ -102,6 +123,8 @@ cdef class HostGuest(Guest):
     cdef Layout layout  # of `host`
     cdef GuestCopy stage  # None where the device reaches `host`; otherwise `usm` lies in it
     cdef bint unpublished  # a copy may have been written since it was last written back
+    cdef object before  # while unpublished, `copied_values` from before those writes
+    cdef size_t opened_at, written_at  # by `hosts_opened`
     cdef unsigned long thread
     cdef size_t low, high  # the bounds of `original`; both 0 until they are needed
 
@@ -117,6 +140,7 @@ cdef class HostGuest(Guest):
             )
         if write and not self.unpublished and not (self.stage is None and self.packed is None):
             self.check_other_writers()
+            self.before, self.written_at = self.copied_values(), hosts_opened
             self.unpublished = True
         return 0
 
@@ -167,7 +191,7 @@ cdef class HostGuest(Guest):
         for member in group[1:]:
             start, end = byte_bounds(member.host)
             low, high = min(low, start), max(high, end)
-        return GuestCopy(low, high, queue).refreshed(low, bytes_layout(high - low))
+        return GuestCopy(low, high, queue, [member.host for member in group]).loaded()
 
     cdef object fresh_packed(self):
         """A packed copy that holds this view's values, shared with other views of the array."""
@@ -186,15 +210,55 @@ cdef class HostGuest(Guest):
         return packed
 
     cdef int check_other_writers(self) except -1:
+        """Refuse a rival, unless this view was opened later and so may belong to another call."""
         cdef HostGuest other
         for other in self.neighbours():
-            shared = other.stage is self.stage and other.packed is self.packed
-            if other.unpublished and not shared:
-                raise ValueError(
-                    "two writable NumPy arrays overlap, and cannot share the copy that the device "
-                    "needs, so writes to one would be lost; pass a copy of one of them"
-                )
+            if other.unpublished and self.opened_at <= other.written_at and not self.shares(other):
+                if share_elements(other.original, self.original, 1000 * OVERLAP_EFFORT):
+                    raise ValueError(LOST_WRITES)
         return 0
+
+    cdef bint shares(self, HostGuest other) noexcept:
+        return other.stage is self.stage and other.packed is self.packed
+
+    cdef object copied_values(self):
+        """A new array with what the copies hold for the elements of `original`."""
+        if self.packed is None:
+            return download(self.usm)
+        if self.stage is not None:
+            np.copyto(self.host, download(self.usm))
+        return self.packed.copy()
+
+    cdef bint merge(self) except -1:
+        """Write back what the host has not changed itself. Return whether that loses a write."""
+        runtime.wait_for_queue(self.queue)
+        values = self.copied_values()
+        held = self.original.astype(values.dtype)
+        changed, written = differs(held, self.before), differs(values, self.before)
+        np.copyto(self.original, values, where=written & ~changed)
+        return (written & changed & differs(values, held)).any()
+
+    cdef bint reconcile_neighbours(self) except -1:
+        """Make the array and its copies with unpublished writes agree. Return as `merge` does."""
+        cdef HostGuest other, near
+        cdef list writers = [other for other in open_hosts() if other.unpublished]
+        cdef list found = []
+        cdef bint is_lost = False
+        for near in self.neighbours() if writers else ():
+            for other in writers:
+                same_stage = other.stage is not None and other.stage is near.stage
+                same_packed = other.packed is not None and other.packed is near.packed
+                if (same_stage or same_packed) and other not in found:
+                    found.append(other)
+        for other in found:
+            is_lost |= other.merge() and not self.shares(other)
+        for other in found:
+            if other.packed is not None:
+                np.copyto(other.packed, other.original)
+            if other.stage is not None:
+                other.stage.loaded()
+            other.before = other.original.astype(other.before.dtype)
+        return is_lost
 
     cdef int publish(self) except -1:
         if self.stage is not None and self.usm.is_contiguous():
@@ -203,7 +267,9 @@ cdef class HostGuest(Guest):
             np.copyto(self.host, download(self.usm))  # what lies between the elements is not ours
         if self.packed is not None:
             np.copyto(self.original, self.packed)
-        self.unpublished = False
+        self.unpublished, self.before = False, None
+        if self.reconcile_neighbours():
+            raise ValueError(LOST_WRITES)
         return 0
 
     cdef int close(self) except -1:
@@ -218,6 +284,7 @@ cdef class HostGuest(Guest):
         cdef HostGuest part = HostGuest.__new__(HostGuest)
         cdef size_t address = address_of(self.host) + offset
         part.thread, part.layout, part.packed = self.thread, layout, self.packed
+        part.opened_at = self.opened_at
         part.source = part.original = part.host = host_view(self.host, address, layout, not write)
         if self.packed is not None:
             # What Python wrote to a view of the copy would never reach the array.
@@ -229,9 +296,13 @@ cdef class HostGuest(Guest):
 
 
 cdef HostGuest host_guest(object source, object original):
+    global hosts_opened
     cdef HostGuest guest = HostGuest.__new__(HostGuest)
+    hosts_opened += 1
+    guest.opened_at = hosts_opened
     guest.source, guest.thread = source, PyThread_get_thread_ident()
     guest.original = guest.host = np.asarray(unmasked(original))
+    guest.reconcile_neighbours()  # where both wrote, Python came later
     guest.layout = element_layout(guest.original)
     if guest.layout is None:
         guest.packed = guest.host = guest.fresh_packed()

@@ -184,6 +184,45 @@ def test_overlapping_numpy_arrays_keep_every_write(probe, host_route, keys):
     np.testing.assert_array_equal(x, expected)
 
 
+@pytest.mark.parametrize("dtype", ["i8", ">i8"])
+@pytest.mark.parametrize("kept", [np.s_[:], np.s_[2:4], np.s_[::2], np.s_[1, ...]], ids=str)
+def test_a_kept_array_hides_nothing_from_later_calls(probe, host_route, queue, dtype, kept):
+    x, out = np.zeros(6, dtype), np.zeros(6, np.int64)
+    probe.keep(x[kept])
+    try:
+        for value in (10, 0, 20):
+            x[:] = value
+            probe.increment(queue, x, out, 0)
+            assert (x.tolist(), out.tolist()) == ([value] * 6, [value + 1] * 6)
+            x[1:] = 30
+            probe.increment_reopened(x)
+            assert x.tolist() == [value + 1] + [31] * 5
+    finally:
+        probe.let_go()
+    assert x.tolist() == [21] + [31] * 5
+
+
+@pytest.mark.parametrize("dtype", ["i8", ">i8"])
+def test_an_array_that_is_opened_again_has_unrecorded_writes(probe, host_route, queue, dtype):
+    x = np.arange(4, dtype=dtype)
+    probe.increment_after_zeroing(queue, x)
+    assert x.tolist() == [1, 1, 1, 1]
+
+
+@pytest.mark.parametrize("dtype", ["i8", ">i8"])
+@pytest.mark.parametrize(
+    "keys",
+    [np.s_[::3, 1::3, 2::3], np.s_[::-2, ::2], np.s_[::4, 1::6, 2::4], np.s_[:6, 6:]],
+    ids=str,
+)
+def test_disjoint_writers_are_not_refused(probe, host_route, queue, dtype, keys):
+    x, expected = np.zeros((2, 12), dtype), np.zeros((2, 12), dtype)
+    probe.increment_each(queue, [x[:, key] for key in keys])
+    for key in keys:
+        expected[:, key] += 1
+    np.testing.assert_array_equal(x, expected)
+
+
 def test_a_kernel_sees_numpy_arrays_overlap_on_every_device(probe, host_route):
     x = np.zeros(5, np.int64)
     probe.increment(dpx.SyclQueue(), x[:-1], x[1:], 0)  # one work-item, in order

@@ -16,11 +16,13 @@ namespace binding = pybind11;
 #define PROBE_MODULE(m) PYBIND11_MODULE(probe_pybind11, m)
 #endif
 
+#include <optional>
 #include <thread>
 
 using std::int64_t;
 
 static std::atomic<int> live_blocks{0};
+static std::optional<dpx::array<int64_t>> kept;
 
 template <class T> static T same(T value) { return value; }
 
@@ -126,6 +128,18 @@ PROBE_MODULE(m) {
         dpx::array<int64_t> typed(x.ptr());
         increment(q, typed, typed, 0);
     });
+    m.def("increment_after_zeroing", [](sycl::queue q, dpx::array<void> x) {
+        x.bind(q);
+        q.memset(x.data(), 0, x.size() * sizeof(int64_t));
+        q.wait();
+        dpx::array<int64_t> typed(x.ptr());
+        increment(q, typed, typed, 0);
+    });
+    m.def("keep", [](dpx::array<int64_t> x) {
+        x.data();
+        kept = x;
+    });
+    m.def("let_go", [] { kept.reset(); });
     m.def("increment_each", [](sycl::queue q, std::vector<dpx::array<int64_t>> arrays) {
         for (auto &x : arrays)
             x.bind(q);
