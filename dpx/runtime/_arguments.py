@@ -45,7 +45,17 @@ def itemsize(dtype: str) -> int:
     return int(dtype[1:])
 
 
-class LocalAccessor:
+class _Value:
+    """An argument that never changes, and equals another that was made alike."""
+
+    def __eq__(self, other: object) -> bool:
+        return vars(self) == vars(other) if type(self) is type(other) else NotImplemented
+
+    def __hash__(self) -> int:
+        return hash(tuple(x for x in vars(self).values() if isinstance(x, int | bytes)))
+
+
+class LocalAccessor(_Value):
     """Work-group local memory for a kernel's `local` pointer.
 
     Parameters
@@ -67,7 +77,7 @@ class LocalAccessor:
         return f"LocalAccessor({self._dtype!r}, {self._shape})"
 
 
-class WorkGroupMemory:
+class WorkGroupMemory(_Value):
     """Untyped local memory: `WorkGroupMemory(nbytes)` or `WorkGroupMemory(dtype, count)`."""
 
     def __init__(self, size_or_dtype: int | str, count: int | None = None, /) -> None:
@@ -84,7 +94,7 @@ class WorkGroupMemory:
         return True
 
 
-class RawKernelArg:
+class RawKernelArg(_Value):
     """Bytes passed by value, as for a struct: `RawKernelArg(buffer)` or `(nbytes, address)`.
 
     The bytes are copied at once.

@@ -1,6 +1,5 @@
 """Calling a SyclKernel: a launch that takes NumPy arrays too, and can be a step of a plan."""
 
-import ctypes
 import functools
 import itertools
 from collections.abc import Sequence
@@ -28,9 +27,8 @@ from dpx.runtime import (
 )
 
 _Memory = MemoryUSMDevice | MemoryUSMHost | MemoryUSMShared
-# The arguments that a plan keeps as they are.
-_CONSTANT = (LocalAccessor, WorkGroupMemory, RawKernelArg, type(None), np.void)
-_CTYPES = (ctypes._SimpleCData, ctypes.Structure, ctypes.Union, ctypes.Array)
+# The arguments that a plan keeps as they are. They never change, and compare by value.
+_CONSTANT = (LocalAccessor, WorkGroupMemory, RawKernelArg, type(None))
 
 
 def call_kernel(kernel: SyclKernel, args: Sequence[Any], global_size: Any, local_size: Any) -> None:
@@ -38,16 +36,10 @@ def call_kernel(kernel: SyclKernel, args: Sequence[Any], global_size: Any, local
     if state.trace is None:
         _launch(kernel, args, global_size, local_size)
         return
-    for position, value in enumerate(args):
-        if isinstance(value, _Memory):
-            raise TypeError(
-                f"{_describe(kernel, position)} is a memory object, which dpx.jit cannot follow; "
-                "pass an array over it"
-            )
     items, group = _as_list(global_size), _as_list(local_size)
     values = dict(enumerate([*args, *items, *group]))
-    constants = {k: x for k, x in values.items() if isinstance(x, _CONSTANT + _CTYPES)}
-    step = _Step(kernel, len(args), len(items), constants)
+    constants = {k: x for k, x in values.items() if isinstance(x, _CONSTANT)}
+    step = _Step(kernel, len(args), len(items), tuple(constants.items()))
     places = [k for k in values if k not in constants]
     _record(step, places, *(values[k] for k in places))
 
@@ -58,17 +50,17 @@ def _as_list(sizes: Any) -> list[Any]:
     return list(sizes) if getattr(sizes, "ndim", isinstance(sizes, Sequence)) else [sizes]
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True)
 class _Step:
     """A launch in a plan. Its places number the arguments, the global sizes and the local ones."""
 
     kernel: SyclKernel
     nargs: int
     rank: int
-    constants: dict[int, Any]
+    constants: tuple[tuple[int, Any], ...]  # by place
 
     def run(self, places: list[int], *operands: Any) -> None:
-        filled = self.constants | dict(zip(places, operands, strict=True))
+        filled = dict(self.constants) | dict(zip(places, operands, strict=True))
         values = [filled[place] for place in range(len(filled))]
         args, sizes = values[: self.nargs], values[self.nargs :]
         _launch(self.kernel, args, sizes[: self.rank], sizes[self.rank :] or None)

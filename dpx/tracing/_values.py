@@ -7,7 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from dpx.runtime import SyclContext, SyclDevice, SyclQueue
+from dpx.runtime import (
+    LocalAccessor,
+    RawKernelArg,
+    SyclContext,
+    SyclDevice,
+    SyclQueue,
+    WorkGroupMemory,
+)
 from dpx.tensor import Device, usm_ndarray
 
 NUMPY_ARRAYS = frozenset({np.ndarray, np.memmap})
@@ -19,7 +26,7 @@ NumPyFunction = type(np.sum)
 
 # Values that never change, and that are interchangeable when they are equal.
 PLAIN = NUMBERS | {bool, str, bytes, range, type(None), type(...), type(NotImplemented), np.str_}
-_DESCRIPTIONS = (np.dtype, SyclQueue, SyclDevice, SyclContext, Device)
+_DESCRIPTIONS = (np.dtype, SyclQueue, SyclDevice, SyclContext, Device, RawKernelArg)
 # Things of which there is just one. Their attributes are guarded one by one, as they are read.
 _UNIQUE = (type, types.ModuleType, enum.Enum, np.ufunc, NumPyFunction, np.finfo, np.iinfo)
 _UNIQUE += (types.MethodDescriptorType, types.WrapperDescriptorType, types.UnionType)  # type: ignore[assignment]
@@ -39,7 +46,8 @@ def is_equatable(value: Any) -> bool:
 
 def is_description(kind: type) -> bool:
     """Tell whether a class is one of dpx's layouts, swizzles and the like, which never change."""
-    return str(kind.__module__).startswith(("dpx.block", "dpx.swizzle"))
+    is_local_memory = kind is LocalAccessor or kind is WorkGroupMemory
+    return is_local_memory or str(kind.__module__).startswith(("dpx.block", "dpx.swizzle"))
 
 
 def is_unique(value: Any) -> bool:

@@ -7,6 +7,7 @@ import pytest
 
 import dpx
 import dpx.tensor as dpt
+from dpx.tensor import _kernel_call
 
 SOURCE = """
 typedef struct { int low, high; } Pair;
@@ -128,6 +129,64 @@ def test_under_jit_a_kernel_writes_a_view_and_takes_constants(program, axpy):
     assert x.tolist() == [[0, 1, 2, 3], [5, 4, 7, 6]]
     assert before.tolist() == [[0, 1, 2, 3], [4, 5, 6, 7]]
     assert y.tolist() == [3, 6]
+
+
+@pytest.mark.parametrize("make", [lambda: dpx.LocalAccessor("i4", [4]), lambda: None])
+def test_a_launch_with_local_memory_is_replayed(program, make):
+    reverse = program.get_sycl_kernel("reverse")
+
+    @dpx.jit(strict=True)
+    def function(x, tile):
+        reverse([4], x, tile or dpx.WorkGroupMemory("i4", 4), local_size=[4])
+        reverse([4], x, dpx.LocalAccessor("i4", [2]), local_size=[2])
+
+    for _ in range(3):
+        function(x := dpt.arange(4, dtype="int32"), make())
+        assert x.tolist() == [2, 3, 0, 1]
+    assert "is replayed" in str(function.explain(x, make()))
+
+
+def test_a_live_call_plans_equal_launches_once(program, monkeypatch):
+    reverse, planned = program.get_sycl_kernel("reverse"), []
+    record = _kernel_call.native_call
+    monkeypatch.setattr(
+        _kernel_call, "native_call", lambda *a, **k: planned.append(a) or record(*a, **k)
+    )
+
+    @dpx.jit
+    def function(x):
+        if x[0] >= 0:
+            reverse([4], x, dpx.LocalAccessor("i4", [4]), local_size=[4])
+
+    x, counts = dpt.arange(4, dtype="int32"), []
+    for _ in range(5):
+        function(x)
+        counts.append(len(planned))
+    assert x.tolist() == [3, 2, 1, 0]
+    assert 0 < counts[1] == counts[-1]
+
+
+@pytest.mark.parametrize(
+    "passed",
+    [
+        lambda by: by[0],
+        lambda by: dpx.RawKernelArg(by),
+        lambda by: (ctypes.c_int * 2).from_buffer(by),
+    ],
+    ids=["void", "raw", "ctypes"],
+)
+def test_under_jit_each_launch_gets_its_own_struct(program, passed):
+    widen, by = program.get_sycl_kernel("widen"), np.zeros(1, "i4,i4")
+
+    @dpx.jit
+    def function(x, by):
+        widen(1, x, by)
+
+    on_device = dpt.zeros(8, dtype="uint8")
+    for step in (1, 10, 1):
+        by[0] = step, 2 * step
+        function(on_device, passed(by))
+    assert dpt.asnumpy(on_device).view(np.int32).tolist() == [-12, 24]
 
 
 def test_a_call_needs_no_other_import(run_with_kernels):
