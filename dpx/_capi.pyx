@@ -44,6 +44,7 @@ from dpx.engine.host import (
     element_layout,
     from_interface,
     host_view,
+    sign_checked,
     unmasked,
 )
 from dpx.program import SyclProgram, create_program_from_source, create_program_from_spirv

@@ -22,8 +22,7 @@ cdef bint has_only_dlpack(object obj) except -1:
 
 cdef object through_dlpack(object obj, bint write):
     """A NumPy or a dpx array with the elements of `obj`; in its very memory if that is written."""
-    if hasattr(obj, "is_neg") and obj.is_neg():  # PyTorch would export it with the wrong sign
-        raise BufferError("DLPack cannot describe a lazily negated tensor; pass its resolve_neg()")
+    sign_checked(obj)
     if int(obj.__dlpack_device__()[0]) not in DLPACK_HOSTS:
         return from_dlpack(obj, copy=False if write else None)
     try:

@@ -119,6 +119,20 @@ def unmasked(value: Any) -> Any:
     return value
 
 
+def sign_checked(tensor: Any) -> Any:
+    """Return another library's array as it is, unless its memory holds other signs than it does.
+
+    PyTorch negates and conjugates lazily, and does not always refuse to export the result.
+    """
+    for flag, state in ("neg", "negated"), ("conj", "conjugated"):
+        if callable(is_lazy := getattr(tensor, f"is_{flag}", None)) and is_lazy():
+            raise BufferError(
+                f"the memory of a lazily {state} tensor has the wrong sign; pass its "
+                f"resolve_{flag}()"
+            )
+    return tensor
+
+
 def as_operand(value: Any, queue: SyclQueue) -> Array:
     """Return something that stands beside dpx arrays in an operation as a dpx array."""
     if hasattr(value, "__sycl_usm_array_interface__"):

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from dpx.engine.array import DTYPES, Array, Layout, array_at
+from dpx.engine.host import sign_checked
 from dpx.program.cuda import driver
 from dpx.program.cuda.kernel import ordinal
 from dpx.program.cuda.streams import LEGACY_STREAM, event_after, make_stream_wait
@@ -82,7 +83,7 @@ def cuda_interface(x: Array) -> dict[str, Any]:
 
 def from_cuda_interface(exporter: Any) -> Array:
     """Return an array in the memory that a `__cuda_array_interface__` describes."""
-    described = exporter.__cuda_array_interface__
+    described = sign_checked(exporter).__cuda_array_interface__
     if not (devices := get_devices("cuda")):
         raise ValueError(f"the array is on an NVIDIA GPU, and SYCL lists none; {_ADVICE}")
     dtype, steps = np.dtype(described["typestr"]), described.get("strides")

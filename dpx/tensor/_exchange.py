@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dpx.engine.array import Array
-from dpx.engine.host import NDArray, element_layout, host_view, share
+from dpx.engine.host import NDArray, element_layout, host_view, share, sign_checked
 from dpx.engine.trace import Tracer
 from dpx.runtime import SyclQueue, get_device_cached_queue
 from dpx.tensor import _cuda_exchange as cuda
@@ -172,7 +172,7 @@ def from_dlpack(x: Any, /, *, device: Any = None, copy: bool | None = None) -> A
     """
     if isinstance(x, Array):  # a view keeps the order of pending work, and needs no wait
         return asarray(x._view(x.shape, x.strides), device=device, copy=copy)
-    tensor = _request(x, copy)
+    tensor = _request(sign_checked(x), copy)
     if tensor.device[0] in ROUTES:
         try:
             adopted = ROUTES[tensor.device[0]].adopt(tensor, x)

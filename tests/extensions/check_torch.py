@@ -42,7 +42,7 @@ def test_every_dtype(toolkit):
     [
         (torch.ones(2, requires_grad=True), "detach"),
         (torch.ones(2, dtype=torch.bfloat16), "dtype"),
-        (torch.ones(2, dtype=torch.complex64).conj(), "conjugate"),
+        (torch.ones(2, dtype=torch.complex64).conj(), "resolve_conj"),
         (torch.tensor([1j]).conj().imag, "resolve_neg"),
         (torch.ones(2).to_sparse(), "strided"),
         (torch.ones(2, device="meta"), "meta"),
@@ -51,3 +51,24 @@ def test_every_dtype(toolkit):
 def test_what_dlpack_cannot_describe_is_refused(toolkit, tensor, message):
     with pytest.raises((BufferError, RuntimeError, ValueError), match=message):
         toolkit.copy(tensor)
+
+
+@pytest.mark.parametrize(
+    ("tensor", "remedy"),
+    [
+        (torch.tensor([1 + 2j]).conj().imag, "resolve_neg"),
+        (torch.tensor([2j]).conj(), "resolve_conj"),
+    ],
+)
+def test_a_lazy_sign_is_never_lost(tensor, remedy):
+    for copy in (None, True, False):
+        with pytest.raises(BufferError, match=remedy):
+            dpt.from_dlpack(tensor, copy=copy)
+    for convert in (dpt.asarray, lambda x: dpt.asarray([x]), lambda x: dpt.add(1, x)):
+        with pytest.raises(RuntimeError, match=remedy):  # PyTorch's own, from __array__
+            convert(tensor)
+    marked = type("Marked", (torch.Tensor,), {"__cuda_array_interface__": {}})  # as on a GPU
+    with pytest.raises(BufferError, match=remedy):
+        dpt.asarray(tensor.as_subclass(marked))
+    resolved = getattr(tensor, remedy)()
+    assert dpt.from_dlpack(resolved).tolist() == dpt.asarray(resolved).tolist() == tensor.tolist()
