@@ -33,8 +33,8 @@ _SPECIAL: dict[Any, _Function] = {
 }
 _SUBMODULES = {
     "numpy.fft": "fft",
-    "numpy.lib.scimath": "emath",
-    "numpy.lib.stride_tricks": "lib.stride_tricks",
+    np.emath.sqrt.__module__: "emath",
+    np.lib.stride_tricks.sliding_window_view.__module__: "lib.stride_tricks",
     "numpy.linalg": "linalg",
 }
 # These compute nothing: they take elements from the host, or put them in a file.

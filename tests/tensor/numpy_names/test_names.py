@@ -16,7 +16,7 @@ POSITIONAL = {"fix": "x", "sinc": "x", "real": "val", "imag": "val"}
 # The standard's names for the limits have these positions, and NumPy's are keywords.
 SYNONYMS = {"a_min": "min", "a_max": "max"}
 # Older releases of NumPy have these, and warn of them.
-DEPRECATED = {"newshape", "interpolation", "fix_imports"}
+DEPRECATED = {"newshape", "interpolation", "fix_imports", "corrcoef.bias", "corrcoef.ddof"}
 
 
 def test_the_manual_has_every_name():
@@ -41,7 +41,7 @@ def lacking(theirs, ours, name, skip=0):
     takes_rest = any(p.kind is p.VAR_POSITIONAL for p in mine)
     missing = []
     for place, p in enumerate(wanted):
-        if p.name in DEPRECATED or POSITIONAL.get(name) == p.name:
+        if {p.name, f"{name}.{p.name}"} & DEPRECATED or POSITIONAL.get(name) == p.name:
             continue
         if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY) and p.name not in keywords:
             missing.append(p.name)
