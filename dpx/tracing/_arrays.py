@@ -36,7 +36,8 @@ SPLIT = "writes to NumPy arrays that overlap and cannot share one copy on the de
 _KEEPS_ARRAYS = frozenset(
     """T mT real imag view copy astype reshape squeeze transpose permute_dims moveaxis swapaxes
     broadcast_to broadcast_arrays array asarray asanyarray empty zeros ones full empty_like
-    zeros_like ones_like full_like where tensordot roll tile conj conjugate __copy__""".split()
+    zeros_like ones_like full_like where tensordot roll tile __copy__ expand_dims pad block
+    select piecewise isin i0 cov""".split()
 )
 
 
@@ -131,6 +132,8 @@ def operate(
     written: list[Any] = []
     session.written = written
     try:
+        if session.traps_errors:
+            raise Opaque("only NumPy raises the floating-point errors that np.errstate asks for")
         given = [x if type(x) in PLAIN else operands.convert(x) for x in args]
         named = {key: operands.convert(x) for key, x in kwargs.items()} if kwargs else kwargs
         makes_numpy = session.makes_numpy = (
@@ -291,10 +294,24 @@ def _is_element(session: "Session", x: Any, key: Any) -> bool:
     return len(key) == x.ndim and all(type(k) is int for k in key) and x.dtype in DTYPES
 
 
+def _is_view_by_scalar(x: Any, key: Any) -> bool:
+    """Tell whether NumPy gives a view for a key with computed integers, where dpx would copy."""
+    keys = key if type(key) is tuple else (key,)
+    if not (any(map(is_scalar, keys)) and is_numpy(x)):
+        return False
+    if any(is_sequence(type(k)) or (type(k) in ARRAYS and not is_scalar(k)) for k in keys):
+        return False
+    return len(keys) < described(x).ndim or any(
+        k is None or k is ... or type(k) is slice for k in keys
+    )
+
+
 def get_item(session: "Session", x: Any, key: Any) -> Any:
     """Return `x[key]`."""
     if _is_element(session, x, key):
         return x[key]
+    if _is_view_by_scalar(x, key):
+        key = frozen(session, key)
     is_view = key is ... or (type(key) is tuple and any(k is ... for k in key))
     ours = _indexing(session) if session.is_watching else None
     name = "view" if is_view else ""

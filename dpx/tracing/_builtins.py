@@ -29,6 +29,7 @@ from dpx.tracing._values import (
     DICTS,
     PLAIN,
     Opaque,
+    is_constant,
     is_container,
     is_sequence,
     is_unique,
@@ -157,6 +158,8 @@ def _holder(session: "Session", function: Any, args: Any, kwargs: Any) -> Any:
         if args or not session.is_watching:
             raise Opaque
         session.escapes.classes.add(function)
+    if function is np.errstate and "raise" in kwargs.values():
+        session.go_live("asks NumPy to raise floating-point errors")
     return function(*args, **kwargs)
 
 
@@ -184,6 +187,8 @@ _ITERATING |= dict.fromkeys([itertools.combinations, itertools.permutations], 1)
 def _iterator(session: "Session", function: Any, args: Any, kwargs: Any) -> Any:
     count = len(args) if (leading := _ITERATING[function]) is None else leading
     others, named = frozen(session, (args[count:], kwargs))
+    if not all(map(is_constant, (*others, *named.values()))):
+        raise Opaque  # `repeat` has to give the object itself, and not a copy
     return _hooks.Items(function(*map(_hooks.iterate, args[:count]), *others, **named), True)
 
 
@@ -278,7 +283,10 @@ class _Managed:
     """A context manager whose entry and exit are calls that the session sees."""
 
     def __init__(self, session: "Session", manager: Any) -> None:
-        self._manager, self._handling = manager, session.handling()
+        self._manager = manager
+        self._handling: Any = (
+            contextlib.nullcontext() if type(manager) is np.errstate else session.handling()
+        )
 
     def __enter__(self) -> Any:
         entered = _hooks.call(type(self._manager).__enter__, self._manager)
@@ -294,10 +302,16 @@ class _Managed:
 def _managed(session: "Session", function: Any, manager: Any) -> Any:
     kind = type(manager)
     is_manager = hasattr(kind, "__enter__") and hasattr(kind, "__exit__")
-    return _Managed(session, manager) if is_manager and kind is not np.errstate else manager
+    return _Managed(session, manager) if is_manager else manager
 
 
-@_handles(np.errstate.__enter__, np.errstate.__exit__, object.__init__, super)
+@_handles(np.errstate.__enter__, np.errstate.__exit__)
+def _errstate(session: "Session", function: Any, args: Any, kwargs: Any) -> None:
+    function(*args, **kwargs)
+    session.traps_errors = not session.is_watching and "raise" in np.geterr().values()
+
+
+@_handles(object.__init__, super)
 def _as_it_is(session: "Session", function: Any, args: Any, kwargs: Any) -> Any:
     return _hooks.Handover(function, args, kwargs, True)
 

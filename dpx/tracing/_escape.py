@@ -12,7 +12,7 @@ from dpx.tracing import _hooks
 from dpx.tracing._numbers import NumberStandIn
 from dpx.tracing._staging import to_numpy, view_of
 from dpx.tracing._stand_ins import ArrayMethod, ArrayStandIn, ObjectStandIn, set_real, unwrapped
-from dpx.tracing._values import PLAIN, REAL_ARRAYS, like
+from dpx.tracing._values import DICTS, PLAIN, REAL_ARRAYS, like
 
 _NOTHING_INSIDE = PLAIN | REAL_ARRAYS
 # These hold a container, and give no other way to it.
@@ -107,12 +107,12 @@ class Escapes:
         return value
 
     def _mend(self, value: Any, kind: type, seen: set[int]) -> None:
-        if kind is list or kind is dict or kind is set:
+        if kind is list or kind in DICTS or kind is set:
             if len(value) >= _LARGE:
                 if any(value is known for known in self._clean):
                     return
                 self._clean.append(value)
-            items = [*value, *value.values()] if kind is dict else list(value)
+            items = [*value, *value.values()] if kind in DICTS else list(value)
             if not set(map(type, items)) <= _NOTHING_INSIDE:
                 _refill(value, items, self._each(items, seen))
         elif kind is FunctionType:
@@ -174,6 +174,8 @@ def replace_everywhere(old: list[Any], new: list[Any]) -> None:
                     holder[key] = changes[id(item)]
         elif kind is CellType:
             holder.cell_contents = changes[id(holder.cell_contents)]
+        elif issubclass(kind, BaseException) and id(holder.args) in changes:
+            holder.args = changes[id(holder.args)]
         elif kind not in (ArrayMethod, ObjectStandIn):
             for name, item in _attributes(holder) if kind.__module__ != "builtins" else ():
                 if id(item) in changes:

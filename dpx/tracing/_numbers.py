@@ -5,6 +5,7 @@ trace. When Python itself asks for the value, the trace gains a guard: it is reu
 calls in which that number comes out the same.
 """
 
+import enum
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -13,12 +14,14 @@ import numpy as np
 
 from dpx.compiler.graph import Host
 from dpx.engine.trace import SCALAR_TYPES
+from dpx.tracing._values import NUMBERS
 
 _BINARY = "add sub mul truediv floordiv mod pow and or xor lshift rshift".split()
 _OTHERS = "lt le gt ge eq ne neg pos abs invert".split()
 _CONVERSIONS = "bool int index float hash str repr format round floor ceil trunc divmod rdivmod"
 _NEVER_RAISE = {operator.neg, operator.lt, operator.le, operator.gt, operator.ge, operator.eq}
 _SAFE_ON_FLOATS = {operator.add, operator.sub, operator.mul}
+_OF_TYPE = ("dtype", "shape", "ndim", "size", "__class__")
 _MAX_STEPS = 100_000  # of arithmetic that each replay redoes; past it, numbers are guarded
 
 
@@ -121,15 +124,22 @@ class NumberStandIn:
         return getattr(ufunc, method)(*map(fixed, args), **kwargs)
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or not hasattr(self.value, name):
+        if name.startswith("_"):
             raise AttributeError(f"{type(self.value).__name__!r} object has no attribute {name!r}")
-        of_type = name in ("dtype", "shape", "ndim", "size")
+        return self.attribute(name)
+
+    def attribute(self, name: str) -> Any:
+        """Return an attribute of the number, and never one of the stand-in."""
+        of_type = name in _OF_TYPE or not hasattr(self.value, name)
         return getattr(self.value if of_type else self.fixed(), name)
 
 
 def is_number(x: Any) -> bool:
-    """Tell whether something is a number or the stand-in for one."""
-    return type(x) is NumberStandIn or issubclass(type(x), SCALAR_TYPES)
+    """Tell whether something is a number whose value a guard covers, or the stand-in for one."""
+    kind = type(x)
+    if kind in NUMBERS or kind is NumberStandIn or kind is bool:
+        return True
+    return issubclass(kind, enum.Enum) and issubclass(kind, SCALAR_TYPES)
 
 
 def value_of(x: Any) -> Any:

@@ -41,11 +41,14 @@ _IMPURE = _ids(
     """save savez savez_compressed savetxt shares_memory may_share_memory array2string array_repr
     array_str"""
 )
+# These leave the work to their operand's method, and a scalar's methods give scalars.
+_CALL_A_METHOD = _ids("real imag astype reshape squeeze transpose moveaxis")
 _LAYOUT = frozenset({"shape", "ndim", "size", "dtype", "itemsize", "nbytes"})
 _PLACEMENT = frozenset(
     {"device", "sycl_queue", "sycl_device", "sycl_context", "usm_type", "strides"}
 )
 _VIEWS = frozenset({"T", "mT", "real", "imag"})
+Flags = type(np.empty(0).flags)
 _FLAGS = frozenset(
     "c_contiguous f_contiguous forc fnc writeable writable C F C_CONTIGUOUS F_CONTIGUOUS".split()
 )
@@ -57,10 +60,13 @@ _IMPURE_METHODS = frozenset(
 def is_function(function: Any) -> bool:
     """Tell whether something is a function of NumPy's that `call` takes."""
     kind = type(function)
-    if kind is np.ufunc or kind is NumPyFunction:
+    if kind is np.ufunc:  # one from `np.frompyfunc` runs Python
+        return function.ntypes != 1 or "O" not in function.types[0]
+    if kind is NumPyFunction:
         return id(function) not in _IMPURE
     if kind is type(np.add.reduce):
-        return id(function) in _PURE or type(function.__self__) is np.ufunc
+        owner = function.__self__
+        return id(function) in _PURE or (type(owner) is np.ufunc and is_function(owner))
     return id(function) in _PURE or (kind is type and issubclass(function, np.number | np.bool_))
 
 
@@ -99,7 +105,9 @@ def call(session: "Session", function: Any, args: Any, kwargs: dict[str, Any]) -
             return function(*given, **named)
         return usm_ndarray.__array_function__(session, function, (), given, named)
 
-    return operate(session, function, args, kwargs, ours, name=function.__name__)
+    gives_scalar = id(function) in _CALL_A_METHOD and args and is_scalar(args[0])
+    name = "" if gives_scalar else function.__name__
+    return operate(session, function, args, kwargs, ours, name=name)
 
 
 def attribute(session: "Session", x: Any, name: str) -> Any:
@@ -129,10 +137,7 @@ def attribute(session: "Session", x: Any, name: str) -> Any:
 
 def is_guarded_flag(flags: Any, name: Any) -> bool:
     """Tell whether something is an array's flags, and the array's guard covers this one."""
-    return type(flags) in _FLAG_TYPES and type(name) is str and name in _FLAGS
-
-
-_FLAG_TYPES = (type(np.empty(0).flags), usm_ndarray.flags.fget)
+    return type(flags) is Flags and type(name) is str and name in _FLAGS
 
 
 def _method(name: str, x: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -142,6 +147,9 @@ def _method(name: str, x: Any, /, *args: Any, **kwargs: Any) -> Any:
 def call_method(session: "Session", method: ArrayMethod, args: Any, kwargs: dict[str, Any]) -> Any:
     """Call a method of an array or a stand-in."""
     x, name = method.array, method.name
+    if name in ("conj", "conjugate") and not (args or kwargs):
+        if is_numpy(x) and described(x).dtype.kind in "iuf":
+            return x  # NumPy makes no copy
     plain = functools.partial(_method, name)
     plain.__qualname__ = f"the method {name}"  # type: ignore[attr-defined]
     plain.__module__ = "builtins"

@@ -13,7 +13,7 @@ from dpx.tracing import _hooks, _numpy
 from dpx.tracing._arrays import ARRAYS, described, is_scalar, of_constants, operate
 from dpx.tracing._numbers import NumberStandIn, is_number
 from dpx.tracing._reads import MISSING, Read, read
-from dpx.tracing._stand_ins import type_of
+from dpx.tracing._stand_ins import ArrayMethod, type_of
 from dpx.tracing._values import (
     DICTS,
     SETS,
@@ -62,8 +62,12 @@ def get_attribute(session: "Session", obj: Any, name: str) -> Any:
         found = guards.follow(Read.ATTRIBUTE, guards.given(obj), name)
     elif kind in ARRAYS:
         return _numpy.attribute(session, obj, name)
-    elif kind is NumberStandIn or is_equatable(obj) or _numpy.is_guarded_flag(obj, name):
+    elif kind is NumberStandIn:
+        return obj.attribute(name)
+    elif is_equatable(obj) or _numpy.is_guarded_flag(obj, name):
         return getattr(obj, name)
+    elif kind is ArrayMethod or kind is _numpy.Flags:
+        found = _UNKNOWN
     elif kind is super:
         found = _from_super(session, obj, name)
     elif issubclass(type(obj), type):
@@ -168,8 +172,10 @@ def apply_operator(session: "Session", function: Any, args: Any, kwargs: dict[st
     if first in ARRAYS:
         if is_scalar(args[0]):
             function = IN_PLACE.get(function, function)
-        if not _repeats_a_sequence(*args):
+        if not (_repeats_a_sequence(*args) or _compares_with_object(function, args[-1])):
             return operate(session, function, args, kwargs)
+    elif _is_overloaded(session, function, first) or _is_overloaded(session, function, last):
+        pass  # by its method, below
     elif all(map(is_number, args)):
         return (
             session.numbers.derive(IN_PLACE.get(function, function), *args)
@@ -200,6 +206,22 @@ def apply_operator(session: "Session", function: Any, args: Any, kwargs: dict[st
     return session.untraced(
         function, args, kwargs, f"applies {name_of(function)} to {kinds}", warning
     )
+
+
+def _is_overloaded(session: "Session", function: Any, kind: type) -> bool:
+    """Tell whether a type is a named tuple that gives an operator a meaning of its own."""
+    if kind is tuple or not issubclass(kind, tuple):
+        return False
+    name = IN_PLACE.get(function, function).__name__.strip("_")
+    found = (session.guards.inherited(kind, f"__{side}{name}__") for side in ("", "r", "i"))
+    return types.FunctionType in map(type, found)
+
+
+def _compares_with_object(function: Any, other: Any) -> bool:
+    """NumPy compares each element with None or a string, where dpx's arrays just differ from it."""
+    if function is not operator.eq and function is not operator.ne:
+        return False
+    return not (type(other) in ARRAYS or is_number(other) or is_sequence(type(other)))
 
 
 def _repeats_a_sequence(array: Any, other: Any = None, *_: Any) -> bool:

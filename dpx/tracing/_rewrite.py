@@ -195,7 +195,12 @@ class _Rewriter(ast.NodeTransformer):
         node.test = test
         return node
 
-    visit_If = visit_IfExp = visit_While = visit_Assert = _with_test
+    visit_If = visit_IfExp = visit_While = _with_test
+
+    def visit_Assert(self, node: ast.Assert) -> ast.stmt:
+        self._with_test(node)
+        node.msg = node.msg and _handled(node.msg, "opaque", node.msg)
+        return node
 
     def _iterated(self, source: ast.expr, target: ast.expr) -> ast.expr:
         if (pattern := _pattern(target)) is None:

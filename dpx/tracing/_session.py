@@ -62,6 +62,7 @@ class Session(Tape):
 
     call = _calls.call
     call_for_unhooked = _unhooked.call_for
+    traps_errors = False  # whether the running code is in an `np.errstate` that raises
 
     def __init__(
         self,

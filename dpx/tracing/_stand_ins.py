@@ -169,5 +169,8 @@ class ArrayMethod:
     def __init__(self, array: Any, name: str) -> None:
         self.array, self.name = array, name
 
+    def __getattr__(self, name: str) -> Any:
+        return forward(getattr, self, name)
+
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         return forward(self, *args, **kwargs)
