@@ -15,7 +15,7 @@ import types
 from abc import ABCMeta
 from collections.abc import Callable
 from enum import EnumType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -24,6 +24,7 @@ from dpx.tracing._arrays import ARRAYS, is_scalar, of_constants
 from dpx.tracing._constants import frozen
 from dpx.tracing._escape import Escapes
 from dpx.tracing._numbers import NumberStandIn, is_number
+from dpx.tracing._reads import Read
 from dpx.tracing._stand_ins import ArrayMethod, ArrayStandIn, type_of
 from dpx.tracing._values import (
     DICTS,
@@ -32,8 +33,6 @@ from dpx.tracing._values import (
     is_constant,
     is_container,
     is_sequence,
-    is_unique,
-    package_of,
 )
 
 if TYPE_CHECKING:
@@ -151,9 +150,9 @@ def _pure(session: "Session", function: Any, args: Any, kwargs: Any) -> Any:
 # Containers and iterators
 
 
-@_handles(slice, functools.partial, np.errstate, types.SimpleNamespace, object)
+@_handles(slice, functools.partial, np.errstate, types.SimpleNamespace, object, cast)
 def _holder(session: "Session", function: Any, args: Any, kwargs: Any) -> Any:
-    """These keep their arguments and read nothing of them."""
+    """These keep or return their arguments, and read nothing of them."""
     if function is types.SimpleNamespace:
         if args or not session.is_watching:
             raise Opaque
@@ -181,13 +180,14 @@ _ITERATING = {zip: None, enumerate: 1, itertools.product: None, itertools.chain:
 _ITERATING |= {itertools.zip_longest: None, itertools.count: 0, itertools.repeat: 0}
 _ITERATING |= dict.fromkeys([itertools.pairwise, itertools.islice, itertools.cycle], 1)
 _ITERATING |= dict.fromkeys([itertools.combinations, itertools.permutations], 1)
+_ITERATING[np.ndindex] = 0
 
 
 @_handles(*_ITERATING)
 def _iterator(session: "Session", function: Any, args: Any, kwargs: Any) -> Any:
     count = len(args) if (leading := _ITERATING[function]) is None else leading
     others, named = frozen(session, (args[count:], kwargs))
-    if not all(map(is_constant, (*others, *named.values()))):
+    if function is not np.ndindex and not all(map(is_constant, (*others, *named.values()))):
         raise Opaque  # `repeat` has to give the object itself, and not a copy
     return _hooks.Items(function(*map(_hooks.iterate, args[:count]), *others, **named), True)
 
@@ -324,17 +324,11 @@ def _importing(session: "Session", function: Any, names: Any, kwargs: Any) -> No
 
 
 @_handles(_hooks.imported)
-def _imported(session: "Session", function: Any, values: Any, kwargs: Any) -> None:
-    for value in values:
-        is_library = is_unique(value) or type(value) in PLAIN or callable(value)
-        if not (
-            isinstance(value, types.ModuleType) or (is_library and package_of(value) in _LIBRARIES)
-        ):
-            session.go_live("imports a value that may change")
-        session.guards.given(value)
-
-
-_LIBRARIES = ("numpy", "dpx", "math", "cmath", "scipy", "functools", "itertools", "operator")
+def _imported(session: "Session", function: Any, names: Any, kwargs: Any) -> None:
+    """Guard what `from names[0] import ...` has read."""
+    if session.is_watching and (module := sys.modules.get(names[0])) is not None:
+        for name in names[1:]:
+            session.guards.follow(Read.ATTRIBUTE, session.guards.given(module), name)
 
 
 @_handles(_hooks.defining_class, takes=(0,))

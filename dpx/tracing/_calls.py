@@ -108,6 +108,10 @@ def _call_function(session: "Session", function: Any, args: Any, kwargs: dict[st
         return _call_ours(session, function, args, kwargs)
     if module.startswith("dpx.pipeline"):
         return _pipelines.call(session, function, args, kwargs)
+    if module == "collections" and function.__name__ in ("_replace", "_asdict") and args:
+        if is_sequence(type(args[0])):  # a named tuple's items are moved, and not read
+            session.guards.expose(args[0])
+            return function(*args, **kwargs)
     is_library = is_installed(function.__code__) and package != session.settings.package
     if is_library or package in ("numpy", "dpx"):
         raise Opaque

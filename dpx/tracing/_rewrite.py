@@ -382,12 +382,13 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_Import(self, node: ast.Import | ast.ImportFrom) -> list[ast.stmt]:
         names = [x.asname or x.name.partition(".")[0] for x in node.names]
-        modules = [x.name for x in node.names]
+        listed = modules = [x.name for x in node.names]
+        after = []
         if isinstance(node, ast.ImportFrom):
             modules = ["." * node.level + (node.module or "")]
+            after = [_statement(_handled(node, "imported", *map(_constant, modules + listed)))]
         before = _handled(node, "importing", *map(_constant, modules))
-        after = _handled(node, "imported", *(ast.Name(name, ast.Load()) for name in names))
-        return [_statement(before), *self._binding(node, names), _statement(after)]
+        return [_statement(before), *self._binding(node, names), *after]
 
     visit_ImportFrom = visit_Import
 

@@ -5,6 +5,8 @@ Each scenario yields what it observes, and must observe the same without dpx.jit
 
 import collections
 import itertools
+import sys
+import types
 import typing
 
 import numpy as np
@@ -37,6 +39,17 @@ def named_tuples_with_operators(jit):
     g = jit(lambda x: (Point(x) * x).x)
     for scale in (2, 2, 3):
         yield f(vector(scale)), g(vector()), f(vector(7))
+
+
+def methods_of_named_tuples(jit):
+    State = collections.namedtuple("State", "x rate")
+    f = jit(lambda s: s._replace(x=typing.cast(np.ndarray, s.x) * s._asdict()["rate"]))
+    for rate in (2.0, 3.0):
+        yield f(State(vector(rate), rate))
+
+
+def loops_over_indices(jit):
+    yield jit(lambda x: [x[k] * 2 for k in np.ndindex(x.shape)])(vector().reshape(2, 2))
 
 
 def attributes_of_numbers(jit):
@@ -145,7 +158,14 @@ def messages_of_assertions(jit):
     yield raised.value.args
 
 
-REPLAYED = [named_tuples_with_operators, attributes_of_numbers, scalars_of_a_real_array, conjugates]
+REPLAYED = [
+    named_tuples_with_operators,
+    methods_of_named_tuples,
+    loops_over_indices,
+    attributes_of_numbers,
+    scalars_of_a_real_array,
+    conjugates,
+]
 LIVE = [
     other_kinds_of_number,
     rows_chosen_by_data,
@@ -162,3 +182,21 @@ LIVE = [
 @pytest.mark.parametrize("scenario", REPLAYED + LIVE)
 def test_it_behaves_alike(scenario, behaves_alike, has_source):
     behaves_alike(scenario, dpx.jit(strict=has_source and scenario in REPLAYED))
+
+
+def test_imported_values_are_guarded(behaves_alike, monkeypatch):
+    monkeypatch.setitem(sys.modules, "model_settings", settings := types.ModuleType("settings"))
+
+    def scenario(jit):
+        @jit
+        def f(x):
+            from math import pi
+
+            from model_settings import rate, weights
+
+            return x * rate * pi + weights
+
+        for settings.rate, settings.weights in ((2, vector()), (2, vector(5)), (3, vector(5))):
+            yield f(vector())
+
+    behaves_alike(scenario, dpx.jit(strict=True))
