@@ -295,8 +295,12 @@ def _interpolation(i: ir.Expr, start: ir.Expr, stop: ir.Expr, intervals: ir.Expr
     if start.dtype.kind == "c":
         real = _interpolation(i, start.real, stop.real, intervals)
         return ir.make_complex(real, _interpolation(i, start.imag, stop.imag, intervals))
-    step = (stop - start) / ir.cast(intervals, start.dtype)
-    inner = ir.select(i == intervals, stop, _progression(i, start, step))
+    count = ir.cast(intervals, start.dtype)
+    step = (stop - start) / count
+    tiny = ir.cast(i, start.dtype) / count * (stop - start) + start  # if the step underflows
+    inner = ir.select(
+        i == intervals, stop, ir.select(step == 0, tiny, _progression(i, start, step))
+    )
     return ir.select(i == 0, start, inner)
 
 

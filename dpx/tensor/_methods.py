@@ -267,9 +267,11 @@ class ArrayMethods(ArrayOperators):
         order: None = None,
         *,
         stable: bool | None = True,
+        descending: bool = False,
     ) -> None:
         """Sort along an axis, in place."""
-        self[...] = _sorting.sort(self, operator.index(axis), kind, order, stable=stable)
+        axis = operator.index(axis)
+        self[...] = _sorting.sort(self, axis, kind, order, stable=stable, descending=descending)
 
     def partition(
         self, kth: Any, axis: int = -1, kind: str = "introselect", order: None = None

@@ -169,6 +169,12 @@ def _defers(x: Any) -> bool:
     return own is not np.ndarray.__array_ufunc__ or hasattr(x, "mask")
 
 
+def _is_single_in_scipy(ufunc: np.ufunc, x: Any) -> bool:
+    """Tell whether a special function gives float32; for small dtypes SciPy's releases differ."""
+    is_special = ufunc is getattr(sys.modules.get("scipy.special._ufuncs"), ufunc.__name__, None)
+    return is_special and isinstance(x, ARRAYS) and ufunc.resolve_dtypes((x.dtype, None))[1] == "f"
+
+
 def array_ufunc(self: Any, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
     """Run a NumPy ufunc, or one of its methods, on the device."""
     outs = kwargs.pop("out", ())
@@ -178,6 +184,8 @@ def array_ufunc(self: Any, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs:
     function = _counterpart(ufunc, label)
     if method != "__call__":
         function, inputs = getattr(ufunc_methods(), method), (function, *inputs)
+    elif _is_single_in_scipy(ufunc, inputs[0]):
+        kwargs.setdefault("dtype", np.float32)
     if kwargs and method != "outer":
         parameters = _signature(function).parameters  # type: ignore[union-attr]
         if (name := next((name for name in kwargs if name not in parameters), None)) is not None:

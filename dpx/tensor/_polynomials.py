@@ -123,7 +123,9 @@ def roots(p: Any) -> Any:
     if len(core) > 1:
         companion = xp.eye(len(core) - 1, k=-1, dtype=core.dtype, like=p)
         companion[0] = -core[1:] / core[0]
-        found = np.linalg.eigvals(companion)  # by dispatch, which gives real ones a real dtype
+        found = np.linalg.eigvals(companion)
+        if core.dtype.kind != "c" and not found.imag.any():
+            found = found.real
     return xp.pad(found, (0, len(p) - len(core)))
 
 

@@ -88,3 +88,9 @@ def test_creation_is_recorded_under_jit():
 def test_bad_arguments_are_refused(call, error):
     with pytest.raises(error):
         call()
+
+
+def test_linspace_with_a_step_that_underflows():
+    least = np.finfo(np.float64).smallest_subnormal
+    got = xp.linspace(0, 5 * least, 11, dtype=np.float64)
+    assert np.array_equal(got, np.linspace(0, 5 * least, 11))

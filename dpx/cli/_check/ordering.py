@@ -128,7 +128,7 @@ def _threads(queue: dpx.SyclQueue) -> Outcome:
     def work(number: int) -> Any:
         x = _late(queue, "shared") + number
         queue.wait()
-        return np.array(np.asarray(x, copy=False))
+        return dpt.asnumpy(x)  # not through a view: see the manual on threads and shared USM
 
     with ThreadPoolExecutor(4) as pool:
         return list(pool.map(work, range(4))), _VALUES + np.arange(4)[:, None]
