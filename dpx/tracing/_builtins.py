@@ -176,11 +176,11 @@ def _dict(session: "Session", function: Any, args: Any, kwargs: Any) -> Any:
 
 
 # With the number of leading arguments that are iterated over; None for all.
-_ITERATING = {zip: None, enumerate: 1, itertools.product: None, itertools.chain: None}
+_ITERATING: dict[type, int | None] = {zip: None, enumerate: 1, np.ndindex: 0}
+_ITERATING |= {itertools.product: None, itertools.chain: None}
 _ITERATING |= {itertools.zip_longest: None, itertools.count: 0, itertools.repeat: 0}
 _ITERATING |= dict.fromkeys([itertools.pairwise, itertools.islice, itertools.cycle], 1)
 _ITERATING |= dict.fromkeys([itertools.combinations, itertools.permutations], 1)
-_ITERATING[np.ndindex] = 0
 
 
 @_handles(*_ITERATING)
