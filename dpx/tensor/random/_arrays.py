@@ -145,7 +145,7 @@ def _chances(p: Any) -> tuple[Any, float]:
 
 
 @traced("stream", "p")
-def indices(stream: Any, population: int, size: Any, replace: bool, p: Any) -> Any:
+def indices(stream: Any, population: int, size: Any, replace: bool, p: Any = None) -> Any:
     """Draw indices below `population`, with the chances `p` or with equal ones."""
     count = math.prod(shape := _shape(size, []))
     if population <= 0 and count:

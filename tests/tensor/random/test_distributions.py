@@ -144,6 +144,7 @@ def test_choice():
     table = np.arange(12).reshape(3, 4)
     columns = dpt.asnumpy(rng.choice(table, (5, 2), axis=1))
     assert np.array_equal(columns, table[:, columns[0]]) and rng.choice([4, 5]).shape == ()
+    assert random.choice(1) == 0 and random.choice([7], 2).tolist() == [7, 7]
 
 
 def test_permutations():
