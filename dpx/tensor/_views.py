@@ -255,10 +255,10 @@ def broadcast_arrays(*arrays: Any, subok: bool = False) -> tuple[Any, ...]:
     given = [_broadcastable(x, first_array(arrays)) for x in arrays]
     shape = _strides.broadcast_shapes(*(x.shape for x in given))
 
-    def spread(x: Any) -> Any:
+    def broadcast(x: Any) -> Any:
         return np.broadcast_to(x, shape) if isinstance(x, np.ndarray) else broadcast_to(x, shape)
 
-    return tuple(x if x.shape == shape else spread(x) for x in given)
+    return tuple(x if x.shape == shape else broadcast(x) for x in given)
 
 
 def unstack(x: Any, /, *, axis: int = 0) -> tuple[Any, ...]:

@@ -274,13 +274,13 @@ def _adopted(session: "Session", result: Any, arrays: list[Any]) -> Any:
 def _indexing(session: "Session") -> Any:
     """Return `getitem`, such that a mask with known elements needs no count from the device."""
 
-    def known(item: Any) -> Any:
+    def elements_if_mask(item: Any) -> Any:
         is_mask = isinstance(item, Tracer) and item.dtype.kind == "b"
         mask = known_elements(session, item) if is_mask else None
         return item if mask is None else mask
 
     def index(x: Any, key: Any) -> Any:
-        return x[tuple(map(known, key)) if type(key) is tuple else known(key)]
+        return x[tuple(map(elements_if_mask, key)) if type(key) is tuple else elements_if_mask(key)]
 
     return index
 
