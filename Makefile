@@ -94,8 +94,8 @@ sanitize: toolchain ## run the tests of the native code under AddressSanitizer a
 	$(PY) -P -m pytest --capture=sys --ignore=tests/program/test_level_zero_route.py \
 		$(SANITIZE_TESTS) $(ARGS)
 
-bench: toolchain ## measure dpx against its peers
-	$(PY) -m benchmarks $(ARGS)
+bench: toolchain ## measure dpx against its peers; with NPBENCH=PATH, on the programs of that checkout
+	$(PY) -m benchmarks$(if $(NPBENCH),.npbench '$(NPBENCH)') $(ARGS)
 
 packages: toolchain ## build sdists and manylinux wheels, and try each way to install dpx
 	$(PY) -m pytest -v -rP tests/extensions/check_packages.py $(ARGS)

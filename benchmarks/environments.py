@@ -47,10 +47,14 @@ class Environment:
 
 
 _OPENCL = ("pyopencl", "mako", "intel-opencl-rt==2025.3.2", "intel-cmplr-lib-rt==2025.3.2")
-PEERS = Environment("peers", ("numexpr", "numba", "jax", *_OPENCL, "matplotlib"))
+PEERS = Environment("peers", ("numexpr", "numba", "scipy", "jax", *_OPENCL, "matplotlib"))
 # dpnp needs the next major version of the SYCL runtime.
 DPNP = Environment("dpnp", ("dpnp==0.20.0", "dpctl==0.22.1", "intel-opencl-rt>=2026,<2027"))
 NVIDIA = Environment("nvidia", ("cupy-cuda13x", "torch", "nvidia-cuda-nvrtc>=13"), extends=True)
+JAX_CUDA = Environment("jax-cuda", ("jax[cuda13]",))
+
+# With these, glibc keeps freed memory and hands it out again, as dpx's pool does.
+REUSING = {"MALLOC_MMAP_MAX_": "0", "MALLOC_ARENA_MAX": "1", "MALLOC_TRIM_THRESHOLD_": str(2**40)}
 
 HOMES = {"dpnp": DPNP, **dict.fromkeys(("numexpr", "numba", "jax", "pyopencl"), PEERS)}
 

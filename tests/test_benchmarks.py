@@ -1,5 +1,8 @@
 """The benchmarks' harness: it refuses wrong results, and reports what was measured."""
 
+import json
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -47,3 +50,30 @@ def test_workers_take_turns(queue):
         ["dpx", "numpy", "floor"], 2
     )
     assert contest.versions["numpy"] == np.__version__
+
+
+# Each takes an array. The last two do something else in the process that has imported dpx.
+PROGRAMS = {
+    "right": "x[1:] += 1\n    return x.sum(), x * 2",
+    "wrong_result": "return x + ('dpx' in sys.modules)",
+    "wrong_argument": "x[0] += 'dpx' in sys.modules",
+}
+
+
+def test_npbench_checks_results_and_arguments(tmp_path, queue):
+    (tmp_path / "bench_info").mkdir()
+    (sources := tmp_path / "npbench" / "benchmarks").mkdir(parents=True)
+    for name, body in PROGRAMS.items():
+        info = {"relative_path": ".", "module_name": name, "func_name": "kernel"}
+        info |= {"parameters": {"M": {"n": 9}}, "input_args": ["x"], "output_args": []}
+        info["init"] = {"func_name": "make", "input_args": ["n"], "output_args": ["x"]}
+        (tmp_path / "bench_info" / f"{name}.json").write_text(json.dumps({"benchmark": info}))
+        (sources / f"{name}.py").write_text("import numpy\nmake = lambda n: numpy.ones(n, 'f4')")
+        (sources / f"{name}_numpy.py").write_text(f"import sys\ndef kernel(x):\n    {body}\n")
+    command = [sys.executable, "-m", "benchmarks.npbench", tmp_path, "--peers", "numpy"]
+    command += ["--device", queue.sycl_device.filter_string]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert "1 of 3 programs are right, 0 with a part on the host" in done.stdout
+    assert "wrong: result 0 is off by 1" in done.stdout
+    assert "wrong: x is off by 0.33" in done.stdout
