@@ -58,6 +58,7 @@ from dpx.runtime.errors import (
 )
 
 if _typing.TYPE_CHECKING:
+    from dpx.engine.profiler import profile
     from dpx.tracing import jit
 
 __all__ = [
@@ -102,6 +103,7 @@ __all__ = [
     "memory_order",
     "memory_scope",
     "partition_property",
+    "profile",
     "select_accelerator_device",
     "select_cpu_device",
     "select_default_device",
@@ -131,6 +133,8 @@ _set_kernel_caller(_call_kernel)
 def __getattr__(name: str) -> _typing.Any:
     if name == "jit":
         return _importlib.import_module("dpx.tracing").jit
+    if name == "profile":
+        return _importlib.import_module("dpx.engine.profiler").profile
     if name in _SUBMODULES:
         return _importlib.import_module(f"dpx.{name}")
     raise AttributeError(f"module 'dpx' has no attribute {name!r}")

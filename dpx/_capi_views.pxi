@@ -315,6 +315,10 @@ cdef bint lies_before(const DpxView *first, const DpxView *second) noexcept:
 
 # Ordering
 
+cdef extern from *:
+    void *CALLER "__builtin_return_address(0)"
+
+
 cdef USMView usable_operand(object operand, SyclQueue queue, int access):
     usm = usm_of(operand)
     check_context(usm.queue, queue)
@@ -326,7 +330,10 @@ cdef USMView usable_operand(object operand, SyclQueue queue, int access):
 cdef api object dpx_impl_pending_events(PyObject *target, PyObject *operand, int access):
     queue, obj = queue_of(target), given(operand)
     usm = (<Guest>obj).usm if isinstance(obj, Guest) else usable_operand(obj, queue, access)
-    return [] if usm is None else runtime.pending_events(usm.allocation, writes(access), queue)
+    events = [] if usm is None else runtime.pending_events(usm.allocation, writes(access), queue)
+    if runtime.profiler is not None:
+        runtime.profiler.before_extension(queue, events, <size_t>CALLER)
+    return events
 
 
 cdef int hand_back(object operand, bint write, SyclQueue queue, SyclEvent event) except -1:
@@ -350,6 +357,9 @@ cdef api int dpx_impl_record_event(
     if not isinstance(obj, Guest):
         allocation = usable_operand(obj, queue, access).allocation
         runtime.record_event(allocation, writes(access), queue, event)
+    if runtime.profiler is not None:
+        nbytes = (obj if isinstance(obj, USMView) else addresses(obj)).nbytes
+        runtime.profiler.after_extension(queue, event, nbytes)
     return hand_back(obj, writes(access), queue, event)
 
 

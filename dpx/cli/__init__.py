@@ -12,6 +12,7 @@ from dpx.cli import _flags
 from dpx.cli._demo import demo
 from dpx.cli._doctor import describe_cache, devices, doctor
 from dpx.cli._new import new
+from dpx.cli._profile import add_profile_arguments, profile
 from dpx.cli._wheel import add_wheel_arguments, wheel
 from dpx.program import cache, toolchain
 
@@ -55,6 +56,7 @@ def _parser() -> argparse.ArgumentParser:
         ("devices", devices, "list the devices"),
         ("doctor", doctor, "check the installation, and say what is missing"),
         ("check", _check_command, "run every kind of kernel on a device against NumPy, and report"),
+        ("profile", profile, "run a script, and show where its time on devices goes"),
         ("demo", demo, "run array mod on the default device"),
         ("toolchain", _toolchain_command, "install the SYCL compiler, and print its path"),
         ("new", new, "write a starter project for an extension"),
@@ -66,6 +68,7 @@ def _parser() -> argparse.ArgumentParser:
     added["check"].add_argument("device", nargs="?", help="a filter string, as in level_zero:gpu")
     added["check"].add_argument("--only", default="", metavar="WORD", help="the cases with WORD")
     added["new"].add_argument("folder", metavar="NAME", type=Path, help="its folder and its name")
+    add_profile_arguments(added["profile"])
     add_wheel_arguments(added["wheel"])
     added["cache"].add_argument("action", nargs="?", choices=["info", "clear"], default="info")
     return parser

@@ -17,6 +17,7 @@ def fuse(steps: list[Step], results: set[Buffer], target: Target) -> list[Step]:
     for step in reversed(fused):
         if (rest := step.keeping(needed)) is not None:
             needed.update(region.buffer for region, _ in rest.reads())
+            rest.origin = step.origin
             kept.append(rest)
     return kept[::-1]
 
@@ -31,6 +32,7 @@ def _append(fused: list[Step], step: Step, target: Target) -> None:
             joined = earlier.absorb(step, target) or step.follow(earlier, target)
         if joined is not None:
             del fused[place]
+            joined.origin = step.origin
             step, home = joined, place
             refused = type(joined) if type(joined) is type(earlier) else None
             if {*map(type, fused[first:place])} <= {refused}:

@@ -77,7 +77,8 @@ class Equation:
     """One operation. `op` is a name, or an object whose class has a rule.
 
     The first `in_place` outputs take over the storage of as many inputs, which are not read
-    again. One that `has_effect` is never dropped or shared. `origin` is the user's line.
+    again. One that `has_effect` is never dropped or shared. `origin` is the user's line,
+    or a call's name in a live segment; it is empty in an eager call, whose plan serves all lines.
     """
 
     op: Hashable

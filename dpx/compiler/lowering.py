@@ -69,6 +69,7 @@ class Context:
         self._unfiled: list[Var] = []  # those not stored, and not yet among the `_readers`
         self._readers: dict[Buffer, dict[Var, Footprint]] = {}  # recipes, by a buffer they read
         self._owned: set[Buffer] = set()
+        self._origins = {var: e.origin for e in graph.equations for var in e.outputs}
         self._uses = Counter(var for e in graph.equations for var in set(e.inputs))
         self._uses.update(set(graph.outputs))
 
@@ -154,12 +155,14 @@ class Context:
 
     def add(self, step: Step) -> None:
         """Append a step."""
+        step.origin = self.equation.origin
         self._steps.append(step)
 
     def home(self, var: Var) -> Region:
         """Return a variable's own storage, with the variable's strides; store it if need be."""
         if var not in self._homes:
             self._settle(var, self.copy(self._live[var], var.strides))
+            self._steps[-1].origin = self._origins[var]
         return self._homes[var]
 
     def in_memory(self, windows: Sequence[Window]) -> tuple[list[Region], list[Region]]:
@@ -269,5 +272,9 @@ def lower(graph: Graph, target: Target) -> Plan:
         context._lower(equation)
     outputs = [context.home(var) for var in graph.outputs]
     steps = fuse(context._steps, {region.buffer for region in outputs}, target)
-    launches = [launch for step in steps for launch in step.expand(target)]
+    launches = []
+    for step in steps:
+        for launch in step.expand(target):
+            launch.origin = step.origin
+            launches.append(launch)
     return Plan(inputs, launches, outputs, context.numbers)

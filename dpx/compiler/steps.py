@@ -1,6 +1,8 @@
 """The units of work that lowering produces and fusion regroups."""
 
+import math
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,6 +21,7 @@ class Step(ABC):
 
     # Then nothing is moved past it, so that an error leaves later destinations untouched.
     may_raise = False
+    origin = ""  # that of the last equation whose result it stores
 
     @abstractmethod
     def reads(self) -> list[Access]:
@@ -158,3 +161,16 @@ class NativeCall(Step):
 
 # What is left of steps in a plan.
 Action: TypeAlias = Launch | Check | NativeCall
+
+
+def bytes_moved(action: Action) -> int:
+    """Return the bytes that an action is given to read, plus those that it is given to write."""
+    if isinstance(action, Launch):
+        operands = action._pointers()
+    else:
+        operands = [(x, False) for x in getattr(action, "arguments", ()) if isinstance(x, Region)]
+    totals: Counter[tuple[Buffer, bool]] = Counter()
+    for x, is_written in set(operands):
+        extents = (n if stride else min(n, 1) for n, stride in zip(x.shape, x.strides, strict=True))
+        totals[x.buffer, is_written] += math.prod(extents) * x.dtype.itemsize
+    return sum(min(nbytes, buffer.nbytes) for (buffer, _), nbytes in totals.items())

@@ -2,7 +2,7 @@
 
 
 cdef int launch_on_copies(
-    SyclQueue queue, SyclKernel kernel, Launch *spec, Argument *arguments, list slots
+    SyclQueue queue, SyclKernel kernel, Launch *spec, Argument *arguments, list slots, tuple label
 ) except -1:
     """Launch with a copy in device memory for each block of host USM that the kernel writes."""
     cdef Allocation block, copy
@@ -35,7 +35,7 @@ cdef int launch_on_copies(
     moved.reads, moved.writes = reads.data(), writes.data()
     for block, copy in copies.items():
         copy_bytes(queue, start_in(copy, block), copy, block.data, block, block.nbytes, None)
-    launch(queue, kernel, &moved)
+    launch(queue, kernel, &moved, label)
     for block, copy in copies.items():
         copy_bytes(queue, block.data, block, start_in(copy, block), copy, block.nbytes, None)
     return 0

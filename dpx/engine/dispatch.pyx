@@ -3,12 +3,13 @@
 from cpython.object cimport PyObject_Hash
 from libc.stdlib cimport getenv
 
-from dpx.runtime cimport SyclQueue, get_device_cached_queue, usm_kind_from_name
+from dpx.runtime cimport SyclQueue, get_device_cached_queue, profiler, usm_kind_from_name
 from dpx.engine.array cimport Array, Layout
 from dpx.engine.replay cimport Replay, aliases, result_kind
 
 import dataclasses
 import functools
+import time
 
 import numpy as np
 
@@ -300,11 +301,14 @@ cdef class Traced:
         return recording, written
 
     cdef Replay build(self, Call call, tuple args, dict kwargs):
-        target = target_for(call.queue.sycl_device)
+        start, target = time.perf_counter(), target_for(call.queue.sycl_device)
         if self.fast_math:
             target = dataclasses.replace(target, fast_math=True)
         recording, written = self.record(call, args, kwargs, target)
-        replay = Replay(lower(recording.graph, target), call.queue, recording.results, written)
+        plan = lower(recording.graph, target)
+        if profiler is not None:
+            profiler.note("plan", self.__wrapped__.__name__, start)
+        replay = Replay(plan, call.queue, recording.results, written)
         replay.rebuild = recording.rebuild
         return replay
 

@@ -27,6 +27,7 @@ cdef class Replay:
     cdef vector[Step] steps
     cdef vector[Argument] arguments
     cdef list actions  # for each step its kernel, Check or Callout
+    cdef list labels  # for each step its bytes and its origin, which dpx.profile shows
     cdef list results
     cdef bytes constants
     cdef object packer

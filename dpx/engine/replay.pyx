@@ -20,13 +20,14 @@ from dpx.runtime cimport (
     copy_to_host,
     launch,
     pending_events,
+    profiler,
     record_event,
     wait_for_host,
 )
 from dpx.engine.array cimport Array, Layout, make_array
 
 from dpx.compiler.graph import Host
-from dpx.compiler.steps import Check, NativeCall
+from dpx.compiler.steps import Check, NativeCall, bytes_moved
 from dpx.program.build import build_kernel
 from dpx.program.targets import build_options
 from dpx.engine.scalars import SLOT_BYTES, Packer, argument_size, pack
@@ -73,7 +74,7 @@ cdef class Callout:
                 self.operands.append(operand)
         self.numbers = Packer([(x, object) for x in planned.arguments if isinstance(x, Host)])
 
-    cdef int run(self, list slots, list scalars, SyclQueue queue) except -1:
+    cdef int run(self, list slots, list scalars, SyclQueue queue, tuple label) except -1:
         """Barriers on both sides order even work that the function submits without telling dpx."""
         cdef Array array
         cdef list arrays = [array_in(slots, operand, queue) for operand in self.operands]
@@ -83,7 +84,12 @@ cdef class Callout:
         if pending:
             queue.submit_barrier(pending)
         try:
-            returned = self.function(*arrays, *self.numbers.evaluate(scalars))
+            given = *arrays, *self.numbers.evaluate(scalars)
+            if profiler is None:
+                returned = self.function(*given)
+            else:
+                with profiler.span("call", self.name, *label, queue):
+                    returned = self.function(*given)
         finally:
             done = queue.submit_barrier()
             for array in arrays:
@@ -111,6 +117,7 @@ cdef class Replay:
         self.first_temporary = plan.first_temporary
         self.allocations = plan.allocations
         self.actions = []
+        self.labels = [(bytes_moved(planned), planned.origin) for planned in plan.steps]
         constants, kernels = [], {}
         computed = {number: place for place, number in enumerate(plan.varying_numbers())}
         for planned in plan.steps:
@@ -212,7 +219,7 @@ cdef class Replay:
         for i in range(self.steps.size()):
             step, action = &self.steps[i], self.actions[i]
             if type(action) is Callout:
-                (<Callout>action).run(slots, scalars, queue)
+                (<Callout>action).run(slots, scalars, queue, self.labels[i])
                 continue
             if not isinstance(action, SyclKernel):
                 argument = &self.arguments[step.first]
@@ -239,9 +246,10 @@ cdef class Replay:
                     reads[spec.nreads] = block.usage
                     spec.nreads += 1
             if step.avoids_host_usm:
-                launch_on_copies(queue, action, &spec, &self.arguments[step.first], slots)
+                argument = &self.arguments[step.first]
+                launch_on_copies(queue, action, &spec, argument, slots, self.labels[i])
             else:
-                launch(queue, <SyclKernel>action, &spec)
+                launch(queue, <SyclKernel>action, &spec, self.labels[i])
 
         # The owner of plain host memory knows nothing of queues, and may touch it at once.
         for array in arrays:

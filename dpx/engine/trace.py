@@ -195,7 +195,7 @@ class Trace:
     # Whether a function may assume something of elements in order not to read them. Then nothing
     # has happened yet, so after a WrongGuess the whole call is made again, without guesses.
     may_guess = False
-    origin = ""  # the user's line for new equations, if that is not on the stack
+    origin = ""  # for new equations
 
     def __init__(self, queue: SyclQueue, target: Target) -> None:
         self.queue = queue
@@ -272,8 +272,7 @@ class Trace:
         outputs = tuple([Var(x.shape, x.dtype, x.strides) for x in layouts])
         for before, after in zip(inputs[:in_place], outputs, strict=False):
             after.aligned = before.aligned
-        origin = self.origin or user_line()
-        equation = Equation(op, tuple(inputs), outputs, params, in_place, origin, has_effect)
+        equation = Equation(op, tuple(inputs), outputs, params, in_place, self.origin, has_effect)
         self.graph.equations.append(equation)
         return outputs
 

@@ -18,6 +18,7 @@ from dpx.program import _spirv, cache
 from dpx.program._program import SyclProgram, create_program_from_spirv, require_queue
 from dpx.program.build import clean_source
 from dpx.program.toolchain import find_compiler, require_compiler
+from dpx.runtime import span
 from dpx.runtime.errors import SyclProgramCompilationError
 
 _FLAGS = (
@@ -144,7 +145,8 @@ def create_program_from_sycl_source(
     cacheable = _is_self_contained(source, files, flags)
     built = cache.load(key) if cacheable else None
     if built is None:
-        built = _compile(compiler, source, files, flags)
+        with span("compile", "SYCL source"):
+            built = _compile(compiler, source, files, flags)
         if cacheable:
             cache.store(key, built)
     symbols, _, module = built.partition(b"\n")

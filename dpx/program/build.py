@@ -11,7 +11,7 @@ import time
 from dpx._version import __version__
 from dpx.program import cache
 from dpx.program._routes import ROUTES, SPIRV_ROUTES, Program, Route
-from dpx.runtime import DriverCall, SyclContext, SyclDevice, SyclKernel
+from dpx.runtime import DriverCall, SyclContext, SyclDevice, SyclKernel, get_profiler
 from dpx.runtime.errors import SyclError, SyclProgramCompilationError
 
 _PROGRAMS_IN_MEMORY = 4096
@@ -91,6 +91,9 @@ def _build(context: SyclContext, device: SyclDevice, code: str | bytes, options:
 
 def _reported(program: Program, verb: str, start: float, source: str) -> Program:
     """DPX_DEBUG=1 names each program that is compiled or loaded, and 2 shows its source too."""
+    if (profiler := get_profiler()) is not None:
+        kind = "compile" if verb == "compiled" else "load"
+        profiler.note(kind, ", ".join(program.kernel_names()), start)
     if (level := os.environ.get("DPX_DEBUG", "")) not in ("", "0"):
         milliseconds = 1e3 * (time.perf_counter() - start)
         line = f"dpx: {verb} {', '.join(program.kernel_names())} in {milliseconds:.1f} ms"

@@ -43,6 +43,7 @@ from dpx.runtime._core import (
     get_devices,
     get_num_devices,
     get_platforms,
+    get_profiler,
     has_accelerator_devices,
     has_cpu_devices,
     has_gpu_devices,
@@ -56,6 +57,9 @@ from dpx.runtime._core import (
     select_gpu_device,
     set_default_device,
     set_kernel_caller,
+    set_profiler,
+    span,
+    timestamp,
     view_of_layout,
     wait_for_fences,
 )

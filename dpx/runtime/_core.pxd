@@ -147,9 +147,10 @@ cdef Allocation wrap_pointer(void *pointer, size_t nbytes, SyclQueue queue, obje
 
 # Submitting. Each orders itself after the work recorded on the allocations, records itself and
 # returns without waiting. `depends` is None or a sequence of events.
-cdef int launch(SyclQueue queue, SyclKernel kernel, const Launch *spec) except -1
+# A `label` is for dpx.profile: the bytes that the kernel moves, and its origin or "".
+cdef int launch(SyclQueue queue, SyclKernel kernel, const Launch *spec, object label=*) except -1
 cdef SyclEvent launch_with_event(
-    SyclQueue queue, SyclKernel kernel, const Launch *spec, object depends
+    SyclQueue queue, SyclKernel kernel, const Launch *spec, object depends, object label
 )
 # An allocation is None for untracked host memory, which must stay valid until the event is over.
 cdef SyclEvent copy_bytes(
@@ -179,6 +180,9 @@ cdef int wait_for_host(Allocation allocation, bint write) except -1
 cdef int open_to_host(USMView view, bint write) except -1
 cdef int wait_for_event(SyclEvent event) except -1
 cdef int wait_for_queue(SyclQueue queue) except -1
+
+# While a dpx.profile is open, its Recorder (engine/profiler.py); else None.
+cdef object profiler
 
 # For the pool.
 cdef void *usm_allocate(SyclQueue queue, size_t nbytes, size_t alignment, int kind) except? NULL

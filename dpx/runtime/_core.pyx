@@ -27,6 +27,7 @@ from libcpp.vector cimport vector
 from dpx.runtime cimport _sycl as sycl
 
 import atexit
+import contextlib
 import operator
 import os
 import sys
@@ -51,6 +52,7 @@ include "kernel.pxi"
 include "usm.pxi"
 include "ipc.pxi"
 include "order.pxi"
+include "profiling.pxi"
 include "launch.pxi"
 include "operands.pxi"
 include "queue.pxi"

@@ -27,9 +27,12 @@ cdef int after_submit(sycl.QueueState *state, sycl.event *event) except -1:
 
 cdef sycl.event *submit_kernel(
     SyclQueue queue, SyclKernel kernel, const Launch *spec, vector[sycl.event] &depends,
-    bint needs_event
+    bint needs_event, SyclQueue runs_on
 ) except? NULL:
-    """Enqueue and record a launch. The caller owns the event, and calls `after_submit`."""
+    """Enqueue and record a launch. The caller owns the event, and calls `after_submit`.
+
+    It `runs_on` the queue itself, or on the profiler's timed one, which the caller orders.
+    """
     cdef sycl.QueueState *state = state_of(queue)
     cdef Enqueue call
     cdef size_t i
@@ -45,7 +48,7 @@ cdef sycl.event *submit_kernel(
     call.depends = NULL if depends.empty() else &depends
     call.needs_event = needs_event or not state.in_order or is_milestone(state, state.submitted + 1)
     call.event = NULL
-    kernel.enqueue(queue, spec, &call)
+    kernel.enqueue(runs_on, spec, &call)
     state.submitted += 1
     if kernel._has_no_loop and depends.empty():
         state.note_brief(
@@ -63,12 +66,15 @@ cdef inline bint is_empty(const Launch *spec) noexcept:
     return spec.groups[0] == 0 or spec.groups[1] == 0 or spec.groups[2] == 0
 
 
-cdef int launch(SyclQueue queue, SyclKernel kernel, const Launch *spec) except -1:
+cdef int launch(SyclQueue queue, SyclKernel kernel, const Launch *spec, label=None) except -1:
     cdef vector[sycl.event] depends
     check_fork()
     if is_empty(spec):
         return 0
-    cdef sycl.event *event = submit_kernel(queue, kernel, spec, depends, False)
+    if profiler is not None:
+        launch_with_event(queue, kernel, spec, None, label)
+        return 0
+    cdef sycl.event *event = submit_kernel(queue, kernel, spec, depends, False, queue)
     try:
         return after_submit(state_of(queue), event)
     finally:
@@ -76,7 +82,7 @@ cdef int launch(SyclQueue queue, SyclKernel kernel, const Launch *spec) except -
 
 
 cdef SyclEvent launch_with_event(
-    SyclQueue queue, SyclKernel kernel, const Launch *spec, object depends
+    SyclQueue queue, SyclKernel kernel, const Launch *spec, object depends, object label
 ):
     cdef vector[sycl.event] events
     check_fork()
@@ -84,8 +90,16 @@ cdef SyclEvent launch_with_event(
         return queue.submit_barrier(depends)
     add_events(events, depends)
     cdef SyclEvent event = adopt_event(NULL)
-    event.handle = submit_kernel(queue, kernel, spec, events, True)
+    if (recorder := profiler) is None:
+        event.handle = submit_kernel(queue, kernel, spec, events, True, queue)
+    else:
+        interval, timed = recorder.before_kernel(queue, kernel.name, label)
+        follow_queue(state_of(queue), events)
+        event.handle = submit_kernel(queue, kernel, spec, events, True, timed)
+        hold_queue(state_of(queue), <sycl.event *>event.handle)
     after_submit(state_of(queue), <sycl.event *>event.handle)
+    if recorder is not None:
+        recorder.after_kernel(interval, event)
     return event
 
 
@@ -108,11 +122,22 @@ cdef SyclEvent copy_bytes(
     SyclQueue queue, void *dest, Allocation written, const void *source, Allocation read,
     size_t nbytes, object depends
 ):
-    cdef sycl.QueueState *state = state_of(queue)
-    cdef vector[sycl.event] events
     check_fork()
     if nbytes == 0:
         return SyclEvent() if depends is None else queue.submit_barrier(depends)
+    if profiler is None:
+        return submit_copy(queue, dest, written, source, read, nbytes, depends)
+    depends = require_events(depends)
+    with transfer_span(queue, direction(written, read), written, read, nbytes, depends):
+        return submit_copy(queue, dest, written, source, read, nbytes, depends)
+
+
+cdef SyclEvent submit_copy(
+    SyclQueue queue, void *dest, Allocation written, const void *source, Allocation read,
+    size_t nbytes, object depends
+):
+    cdef sycl.QueueState *state = state_of(queue)
+    cdef vector[sycl.event] events
     if state.place.is_cpu and is_usm(read) and is_usm(written):
         if read.queue.place != written.queue.place:
             return copy_between_parts(queue, dest, written, source, read, nbytes, depends)
@@ -145,9 +170,9 @@ cdef SyclEvent copy_between_parts(
     It frees its staging buffer in a callback, and that free waits for the callback's own event.
     """
     staging = bytearray(nbytes)
-    event = copy_bytes(queue, <char *>staging, None, source, read, nbytes, depends)
+    event = submit_copy(queue, <char *>staging, None, source, read, nbytes, depends)
     keep_alive(queue, event, staging)
-    event = copy_bytes(queue, dest, written, <char *>staging, None, nbytes, event)
+    event = submit_copy(queue, dest, written, <char *>staging, None, nbytes, event)
     keep_alive(queue, event, staging)
     return event
 
@@ -160,12 +185,17 @@ cdef SyclEvent set_bytes(
     check_fork()
     if nbytes == 0:
         return SyclEvent() if depends is None else queue.submit_barrier(depends)
+    depends = require_events(depends)
     add_events(events, depends)
     cdef SyclEvent event = adopt_event(NULL)
-    if written is not None:
-        usage_of(written).gather(True, state, events)
-    event.handle = sycl.enqueue_set(state.queue, dest, value, nbytes, events)
-    record_transfer(state, event, written, None)
+    timing = NO_SPAN
+    if profiler is not None:
+        timing = transfer_span(queue, "memset", written, None, nbytes, depends)
+    with timing:
+        if written is not None:
+            usage_of(written).gather(True, state, events)
+        event.handle = sycl.enqueue_set(state.queue, dest, value, nbytes, events)
+        record_transfer(state, event, written, None)
     return event
 
 
@@ -179,7 +209,6 @@ cdef int copy_and_wait(
     """
     cdef Allocation tracked = read if written is None else written
     cdef bint write = written is not None
-    cdef sycl.event *handle
     cdef bint direct = False
     check_fork()
     if tracked is not None:
@@ -189,11 +218,21 @@ cdef int copy_and_wait(
     # A read also follows work that an extension put on an in-order queue without recording it.
     if queue.in_order and not (direct and write) and not state_of(queue).is_empty():
         wait_for_queue(queue)
+    if profiler is None or nbytes == 0:
+        return copy_now(queue, dest, written, source, read, nbytes, direct)
+    with profiler.span("copy", "from the host" if write else "to the host", nbytes):
+        return copy_now(queue, dest, written, source, read, nbytes, direct)
+
+
+cdef int copy_now(
+    SyclQueue queue, void *dest, Allocation written, const void *source, Allocation read,
+    size_t nbytes, bint direct
+) except -1:
     if direct:
         memmove(dest, source, nbytes)
         return 0
     event = copy_bytes(queue, dest, written, source, read, nbytes, None)
-    handle = <sycl.event *>event.handle
+    cdef sycl.event *handle = <sycl.event *>event.handle
     cdef sycl.QueueState *state = state_of(queue)
     with nogil:
         sycl.wait_to_the_end(handle[0], state)

@@ -131,8 +131,11 @@ cdef SyclEvent submit_checked(
     spec.args, spec.nargs = raw.data(), raw.size()
     spec.reads, spec.nreads = reads.data(), reads.size()
     spec.writes, spec.nwrites = writes.data(), writes.size()
+    label = None
+    if profiler is not None:
+        label = sum([(<USMView>x).nbytes for x in held if isinstance(x, USMView)]), ""
     try:
-        return launch_with_event(queue, kernel, &spec, depends)
+        return launch_with_event(queue, kernel, &spec, depends, label)
     except errors.SyclError as error:
         if type(error) is not errors.SyclError or sycl.forked:
             raise

@@ -112,6 +112,11 @@ class Wiring(NamedTuple):
     origin: str
 
 
+def call_name(position: int) -> str:
+    """Return the origin of a call in a live segment, which serves all lines that are alike."""
+    return f"call {position + 1}"
+
+
 def fused(calls: Sequence[Wiring], results: Sequence[int], fast_math: bool) -> Traced:
     """Return the array function `f(*inputs, *numbers)` that gives the storages `results`."""
 
@@ -120,7 +125,8 @@ def fused(calls: Sequence[Wiring], results: Sequence[int], fast_math: bool) -> T
         inputs = [x for x in operands if isinstance(x, Tracer)]
         hosts = operands[len(inputs) :]
         made: list[Any] = []
-        for outline, wired, numbers, trace.origin in calls:
+        for position, (outline, wired, numbers, origin) in enumerate(calls):
+            trace.origin = origin or call_name(position)
             tracers = []
             for source, layout, offset, readonly in wired:
                 if source >= 0:

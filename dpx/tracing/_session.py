@@ -6,6 +6,7 @@ the call *live*, and it goes on from there, so nothing ever happens twice.
 """
 
 import contextlib
+import functools
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -20,7 +21,7 @@ from dpx.engine.dispatch import Traced
 from dpx.engine.host import NDArray, as_operand, download
 from dpx.engine.trace import Tracer, user_line
 from dpx.program.targets import target_for
-from dpx.runtime import SyclQueue
+from dpx.runtime import SyclQueue, get_profiler, span
 from dpx.runtime.errors import HostWarning
 from dpx.tensor import asnumpy, usm_ndarray
 from dpx.tracing import _calls, _hooks, _unhooked
@@ -44,6 +45,11 @@ _LIGHT = {"cpu": 1 << 16, "gpu": 1 << 21}
 
 _CLOSED = Guards([], Numbers(), print)
 _CLOSED.is_open = False
+
+
+def _profiled(name: str, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    with span("host", name):
+        return function(*args, **kwargs)
 
 
 @dataclass
@@ -161,6 +167,8 @@ class Session(Tape):
             self.refuse(f"it {reason}, so it is not one plan")
         function, args, kwargs = self.for_untraced((function, tuple(args), kwargs), reason)
         line = on_host and user_line()
+        if on_host and get_profiler():
+            function = functools.partial(_profiled, on_host.partition(" runs on")[0], function)
         return _hooks.Handover(
             function, args, kwargs, False, (lambda: self._warn(line, on_host)) if line else None
         )
@@ -223,7 +231,7 @@ class Session(Tape):
             self._operations += outline.size
             if self._operations > MAX_OPERATIONS:
                 self.go_live(f"has more than {MAX_OPERATIONS} operations")
-        origin = user_line() if self.is_watching else ""
+        origin = user_line() if self.is_watching or get_profiler() else ""
         if not (outline.may_raise and self.handlers) or self.is_dry:
             return self.record(outline, arrays, scalars, usm_type, origin)
         # By itself, so that what was promised before it is there for the handler.

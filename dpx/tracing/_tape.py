@@ -10,10 +10,10 @@ from dpx.engine.array import Array, Layout, array_over, reaches_host
 from dpx.engine.dispatch import Traced
 from dpx.engine.host import NDArray
 from dpx.engine.trace import Tracer, state
-from dpx.runtime import SyclQueue
+from dpx.runtime import SyclQueue, get_profiler
 from dpx.tracing import _hooks
 from dpx.tracing._numbers import value_of
-from dpx.tracing._segments import Outline, SegmentCache, Wiring
+from dpx.tracing._segments import Outline, SegmentCache, Wiring, call_name
 from dpx.tracing._staging import overlapping, stage, write_back
 
 USM_KINDS = {"host": 0, "device": 1, "shared": 2}  # the runtime's numbers
@@ -324,6 +324,8 @@ class _Run:
             if not isinstance(storage, int):
                 storage.is_dirty = storage.is_copy
         tape.on_segment(segment, given, len(calls), self.reason)
+        if (profiler := get_profiler()) is not None:
+            profiler.name_lines({call_name(k): x.origin for k, x in enumerate(entries)})
         try:
             results = segment.run(given, tape.queue, tuple([self.kinds[k] for k in wanted]))
         except Exception:  # not Ctrl-C, which must not be answered with another wait

@@ -8,6 +8,7 @@ import pytest
 
 import dpx
 import dpx.tensor as dpt
+from dpx.engine.profiler import Recorder
 
 SLOW = 10**7  # spins; long enough that work which is not ordered after it would come first
 
@@ -285,3 +286,17 @@ def test_wait_orders_work_that_bypasses_submit(probe, any_queue):
     probe.increment(any_queue, x, x, SLOW)
     probe.zero_unordered(probe.new_queue(any_queue), x)
     assert not dpt.asnumpy(x).any()
+
+
+@pytest.mark.parametrize("waits", [True, False])
+def test_a_profile_shows_each_submit(probe, any_queue, array_of, waits, monkeypatch):
+    monkeypatch.setattr(Recorder, "waits_on", staticmethod(lambda queue: waits))
+    x, out = array_of(np.arange(1000)), array_of(np.zeros(1000, np.int64))
+    with dpx.profile() as recorded:
+        probe.increment(any_queue, x, out, 0)
+        probe.increment(any_queue, x, out, SLOW)
+    first, second = (record for record in recorded.records if record.kind == "extension")
+    assert (second.name, second.nbytes) == (probe.__name__, 16000)
+    assert int(second.line.removeprefix(f"{__file__}:")) == int(first.line.split(":")[-1]) + 1
+    assert second.seconds > SLOW * 1e-10  # no device spins faster
+    np.testing.assert_array_equal(np.asarray(out), np.arange(1000) + 1)
