@@ -36,6 +36,12 @@ def _check_command(device: str | None, only: str) -> int:
     return check(device, only)
 
 
+def _tune_command(device: str | None, forget: bool) -> int:
+    from dpx.cli._tune import tune
+
+    return tune(device, forget)
+
+
 def _cache_command(action: str) -> int:
     if action == "clear":
         print(f"Removed {cache.clear_cache()} kernels.")
@@ -57,6 +63,7 @@ def _parser() -> argparse.ArgumentParser:
         ("doctor", doctor, "check the installation, and say what is missing"),
         ("check", _check_command, "run every kind of kernel on a device against NumPy, and report"),
         ("profile", profile, "run a script, and show where its time on devices goes"),
+        ("tune", _tune_command, "find the kernel shapes that suit a device, and keep them"),
         ("demo", demo, "run array mod on the default device"),
         ("toolchain", _toolchain_command, "install the SYCL compiler, and print its path"),
         ("new", new, "write a starter project for an extension"),
@@ -65,7 +72,9 @@ def _parser() -> argparse.ArgumentParser:
     ]:
         added[name] = commands.add_parser(name, help=what, description=what)
         added[name].set_defaults(run=run)
-    added["check"].add_argument("device", nargs="?", help="a filter string, as in level_zero:gpu")
+    for name in "check", "tune":
+        added[name].add_argument("device", nargs="?", help="a filter string, as in level_zero:gpu")
+    added["tune"].add_argument("--forget", action="store_true", help="remove what it has kept")
     added["check"].add_argument("--only", default="", metavar="WORD", help="the cases with WORD")
     added["new"].add_argument("folder", metavar="NAME", type=Path, help="its folder and its name")
     add_profile_arguments(added["profile"])

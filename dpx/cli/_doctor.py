@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import platform
 import sys
@@ -15,7 +16,9 @@ from dpx.libraries import library_for
 from dpx.program import cache
 from dpx.program.cuda import nvrtc
 from dpx.program.level_zero import ocloc
+from dpx.program.targets import untuned_target
 from dpx.program.toolchain import find_compiler
+from dpx.program.tuned import load_table, table_path
 from dpx.runtime import SYCL_VERSION, intel_gpu, loader
 from dpx.runtime.loader import RELEASE, loaded_library, runtime_prefix
 
@@ -66,6 +69,16 @@ def describe_cache() -> str:
         f"{info.directory}: {info.entries} kernels, {info.nbytes / 2**20:.1f} MiB "
         f"of at most {info.limit / 2**20:.0f} MiB{info.problem and '; ' + info.problem}"
     )
+
+
+def tuned_tables(found: Sequence[dpx.SyclDevice]) -> Iterator[str]:
+    """Yield a line for each device that has a table from `tune`."""
+    for device in found:
+        with contextlib.suppress(ValueError):  # a bad DPX_TARGET, which the kernels report
+            target = untuned_target(device)
+            if (path := table_path(device, target)).exists():
+                names = ", ".join(load_table(device, target)) or "damaged, and ignored"
+                yield f"{device.filter_string}: {path}: {names}"
 
 
 def _gpu_vendors_on_bus() -> set[str]:
@@ -153,6 +166,7 @@ def doctor() -> int:
         "GPU tools": list(gpu_tools()),
         "Compiler": [str(find_compiler() or "none; for extensions, run: python -m dpx toolchain")],
         "Cache": [describe_cache()],
+        "Tuned": list(tuned_tables(found)),
         "Settings": settings(),
         "Advice": list(_advice(found)),
     }

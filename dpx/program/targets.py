@@ -7,6 +7,7 @@ import os
 from dataclasses import replace
 
 from dpx.compiler.target import TARGETS, Target
+from dpx.program.tuned import changed, load_table
 from dpx.runtime import SyclDevice
 
 _UNITS_PER_CORE = 8  # an Intel GPU counts execution units, of which 8 or 16 share local memory
@@ -14,8 +15,13 @@ _MOST_ITEMS = 2**32 - 1  # Intel's GPUs count the work-items of one axis in 32 b
 
 
 def target_for(device: SyclDevice) -> Target:
-    """Return the device's Target, in the shape that DPX_TARGET names if that is set."""
+    """Return the device's Target, in the shape that DPX_TARGET names, and with its tuned table."""
     return _target(device, os.environ.get("DPX_TARGET", "").strip())
+
+
+def untuned_target(device: SyclDevice) -> Target:
+    """Return the Target that the device has without a table."""
+    return _untuned(device, os.environ.get("DPX_TARGET", "").strip())
 
 
 def _natural_name(device: SyclDevice) -> str:
@@ -28,6 +34,11 @@ def _natural_name(device: SyclDevice) -> str:
 
 @functools.cache
 def _target(device: SyclDevice, forced: str) -> Target:
+    target = _untuned(device, forced)
+    return changed(target, changes) if (changes := load_table(device, target)) else target
+
+
+def _untuned(device: SyclDevice, forced: str) -> Target:
     natural = TARGETS[_natural_name(device)]
     # CPU shapes compute on vectors, which the CUDA dialect only loads and stores.
     choices = [name for name in TARGETS if (name, natural.dialect) != ("cpu", "cuda")]

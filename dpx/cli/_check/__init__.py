@@ -90,6 +90,7 @@ def _surroundings(device: dpx.SyclDevice) -> dict[str, list[str]]:
         "GPU tools": [
             line for line in _doctor.gpu_tools() if device.is_gpu and ": not " not in line
         ],
+        "Tuned": list(_doctor.tuned_tables([device])),
         "Settings": _doctor.settings(),
     }
 
