@@ -243,10 +243,13 @@ class Context:
         region = value.region
         if region is not None and (in_place or self._can_adopt(var, region)):
             self._settle(var, region.view(var.shape, var.strides))
-        elif self._uses[var] > 1 and not value.is_cheap:
+        elif self._uses[var] > 1 and not self._is_repeatable(value, self._uses[var] - 1):
             self.home(var)  # if its users end up in one kernel, fusion drops this store again
         else:
             self._unfiled.append(var)
+
+    def _is_repeatable(self, value: Value, times: int) -> bool:
+        return value.is_cheap or value.is_light(self.target.tuning.map_repeated_steps // times)
 
     def _can_adopt(self, var: Var, region: Region) -> bool:
         return (

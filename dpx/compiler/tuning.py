@@ -62,6 +62,8 @@ class Tuning(NamedTuple):
     map_gpu_items: int = 4
     # Up to this many terms a recipe is bound by memory, and worth repeating to load ahead.
     map_gpu_short_recipe: int = 10
+    # Quick steps and cached loads that cost about as much as storing a value and loading it again.
+    map_repeated_steps: int = 36
     # A transposed input is read in patches if both extents reach this; less fills no cache line.
     map_least_transposed: int = 16
     # Columns and rows of such a patch: the cache lines of its columns all stay in L1.

@@ -16,6 +16,11 @@ from dpx.compiler.strides import Shape, broadcast_strides, compose, same_strides
 
 Formula: TypeAlias = Callable[..., ir.Operand]
 
+_QUICK = frozenset(
+    """add subtract multiply negative square abs minimum maximum where less less_equal greater
+    greater_equal equal not_equal""".split()
+)
+
 
 @dataclass(eq=False, slots=True)
 class Buffer:
@@ -175,6 +180,11 @@ def identity(x: ir.Expr) -> ir.Expr:
     return x
 
 
+def is_quick(formula: Formula) -> bool:
+    """Tell whether a formula is known to take about one instruction."""
+    return formula is identity or getattr(formula, "label", None) in _QUICK
+
+
 class Value:
     """An array whose elements a later kernel computes."""
 
@@ -234,6 +244,20 @@ class Value:
         while node.detail is identity:
             node = node.args[0]
         return not node.args or all(n.kind in ("scalar", "apply") for n in walk([node]))
+
+    def is_light(self, most: int) -> bool:
+        """Tell whether it is at most so many quick steps on one array, as a stencil is.
+
+        Computing that again reads no more memory than loading it would.
+        """
+        if self.node.operands > most or len(nodes := walk([self.node])) > most:
+            return False
+        if not all(is_quick(n.detail) if n.args else n.kind != "index" for n in nodes):
+            return False
+        arrays = {(x.buffer, x.strides, x.dtype.itemsize) for x, _ in self.reads()}
+        return (
+            len(arrays) == 1 and self.dtype.kind != "c" and arrays.pop()[2] <= self.dtype.itemsize
+        )
 
     def reads(self) -> list[tuple[Region, bool]]:
         """Return the regions it reads; see `reads_of`."""

@@ -2,16 +2,17 @@
 
 import functools
 import math
+from collections.abc import Hashable
 from typing import NamedTuple, TypeAlias
 
 from dpx.compiler import ir
 from dpx.compiler.footprint import Access, Footprint, in_step
 from dpx.compiler.nest import Nest, Operands, Pattern, Point
 from dpx.compiler.steps import Launch, Step
-from dpx.compiler.strides import Shape, axis_order, cdiv, merge_axes
+from dpx.compiler.strides import Shape, axis_order, cdiv, dense_strides, merge_axes
 from dpx.compiler.target import Target
 from dpx.compiler.tuning import Tuning
-from dpx.compiler.values import Buffer, Node, Region, Value, reads_of, rewrite, walk
+from dpx.compiler.values import Buffer, Node, Region, Value, is_quick, reads_of, rewrite, walk
 
 Stores: TypeAlias = list[tuple[Value, Value]]  # each a destination, and what it gets
 
@@ -38,20 +39,21 @@ class _Demand(NamedTuple):
     """What some steps of recipes ask of a kernel."""
 
     nodes: int = 0
-    operands: int = 0
+    operands: frozenset[Hashable] = frozenset()  # as in a Nest, equal loads and numbers are one
     walks: frozenset[Shape] = frozenset()
 
     def adding(self, nodes: list[Node]) -> "_Demand":
-        operands = [node.strides for node in nodes if node.kind != "apply"]
-        walks = self.walks.union([strides for strides in operands if strides is not None])
-        return _Demand(self.nodes + len(nodes), self.operands + len(operands), walks)
+        leaves = [node for node in nodes if node.kind != "apply"]
+        operands = [(x.detail, x.dtype) if x.kind in ("read", "scalar") else x for x in leaves]
+        walks = self.walks.union([x.strides for x in leaves if x.strides is not None])
+        return _Demand(self.nodes + len(nodes), self.operands.union(operands), walks)
 
     @property
     def fits(self) -> bool:
         return (
             self.nodes <= MAX_NODES
-            and self.operands <= MAX_OPERANDS
-            and self.operands + sum(map(len, self.walks)) <= MAX_ARGUMENTS
+            and len(self.operands) <= MAX_OPERANDS
+            and len(self.operands) + sum(map(len, self.walks)) <= MAX_ARGUMENTS
         )
 
 
@@ -111,8 +113,12 @@ class Map(Step):
         ]
 
     def absorb(self, later: Step, target: Target) -> Step | None:
-        if not isinstance(later, Map) or later.shape != self.shape:
+        if not isinstance(later, Map):
             return None
+        if later.shape != self.shape:
+            is_fed = math.prod(later.shape) == math.prod(self.shape) and self.conflicts(later)
+            reshaped = later._reshaped(self.shape) if is_fed else None
+            return reshaped and self.absorb(reshaped, target)
         if not all(pointwise for _, pointwise in later.writes()):
             return None
         stores, kept = later.stores, self.stores
@@ -124,6 +130,22 @@ class Map(Step):
             Map(self.shape, stores, self) if kept is self.stores else Map(self.shape, kept + stores)
         )
         return joined if joined._demand.fits else None
+
+    def _reshaped(self, shape: Shape) -> "Map | None":
+        """Return the same work over another shape, if it is one run of quick operations.
+
+        Slow ones need the SIMD lanes that a long run fills.
+        """
+        if not all(is_quick(node.detail) for node in self._nodes if node.args):
+            return None
+        if len(runs := merge_axes(self.shape, range(len(self.shape)), [*self._demand.walks])) != 1:
+            return None
+        axis, dense = runs[0][1], dense_strides(shape)
+
+        def moved(x: Value) -> Value:
+            return x.restrided(shape, lambda s: (tuple(s[axis] * step for step in dense), 0))
+
+        return Map(shape, [(moved(to), moved(x)) for to, x in self.stores])
 
     def keeping(self, needed: set[Buffer]) -> Step | None:
         stores = [pair for pair in self.stores if written(pair[0])[0].buffer in needed]
