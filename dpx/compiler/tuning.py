@@ -47,6 +47,8 @@ class Tuning(NamedTuple):
     cpu_task: int = 32768
     # With this many tasks for each core, an uneven share leaves little idle time.
     cpu_tasks_per_core: int = 8
+    # Rows of a matrix that are read at once. A core loads half as fast again from 8 as from one.
+    cpu_streams: int = 8
     # Work-items that keep one compute unit busy while most of them wait for memory.
     gpu_resident: int = 1024
     # A loop is unrolled only up to this many terms in its body; a longer one has work enough to
@@ -163,17 +165,23 @@ class Tuning(NamedTuple):
     matmul_small_matrix: int = 1024
     # Terms that one work-item sums accurately, and without keeping others waiting.
     matmul_short_depth: int = 64
+    # Up to this depth, a product with long rows is written out in its user's recipe.
+    matmul_inlined_depth: int = 4
+    # From this many rows on, half of `a @ a.T` is computed and then mirrored. A GPU's tiles
+    # mostly run all at once, so that leaving some out gains nothing.
+    matmul_least_mirrored: int = 2**62
     # Iterations that sharing tiles must save, to pay for the launch that adds up the shares.
     matmul_least_saving: int = 12
-    # A tile's depth and the bytes in its row, which make its packed strips 256 KiB, to stay in L2.
+    # A tile's depth and the bytes in its row, which make its packed strips 1 MiB, to stay in cache.
     matmul_cpu_depth: int = 256
-    matmul_cpu_row_bytes: int = 1024
+    matmul_cpu_row_bytes: int = 4096
     # Rows of sums, two vectors each, that leave a few of the 16 registers for the operands.
     matmul_cpu_register_rows: int = 6
     # The rows of a tile, which share the cost of packing its strips; and so few rows that reading
     # the second operand is most of the work. Both are multiples of 8 and of the registers' rows.
-    matmul_cpu_rows: int = 264
-    matmul_cpu_few_rows: int = 48
+    # Up to the last number, a multiple of 4, that operand is not even packed.
+    matmul_cpu_rows: int = 528
+    matmul_cpu_few_rows: tuple[int, int] = (48, 16)
     # The tiles to choose from, for sums of 4 and of 8 bytes.
     matmul_gpu_tiles: tuple[tuple[MatmulTile, ...], tuple[MatmulTile, ...]] = (_TILES, _TILES)
     # Putting an idle compute unit to work costs about this much of a tile's depth.
@@ -192,6 +200,7 @@ def default_tuning(shape: str, dialect: str, vector_bytes: int, register_bytes: 
             compact_block=16384,
             matmul_small_matrix=20,
             matmul_least_saving=2,
+            matmul_least_mirrored=256,
             matmul_cpu_register_rows=12 if vector_bytes >= 64 else 6,  # AVX-512 has 32 registers
         )
     if register_bytes >= 768:  # each item of these holds 512 bytes of sums, and its operands

@@ -293,3 +293,28 @@ def test_each_method_may_write_over_its_operands(dtype, m, k, n):
         a, b = x[: m * k].reshape(m, k), x[3 : 3 + k * n].reshape(k, n)
         np.matmul(a, b, out=x[: m * n].reshape(m, n))
     np.testing.assert_array_equal(dpt.asnumpy(on_device), memory)
+
+
+@pytest.mark.parametrize(("m", "dtype"), [(2, "f4"), (9, "f4"), (16, "i8"), (7, "c8")])
+def test_few_rows(m, dtype):
+    check(values((m, 77), dtype), values((77, 4501), dtype))
+
+
+@pytest.mark.parametrize("dtype", ["?", "f2", "c8"])
+def test_short_depth(dtype):
+    check(values((2, 5, 3), dtype), values((3, 1001), dtype))
+
+
+@pytest.mark.parametrize("size", [(1111, 70), (2, 300, 1500)])
+def test_a_matrix_times_its_transpose(size):
+    def into(a, out):
+        np.matmul(a, a.mT, out=out)
+
+    a = values(size)
+    out = np.empty_like(expected := a @ a.mT)
+    dpx.jit(into)(a, out)
+    assert_array_equal(out, expected)
+    shifted = dpx.jit(lambda a: a[..., 1:, :] @ a[..., :-1, :].mT)(a)  # which is not symmetric
+    assert_array_equal(shifted, expected[..., 1:, :-1])
+    plan = dpx.jit(lambda a: a @ a.conj().mT).lower(a, target="cpu")
+    assert plan.temporary_bytes >= out.nbytes and "matmul" in plan.kernels[0].name

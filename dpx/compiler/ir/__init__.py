@@ -60,6 +60,7 @@ from dpx.compiler.ir.intrinsics import (
     maximum,
     minimum,
     num_groups,
+    prefetch,
     shuffle,
 )
 from dpx.compiler.ir.types import (

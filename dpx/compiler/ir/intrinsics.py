@@ -96,6 +96,11 @@ def barrier(global_memory: bool = False) -> None:
     emit("barrier", global_memory)
 
 
+def prefetch(address: Expr) -> None:
+    """Start loading a cache line of global memory; any address will do. Only a CPU has it."""
+    emit("prefetch", address)
+
+
 def shuffle(value: Expr, lane: Operand) -> Expr:
     """Return `value` as the item `lane` of this sub-group holds it; all items take part.
 

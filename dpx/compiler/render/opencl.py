@@ -21,6 +21,14 @@ static inline {real} {name}(volatile {space}{real}* address, {real} value)
     return as_{real}(seen);
 }}"""
 
+# OpenCL's own `prefetch` is a call, and SPIR-V has no word for the instruction.
+_PREFETCH = """\
+#ifdef cl_intel_vec_len_hint  // only Intel's compiler for CPUs
+#define PREFETCH(address) __builtin_prefetch((void*)(size_t)(address))
+#else
+#define PREFETCH(address)
+#endif"""
+
 
 class OpenCLRenderer(Renderer):
     """Renders OpenCL C 1.2 with Intel's sub-group extensions."""
@@ -46,6 +54,10 @@ class OpenCLRenderer(Renderer):
 
     def statement_barrier(self, global_memory: bool) -> str:
         return f"barrier(CLK_LOCAL_MEM_FENCE{' | CLK_GLOBAL_MEM_FENCE' * global_memory});"
+
+    def statement_prefetch(self, address: Expr) -> str:
+        self.require(_PREFETCH)
+        return f"PREFETCH({self(address)});"
 
     def half_to_float(self, bits: str) -> str:
         if self.target.fp16:

@@ -15,6 +15,8 @@ def _elementwise(context: Context, *operands: Value) -> Value:
     assert isinstance(op, Op)
     if op is TABLE["pow"] and result.dtype.kind == "i" and all(result.shape):
         _refuse_negative(context, operands[1])
+    if op is TABLE["conj"] and result.dtype.kind == "f" and operands[0].shape == result.shape:
+        return operands[0]  # so that `a @ a.conj().T` is seen to be symmetric
     formula, arguments = specialise(op, operands, context.target)
     if not all(result.shape) and op is not TABLE["pow"]:  # unused numbers must fit too
         context.numbers += ((x.node.detail, x.dtype) for x in arguments if x.node.kind == "scalar")

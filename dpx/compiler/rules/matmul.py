@@ -6,7 +6,7 @@ from dpx.compiler.kernels.matmul.tiled import TileOrdering, launch_tiled
 from dpx.compiler.lowering import Context, register_rule
 from dpx.compiler.reductions import REDUCTIONS
 from dpx.compiler.rules.reductions import reduce
-from dpx.compiler.strides import Shape, broadcast_strides, dense_strides
+from dpx.compiler.strides import Shape, broadcast_shapes, broadcast_strides, dense_strides
 from dpx.compiler.values import Region, Value
 
 
@@ -46,6 +46,8 @@ def _multiply(
     small = out.size * k <= tuning.matmul_small_work or m * n * k <= tuning.matmul_small_matrix
     if ordering.is_free and 1 in (m, n) and (k > tuning.matmul_short_depth or not small):
         return _summed(context, a, b, out.shape)
+    if ordering.is_free and not small and k <= tuning.matmul_inlined_depth and n >= 16 * k:
+        return _summed(context, a, b, out.shape)
     if ordering.is_free and small:
         first, second = (_operand(context, x, out) for x in (a, b))
         context.add(launch_direct(first, second, out, target))
@@ -53,9 +55,23 @@ def _multiply(
     if out.dtype.kind == "c":
         a, b, out = _as_real(context, a, b, out)
     first, second = (_operand(context, x, out) for x in (a, b))
-    for launch in launch_tiled(first, second, out, ordering, target):
+    upper = ordering.is_free and m >= tuning.matmul_least_mirrored and _transposed(first) == second
+    to = context.empty(out.shape, out.dtype) if upper else out
+    for launch in launch_tiled(first, second, to, ordering, target, upper):
         context.add(launch)
-    return None
+    if not upper:
+        return None
+    below = Value.index((m, n), (1, -1))
+    return context.apply(_mirrored, to.dtype, to.shape, below, to.value(), _transposed(to).value())
+
+
+def _transposed(x: Region) -> Region:
+    shape, strides = ((*row[:-2], row[-1], row[-2]) for row in (x.shape, x.strides))
+    return x.view(shape, strides)
+
+
+def _mirrored(below: ir.Expr, x: ir.Expr, opposite: ir.Expr) -> ir.Expr:
+    return ir.select(below > 0, opposite, x)
 
 
 def _operand(context: Context, value: Value, out: Region) -> Region:
@@ -76,9 +92,23 @@ def _summed(context: Context, a: Value, b: Value, shape: Shape) -> Value:
     """Return a product with a vector as one fused reduction: it reads each element once."""
     wide = ir.float32 if a.dtype == ir.float16 else a.dtype
     rows, columns = _with_axis(a, len(a.shape)), _with_axis(b, -2)
-    terms = context.compute("multiply", rows.astype(wide), columns.astype(wide))
-    (total,) = reduce(context, REDUCTIONS["add"], [terms], (len(shape) - 1,))
-    return total.restrided(shape, lambda s: ((*s[:-2], s[-1]), 0)).astype(a.dtype)
+    full = broadcast_shapes(rows.shape, columns.shape)
+    # A vector times a number is not worth a launch of its own.
+    factors = (x.broadcast_to(full) if x.is_light(3) else x for x in (rows, columns))
+    terms = context.compute("multiply", *(x.astype(wide) for x in factors))
+    # Without its axes of extent 1 it has the matrix's shape, and so fuses with what stores that.
+    depth = len(shape) - 1
+    kept = [axis for axis, n in enumerate(terms.shape) if n != 1 or axis == depth]
+    terms = terms.restrided(
+        tuple(terms.shape[axis] for axis in kept), lambda s: (tuple(s[axis] for axis in kept), 0)
+    )
+    (total,) = reduce(context, REDUCTIONS["add"], [terms], (kept.index(depth),))
+
+    def widened(strides: Shape) -> tuple[Shape, int]:
+        known = dict(zip(kept, strides, strict=True))
+        return tuple(known.get(axis, 0) for axis in range(depth + 2) if axis != depth), 0
+
+    return total.restrided(shape, widened).astype(a.dtype)
 
 
 def _times_i(z: ir.Expr, turned: ir.Expr) -> ir.Expr:

@@ -1,7 +1,8 @@
 """The CPU's matrix product: one thread packs a tile's operands, and sums them in registers.
 
-For each stretch of the depth, the second operand is packed into strips that stay in the L2
-cache. A few rows of the first, held in L1, then meet each strip in turn.
+For each stretch of the depth, the second operand is packed into strips that stay in the
+cache. A few rows of the first, held in L1, then meet each strip in turn. If the first has
+hardly more rows than that, packing would not pay, and the second is read where it lies.
 """
 
 import functools
@@ -26,6 +27,7 @@ class CPUBlocking(NamedTuple):
     depth: int
     most_rows: int
     most_columns: int
+    packs: bool = True  # the whole second operand, and not only its last, partial strip
     occupancy: int = 1  # work-groups that it takes to keep a compute unit busy
 
 
@@ -42,9 +44,12 @@ def choose(
     rows, vectors = (8, 1) if n <= lanes else (tuning.matmul_cpu_register_rows, 2)
     depth, columns = tuning.matmul_cpu_depth, tuning.matmul_cpu_row_bytes // itemsize
     blocking = CPUBlocking(lanes, rows, vectors, depth, tuning.matmul_cpu_rows, columns)
-    if m <= (few := tuning.matmul_cpu_few_rows) and n > columns and by_rows:
+    most, few = tuning.matmul_cpu_few_rows
+    if m <= most and 4 * n > columns and by_rows:
         # Reading the second operand is most of the work, and is fastest in long runs.
-        blocking = CPUBlocking(lanes, rows, vectors, depth // 8, few, 8 * columns)
+        blocking = CPUBlocking(lanes, rows, vectors, depth // 8, most, 2 * columns)
+        if m <= few and dtype.itemsize == itemsize:
+            blocking = CPUBlocking(lanes, 4, 2, tuning.cpu_streams, few, 4 * columns, packs=False)
     down, across = cdiv(m, blocking.most_rows), cdiv(n, blocking.most_columns)
     units = target.compute_units
     # Few tiles are cut further until the cores get equal shares, while their sides stay long.
@@ -55,7 +60,7 @@ def choose(
             across += 1
         else:
             break
-    width = lanes * vectors
+    rows, width = blocking.rows, lanes * blocking.vectors
     return blocking, cdiv(m, down * rows) * rows, cdiv(n, across * width) * width
 
 
@@ -138,42 +143,90 @@ def _kernel(form: TiledForm, shape: CPUBlocking) -> ir.Kernel:
         each, packed, blocks = (ir.scalar(name, ir.int64) for name in ("each", "packed", "blocks"))
         group, groups = ir.group_id(), ir.num_groups()
         strips = ir.let("strips", workspace + group * each)
-        stop = ir.let("stop", (group + 1) * blocks // groups)
+        share = group * blocks // groups, ir.let("stop", (group + 1) * blocks // groups), 1
         with (
-            ir.for_("block", group * blocks // groups, stop) as block,
+            # The runs of a triangle would be unequal.
+            ir.for_("block", *((group, blocks, groups) if form.upper else share)) as block,
             assignments(form, block, shape.depth) as work,
         ):
             _tile(work, strips, ir.let("sums", strips + packed), form, shape)
     return built
 
 
+class _Stretch(NamedTuple):
+    """The part of a tile's depth that is summed in registers, and the tile's `sums`."""
+
+    first: ir.Expr
+    depth: ir.Expr
+    sums: ir.Expr
+    is_first: ir.Expr
+    dtype: ir.DType
+    shape: CPUBlocking
+
+    def add_block(
+        self, top: ir.Expr, left: ir.Expr, rows: ir.Expr, strip: ir.Expr, step: ir.Operand
+    ) -> None:
+        """Add the product of packed rows and a strip, whose rows are `step` apart, to the sums."""
+        shape, dtype = self.shape, self.dtype
+        lanes, vectors, pitch = shape.lanes, range(shape.vectors), _pitch(shape)
+        places = [(i, v) for i in range(shape.rows) for v in vectors]
+        rows, strip = ir.let("rows", rows), ir.let("strip", strip)
+        sums = ir.let("block", self.sums + (top * pitch + left))
+        totals = [ir.var("c", ir.splat(ir.const(0, sums.dtype), lanes)) for _ in places]
+        for i in range(shape.rows if shape.packs else 0):
+            ir.prefetch(sums + i * pitch)
+        with ir.for_("k", 0, self.depth, unroll=4) as k:
+            b = [ir.let("b", ir.load(strip, k * step + v * lanes, lanes)) for v in vectors]
+            for (i, v), total in zip(places, totals, strict=True):
+                total.set(multiply_add(rows[k + i * shape.depth], b[v], total, dtype))
+        with ir.if_(~self.is_first):
+            for (i, v), total in zip(places, totals, strict=True):
+                total.set(add(ir.load(sums, i * pitch + v * lanes, lanes), total, dtype))
+        for (i, v), total in zip(places, totals, strict=True):
+            sums[i * pitch + v * lanes] = total
+
+
+def _packed(work: Work, stretch: _Stretch, strips: ir.Expr, upper: bool) -> None:
+    """Pack the second operand, and let a few rows of the first at a time meet all its strips."""
+    a, b, (first, depth, sums, *_, shape) = work.a, work.b, stretch
+    width = shape.lanes * shape.vectors
+    rows = ir.private_array("packed_rows", sums.dtype, shape.rows * shape.depth)
+    _pack_strips(b, first, depth, strips, shape)
+    with ir.for_("i", 0, a.width, shape.rows) as top:
+        start = ir.let("start", ir.maximum(top - work.diagonal, 0) & -width) if upper else 0
+        with ir.if_(start < b.width):
+            _pack_rows(a, top, first, depth, rows, shape)
+        with ir.for_("j", start, b.width, width) as left:
+            stretch.add_block(top, left, rows, strips + left * _strip_rows(shape), width)
+
+
+def _in_place(work: Work, stretch: _Stretch, last_strip: ir.Expr) -> None:
+    """Pack the first operand, and let each strip of the second meet all its rows."""
+    a, b, (first, depth, sums, *_, shape) = work.a, work.b, stretch
+    width = shape.lanes * shape.vectors
+    rows = ir.private_array("packed_rows", sums.dtype, shape.most_rows * shape.depth)
+    whole = ir.let("whole", b.width // width * width)
+    with ir.for_("k", 0, depth) as k, ir.for_("j", 0, b.width - whole) as j:
+        last_strip[k * width + j] = b.load(whole + j, first + k)
+    with ir.for_("i", 0, a.width, shape.rows) as top:
+        _pack_rows(a, top, first, depth, rows + top * shape.depth, shape)
+    with ir.for_("j", 0, whole, width) as left, ir.for_("i", 0, a.width, shape.rows) as top:
+        strip = b.start + (first * b.depth_stride + left)
+        stretch.add_block(top, left, rows + top * shape.depth, strip, b.depth_stride)
+    with ir.if_(whole < b.width), ir.for_("i", 0, a.width, shape.rows) as top:
+        stretch.add_block(top, whole, rows + top * shape.depth, last_strip, width)
+
+
 def _tile(work: Work, strips: ir.Expr, sums: ir.Expr, form: TiledForm, shape: CPUBlocking) -> None:
-    dtype, wide, lanes = form.dtype, sums.dtype, shape.lanes
-    width, pitch = lanes * shape.vectors, _pitch(shape)
-    places = [(i, v) for i in range(shape.rows) for v in range(shape.vectors)]
-    rows = ir.private_array("packed_rows", wide, shape.rows * shape.depth)
+    pitch = _pitch(shape)
     with ir.for_("first", work.first, work.last, shape.depth) as first:
         depth = ir.let("depth", ir.minimum(work.last - first, shape.depth))
-        _pack_strips(work.b, first, depth, strips, shape)
-        with ir.for_("i", 0, work.a.width, shape.rows) as top:
-            _pack_rows(work.a, top, first, depth, rows, shape)
-            with ir.for_("j", 0, work.b.width, width) as left:
-                strip = ir.let("strip", strips + left * _strip_rows(shape))
-                totals = [ir.var("c", ir.splat(ir.const(0, wide), lanes)) for _ in places]
-                with ir.for_("k", 0, depth, unroll=4) as k:
-                    b = [
-                        ir.let("b", ir.load(strip, k * width + v * lanes, lanes))
-                        for v in range(shape.vectors)
-                    ]
-                    for (i, v), total in zip(places, totals, strict=True):
-                        total.set(multiply_add(rows[k + i * shape.depth], b[v], total, dtype))
-                block = ir.let("block", sums + (top * pitch + left))
-                with ir.if_(first != work.first):
-                    for (i, v), total in zip(places, totals, strict=True):
-                        earlier = ir.load(block, i * pitch + v * lanes, lanes)
-                        total.set(add(earlier, total, dtype))
-                for (i, v), total in zip(places, totals, strict=True):
-                    block[i * pitch + v * lanes] = total
+        is_first = ir.let("is_first", first == work.first)
+        stretch = _Stretch(first, depth, sums, is_first, form.dtype, shape)
+        if shape.packs:
+            _packed(work, stretch, strips, form.upper)
+        else:
+            _in_place(work, stretch, strips)
 
     def store(tile: ir.Expr, step: ir.Expr) -> None:
         with ir.for_("i", 0, work.a.width) as i:

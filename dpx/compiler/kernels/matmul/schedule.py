@@ -68,6 +68,7 @@ class TiledForm(NamedTuple):
     b: Matrix
     out_lanes: int
     order: Order
+    upper: bool  # whether what lies below the result's diagonal may be left out
 
 
 class Panel(NamedTuple):
@@ -87,12 +88,16 @@ class Panel(NamedTuple):
 
 
 class Work(NamedTuple):
-    """One tile, over the depths from `first` to `last`. `finish` says where it is stored."""
+    """One tile, over the depths from `first` to `last`. `finish` says where it is stored.
+
+    The result's diagonal meets the tile's first column in the row `diagonal`.
+    """
 
     a: Panel
     b: Panel
     first: ir.Expr
     last: ir.Expr
+    diagonal: ir.Expr
     finish: Callable[[Store], None]
 
 
@@ -144,7 +149,7 @@ def assignments(form: TiledForm, block: ir.Expr, depth: int) -> Iterator[Work]:
     ]
     with _shares(tiles, block, k, depth) as (position, first, last):
         batch, top, left = tiles.locate(position)
-        with ir.if_(left < tiles.n):
+        with ir.if_((left < tiles.n) & (top < left + tiles.grid.tile_n if form.upper else True)):
             places, rest = [], batch
             for count in batches[:0:-1]:
                 places.append(ir.let("place", rest % count))
@@ -170,7 +175,7 @@ def assignments(form: TiledForm, block: ir.Expr, depth: int) -> Iterator[Work]:
                 with ir.else_():
                     store(ir.let("tile", corner), tiles.n)
 
-            yield Work(panels[0], panels[1], first, last, finish)
+            yield Work(panels[0], panels[1], first, last, left - top, finish)
 
 
 @contextmanager

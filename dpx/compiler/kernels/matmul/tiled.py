@@ -47,9 +47,12 @@ def _lanes(x: Region, strides: Shape, axis: int, extent: int, target: Target) ->
 
 
 def launch_tiled(
-    a: Region, b: Region, out: Region, ordering: TileOrdering, target: Target
+    a: Region, b: Region, out: Region, ordering: TileOrdering, target: Target, upper: bool = False
 ) -> list[Launch]:
-    """Return the launches for operands with `out`'s batch axes; `out` is in C's order."""
+    """Return the launches for operands with `out`'s batch axes; `out` is in C's order.
+
+    With `upper`, what lies below the diagonal of `out` is left unspecified.
+    """
     *stack, m, n = out.shape
     k, batches = a.shape[-1], math.prod(stack)
     generator: Any = cpu if target.shape == "cpu" else gpu
@@ -80,7 +83,7 @@ def launch_tiled(
     index = ir.int32 if target.shape == "gpu" and max(reach) < INT32_LIMIT else ir.int64
 
     out_lanes = _lanes(out, (n, 1), 1, n, target)
-    form = TiledForm(out.dtype, index, len(runs), matrices[0], matrices[1], out_lanes, order)
+    form = TiledForm(out.dtype, index, len(runs), matrices[0], matrices[1], out_lanes, order, upper)
     arguments = [*tiles, k, *(extent for extent, _ in runs), *operands]
     launches = [generator.launch(form, blocking, grid, blocks, arguments, target)]
     if sharing is not None:
