@@ -95,6 +95,9 @@ class Tuning(NamedTuple):
     reduce_cpu_whole_tasks: tuple[int, int] = (2, 16)
     # The same for a scan, which reads a row twice if it cuts it.
     scan_cpu_whole_tasks: int = 4
+    # The shorter side and the size from which a matrix is reduced in bands: its rows pay for
+    # combining lanes, its bands for their partial results, and it is too large for L2.
+    reduce_cpu_least_matrix: tuple[int, int] = (256, 2**19)
     # Operations that cost as much as a load whose SIMD lanes are not neighbours in memory.
     cpu_gather_cost: int = 3
     # The items of the smallest team, which reads one sector of float32. A row that is no longer

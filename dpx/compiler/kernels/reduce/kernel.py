@@ -13,15 +13,15 @@ from typing import NamedTuple, TypeAlias
 
 from dpx.compiler import ir
 from dpx.compiler.kernels.teams import Form, Team, kernel_for
-from dpx.compiler.nest import Operands, Pattern
+from dpx.compiler.nest import Operands, Pattern, Point
 from dpx.compiler.reductions import Reduction, State
+from dpx.compiler.values import is_quick
 
 Folds: TypeAlias = tuple[tuple[Reduction, int], ...]  # each with the number of parts in its state
 
 # Turns of a loop after which its sum joins a longer one, which keeps the rounding error near that
 # of NumPy's pairwise sum. The first is for the inner run, and the second for the outer columns.
-_CASCADE, _OUTER_CASCADE = (256, 16), (32,)
-_CHEAP = {"add", "subtract", "multiply", "negative", "square", "abs", "minimum", "maximum", "where"}
+CASCADE, _OUTER_CASCADE = (256, 16), (32,)
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class _Fold(NamedTuple):
     numbers: range  # of its operands among the pattern's values
 
 
-class _Sweeps:
+class Sweeps:
     """What a pattern's terms depend on, and so in which sweep each is evaluated."""
 
     def __init__(self, pattern: Pattern, folds: Folds) -> None:
@@ -62,6 +62,8 @@ class _Sweeps:
             if isinstance(term.formula, Reduced):
                 (fold,) = (fold for fold in self.folds if term.formula.number in fold.numbers)
                 self._rounds[number] = 1 + self.round_of(fold)
+        # The stores of a whole row, and not of one element for it.
+        self.full = [x for x in self.stores if self.varies(pattern.destinations[x[0]])]
 
     def varies(self, number: int) -> bool:
         """Tell whether a term changes along a row."""
@@ -93,13 +95,35 @@ class _Sweeps:
                 stack += self.pattern.terms[number].args
         return found
 
+    def evaluate(
+        self,
+        at: Callable[..., Point],
+        now: int,
+        results: dict[int, ir.Expr],
+        given: dict[int, ir.Expr],
+    ) -> None:
+        """Add to `given` the terms that are the same along a row, and can be had by now.
+
+        `at(given=...)` returns the row's first element.
+        """
+        terms = self.pattern.terms
+        ready = [
+            number
+            for number, term in enumerate(terms)
+            if term.kind != "write" and not self.varies(number) and self.round(number) == now
+        ]
+        for number in ready:
+            if isinstance(formula := terms[number].formula, Reduced):
+                given[number] = ir.let("result", results[formula.number])
+        point = at(given=given)
+        given.update({number: point.term(number) for number in ready})
+
     def worth_parking(self, earlier: list[int], later: list[int], dtype: ir.DType) -> int | None:
         """Return a costly term that two sweeps share."""
         terms = self.pattern.terms
         for number in sorted(self.beneath(earlier) & self.beneath(later), reverse=True):
             formulas = (terms[n].formula for n in self.beneath([number]) if terms[n].args)
-            labels = {getattr(formula, "label", "add") for formula in formulas}
-            if terms[number].dtype == dtype and labels - _CHEAP:
+            if terms[number].dtype == dtype and not all(map(is_quick, formulas)):
                 return number
         return None
 
@@ -111,7 +135,7 @@ def reduce_kernel(pattern: Pattern, folds: Folds, form: Form, spare: int | None)
     Its parameters are the nest's, a pointer for each part of those states, and the team's.
     Nothing reads the destination `spare`, so a value may wait there for the last sweep.
     """
-    sweeps = _Sweeps(pattern, folds)
+    sweeps = Sweeps(pattern, folds)
     name = "_".join(["reduce", *dict.fromkeys(reduction.name for reduction, _ in folds)])
     with kernel_for(name, form) as kernel:
         operands = Operands(pattern)
@@ -121,7 +145,7 @@ def reduce_kernel(pattern: Pattern, folds: Folds, form: Form, spare: int | None)
             for dtype in sweeps.dtypes(fold)
         ]
         team = Team(operands, form)
-        full = [store for store in sweeps.stores if sweeps.varies(pattern.destinations[store[0]])]
+        full, first = sweeps.full, functools.partial(team.at, 0, 0)
         rounds = 1 + max(map(sweeps.round_of, sweeps.folds))
         # Stores come in the last sweep, since they may overwrite what the others read.
         last = max([rounds - 1, *(sweeps.round(term) for _, term in full)])
@@ -129,7 +153,7 @@ def reduce_kernel(pattern: Pattern, folds: Folds, form: Form, spare: int | None)
         results: dict[int, ir.Expr] = {}
         parked: dict[int, int] = {}  # term -> destination
         for now in range(last + 1):
-            _evaluate_row(sweeps, team, now, results, given)
+            sweeps.evaluate(first, now, results, given)
             active = [fold for fold in sweeps.folds if sweeps.round_of(fold) == now]
             stores, waiting = full if now == last else [], dict(parked)
             if now < last and spare is not None and not parked:
@@ -143,7 +167,7 @@ def reduce_kernel(pattern: Pattern, folds: Folds, form: Form, spare: int | None)
                 _share(team, fold.reduction, total)
                 results.update(zip(fold.numbers, total, strict=True))
         if last < rounds:
-            _evaluate_row(sweeps, team, rounds, results, given)
+            sweeps.evaluate(first, rounds, results, given)
         with ir.if_(team.leader) if team.size > 1 else nullcontext():
             if partials:
                 outer_rows, inner_rows = operands.extents[:2]
@@ -161,25 +185,8 @@ def reduce_kernel(pattern: Pattern, folds: Folds, form: Form, spare: int | None)
     return kernel
 
 
-def _evaluate_row(
-    sweeps: _Sweeps, team: Team, now: int, results: dict[int, ir.Expr], given: dict[int, ir.Expr]
-) -> None:
-    """Add to `given` the terms that are the same along the row, and can be had by now."""
-    terms = sweeps.pattern.terms
-    ready = [
-        number
-        for number, term in enumerate(terms)
-        if term.kind != "write" and not sweeps.varies(number) and sweeps.round(number) == now
-    ]
-    for number in ready:
-        if isinstance(formula := terms[number].formula, Reduced):
-            given[number] = ir.let("result", results[formula.number])
-    point = team.at(0, 0, given)
-    given.update({number: point.term(number) for number in ready})
-
-
 def _sweep(
-    sweeps: _Sweeps,
+    sweeps: Sweeps,
     team: Team,
     folds: list[_Fold],
     stores: list[tuple[int, int]],
@@ -212,7 +219,7 @@ def _sweep(
         for point, which, value in [(p, w, p.term(term)) for p in points for w, term in stores]:
             point.store(which, value)
         for fold, total, row in zip(folds, totals, states, strict=True):
-            fold.reduction.update(total, _tree(fold.reduction, row))
+            fold.reduction.update(total, tree(fold.reduction, row))
 
     def cascade(
         totals: list[list[ir.Expr]],
@@ -231,10 +238,10 @@ def _sweep(
 
     def run(totals: list[list[ir.Expr]], outer: ir.Expr) -> None:
         def even_part(totals: list[list[ir.Expr]], low: ir.Expr, high: ir.Expr) -> None:
-            with ir.for_("j", low, high, step) as j:
-                visit(totals, outer, [j + k * team.size + team.lane for k in range(unroll)])
+            with ir.for_("j", low, high, turn) as j:
+                visit(totals, outer, [j + k * apart + team.lane for k in range(unroll)])
 
-        cascade(totals, (start, even), [turns * step for turns in levels], even_part)
+        cascade(totals, (start, end), [turns * turn for turns in levels], even_part)
         if step > 1:
             with ir.for_("j", even, stop, team.size) as j:
                 with ir.if_(j + team.lane < stop) if team.size > 1 else nullcontext():
@@ -245,9 +252,15 @@ def _sweep(
             run(totals, outer)
 
     rounds = any(f.reduction.rounds and sweeps.dtypes(f)[0].kind in "fc" for f in folds)
-    levels = _CASCADE if rounds and not in_order else ()
+    levels = CASCADE if rounds and not in_order else ()
     start, stop = team.inner
     even = ir.let("even", stop - (stop - start) % step)
+    apart: ir.Expr | int = team.size
+    turn, end = step, even
+    if team.size > 1 and not team.form.group and not any(f.reduction.extend for f in folds):
+        # A core loads faster from several places than from one.
+        apart = ir.let("apart", (even - start) // unroll)
+        turn, end = team.size, ir.let("end", start + apart)
     totals = fresh()
     if pattern.ranks[2]:
         cascade(totals, team.outer, _OUTER_CASCADE if levels else (), runs)
@@ -256,18 +269,24 @@ def _sweep(
     return totals
 
 
-def _tree(reduction: Reduction, states: Sequence[State]) -> State:
+def tree(reduction: Reduction, states: Sequence[State]) -> State:
+    """Return states combined in pairs."""
     if len(states) == 1:
         return states[0]
     half = len(states) // 2
-    return reduction.join(_tree(reduction, states[:half]), _tree(reduction, states[half:]))
+    return reduction.join(tree(reduction, states[:half]), tree(reduction, states[half:]))
+
+
+def across_lanes(reduction: Reduction, total: State, width: int) -> None:
+    """Leave the combination of `width` neighbouring items' totals in each one's variables."""
+    for bit in reversed(range(width.bit_length() - 1)):
+        reduction.update(total, [ir.shuffle(x, ir.lane_id() ^ (1 << bit)) for x in total])
 
 
 def _share(team: Team, reduction: Reduction, total: State) -> None:
     """Leave the combination of the whole team's totals in each item's variables."""
     width = min(team.size, team.form.sub_group)
-    for bit in reversed(range(width.bit_length() - 1)):
-        reduction.update(total, [ir.shuffle(x, ir.lane_id() ^ (1 << bit)) for x in total])
+    across_lanes(reduction, total, width)
     if team.size > width:
         count = team.size // width
         shared = [ir.local_array("shared", x.dtype, count) for x in total]
@@ -276,5 +295,5 @@ def _share(team: Team, reduction: Reduction, total: State) -> None:
                 array[team.lane // width] = x
         ir.barrier()
         states = [[ir.let("t", array[k]) for array in shared] for k in range(count)]
-        for x, value in zip(total, _tree(reduction, states), strict=True):
+        for x, value in zip(total, tree(reduction, states), strict=True):
             x.set(value)

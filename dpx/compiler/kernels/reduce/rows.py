@@ -3,16 +3,17 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from dpx.compiler.footprint import Access, in_step
 from dpx.compiler.kernels.map import Map, Stores, fits, written
-from dpx.compiler.kernels.reduce.kernel import Reduced, reduce_kernel
+from dpx.compiler.kernels.reduce.bands import BandForm, band_kernel
+from dpx.compiler.kernels.reduce.kernel import CASCADE, Reduced, reduce_kernel
 from dpx.compiler.kernels.teams import Axes, Schedule, memory_order, reduction_schedule
 from dpx.compiler.nest import Nest
 from dpx.compiler.reductions import Reduction
 from dpx.compiler.steps import Launch, Step
-from dpx.compiler.strides import Shape, dense_strides
+from dpx.compiler.strides import Shape, cdiv, dense_strides
 from dpx.compiler.target import Target
 from dpx.compiler.values import Buffer, Node, Region, Value, rewrite, walk
 
@@ -61,16 +62,17 @@ class Rows(Step):
         stores = [pair for pair in self.stores if written(pair[0])[0].buffer in needed]
         if len(stores) == len(self.stores):
             return self
-        return Rows(self.shape, self.axes, self.folds, stores) if stores else None
+        return self._with(stores) if stores else None
 
     # Fusion
 
     def absorb(self, later: Step, target: Target) -> Step | None:
         if isinstance(later, Map):
             return self._then(self._from_map(later), target) if self._related(later) else None
-        if isinstance(later, Rows) and (later.shape, later.axes) == (self.shape, self.axes):
-            return self._then(later, target)
-        return None
+        if not isinstance(later, Rows):
+            return None
+        is_alike = (later.shape, later.axes) == (self.shape, self.axes)
+        return (self._then(later, target) if is_alike else None) or self._crossed(later, target)
 
     def follow(self, earlier: Step, target: Target) -> Step | None:
         if isinstance(earlier, Map) and earlier.shape == self.shape and self._related(earlier):
@@ -126,6 +128,58 @@ class Rows(Step):
         joined = Rows(self.shape, self.axes, folds, stores)
         return joined if joined._is_sensible(target) else None
 
+    def _crossed(self, later: "Rows", target: Target) -> "Bands | None":
+        """Return one step for reductions along the rows and down the columns of one matrix."""
+        first, second = self._as_matrix(target), later._as_matrix(target)
+        if not (first and second and first.shape == second.shape and first.axes != second.axes):
+            return None
+        if first._matrices().isdisjoint(second._matrices()):
+            return None
+        along, down = (first, second) if first.axes == (1,) else (second, first)
+        if any(down._is_full(to) for to, _ in down.stores):
+            return None
+        if down is first and first.conflicts(second):
+            return None
+        if not all(in_step(*pair) for pair in along.conflicts(down._with(stores=[]))):
+            return None
+        folds = [Fold(r, tuple(map(along._map.forward, xs))) for r, xs in down.folds]
+        down = Rows(down.shape, down.axes, folds, down.stores)
+        values = along._operands + along._stored() + down._operands
+        return Bands(along, down) if fits(values) else None
+
+    def _with(self, stores: Stores) -> "Rows":
+        return Rows(self.shape, self.axes, self.folds, stores)
+
+    def _matrices(self) -> set[Region]:
+        """Return what the reductions read that has the full shape."""
+        return {region for x in self._operands for region, _ in x.reads() if all(region.strides)}
+
+    def _as_matrix(self, target: Target) -> "Rows | None":
+        """Return the step with only two axes, in memory's order, if it is best done in bands."""
+        least, elements = target.tuning.reduce_cpu_least_matrix
+        if target.shape != "cpu" or len(self.axes) != 1 or math.prod(self.shape) < elements:
+            return None
+        order = memory_order(self._operands)
+        shape = tuple(self.shape[axis] for axis in order)
+        if len(shape) != 2 or min(shape) < least or self._has_rounds():
+            return None
+        if any(r.in_order or len(xs) > 1 or xs[0].dtype.kind == "c" for r, xs in self.folds):
+            return None
+        accesses = self._reads + self.writes()
+        if not all(pointwise and r.strides[order[1]] in (0, 1) for r, pointwise in accesses):
+            return None
+        if len(walk(x.node for x in self._operands)) > 2 * target.tuning.most_unrolled_terms:
+            return None
+
+        def moved(*values: Value) -> Any:
+            return tuple(
+                x.restrided(shape, lambda s: ((s[order[0]], s[order[1]]), 0)) for x in values
+            )
+
+        folds = [Fold(reduction, moved(*operands)) for reduction, operands in self.folds]
+        matrix = Rows(shape, (order.index(self.axes[0]),), folds, [moved(*x) for x in self.stores])
+        return matrix if matrix._matrices() else None
+
     def _is_sensible(self, target: Target) -> bool:
         """Tell whether one kernel can do all this, and would do it well."""
         if len(self.folds) > target.tuning.reduce_most_folds:
@@ -168,6 +222,10 @@ class Rows(Step):
         return reduction_schedule(Axes(self.axes, self._operands, self._stored()), target, in_order)
 
     def expand(self, target: Target) -> list[Launch]:
+        if (matrix := self._as_matrix(target)) is not None:
+            other = Rows(matrix.shape, (1 - matrix.axes[0],), [], [])
+            bands = Bands(matrix, other) if matrix.axes == (1,) else Bands(other, matrix)
+            return bands.expand(target)
         schedule = self._schedule(target)
         if self._has_rounds():
             schedule = schedule.whole()
@@ -219,3 +277,48 @@ class Rows(Step):
             if not self._is_full(to)
         ]
         return partials, Rows(shape, (axis,), folds, stores)
+
+
+class Bands(Step):
+    """Reduces one matrix `along` its rows and `down` its columns, in one trip through memory.
+
+    Either may have no folds. In the operands of `down`, a `Reduced` is a result of `along`.
+    """
+
+    def __init__(self, along: Rows, down: Rows) -> None:
+        self.along, self.down = along, down
+
+    def reads(self) -> list[Access]:
+        return self.along.reads() + self.down.reads()
+
+    def writes(self) -> list[Access]:
+        return self.along.writes() + self.down.writes()
+
+    def keeping(self, needed: set[Buffer]) -> Step | None:
+        if not isinstance(down := self.down.keeping(needed), Rows):
+            return self.along.keeping(needed)
+        needed = needed | {region.buffer for region, _ in down._map.reads()}
+        stores = [pair for pair in self.along.stores if written(pair[0])[0].buffer in needed]
+        return Bands(self.along._with(stores), down)
+
+    def expand(self, target: Target) -> list[Launch]:
+        along, down, tuning = self.along, self.down, target.tuning
+        (rows, columns), operands = along.shape, along._operands + down._operands
+        streams = len(along._matrices() | down._matrices())
+        together = max(1, tuning.cpu_streams // streams)
+        tasks = tuning.cpu_tasks_per_core * target.compute_units
+        height = together * min(cdiv(rows, together * tasks), CASCADE[0])
+        partials, finish = down._second_pass(
+            Schedule([[], [1], [], [0]], (1, columns, 1, rows), 1, (1, height), target)
+        )
+        stores = along.stores + [pair for pair in down.stores if down._is_full(pair[0])]
+        values, destinations = operands + [x for _, x in stores], [to for to, _ in stores]
+        nest = Nest(along.shape, [[], [0], [], [1]], values, destinations, target=target)
+        widest = max(4, *(x.dtype.itemsize for x in operands))
+        form = BandForm(len(along.folds), max(4, target.vector_bytes // widest), together)
+        folds = tuple((reduction, 1) for reduction, _ in along.folds + down.folds)
+        arguments = [*nest.arguments, *partials, height]
+        launch = Launch(
+            band_kernel(nest.pattern, folds, form), target, arguments, (cdiv(rows, height),)
+        )
+        return [launch, *(finish.expand(target) if finish.stores else [])]
