@@ -8,6 +8,7 @@ PACKAGE = Path(__file__).parents[1] / "dpx"
 BELOW_ENGINE = {"runtime", "memory", "program", "compiler", "swizzle"}
 BELOW_FRONT_ENDS = BELOW_ENGINE | {"engine", "libraries", "tensor"}
 MAY_IMPORT = {
+    "caches": set(),
     "compiler": set(),
     "swizzle": set(),
     "runtime": set(),
@@ -58,8 +59,8 @@ def test_every_package_has_its_place():
 
 def test_imports_point_one_way():
     found = [x for x in imports() if x.layer in MAY_IMPORT]
-    assert {x.layer for x in found} >= MAY_IMPORT.keys() - {"swizzle"}
-    allowed = {layer: below | {layer, "_version"} for layer, below in MAY_IMPORT.items()}
+    assert {x.layer for x in found} >= MAY_IMPORT.keys() - {"caches", "swizzle"}
+    allowed = {layer: below | {layer, "_version", "caches"} for layer, below in MAY_IMPORT.items()}
     assert [x for x in found if x.parts[0] not in allowed[x.layer]] == []
 
 
@@ -72,3 +73,13 @@ def test_no_package_imports_what_is_private_to_another():
 
 def test_no_import_hides_in_a_function():
     assert [x for x in imports() if x.is_nested and x.layer in MAY_IMPORT] == []
+
+
+def test_what_can_grow_is_cached_within_the_bound():
+    """Use `dpx.caches`. These files keep one value for a device or library, or small fixed ones."""
+    exempt = "runtime/", "program/", "libraries/", "cli/", "dask.py", "compiler/ops/row.py"
+    exempt += "tracing/_source.py", "tensor/_numpy.py", "tensor/random/", "tensor/linalg/"
+    unbounded = re.compile(r"functools\.(lru_)?cache\b")
+    files = [path for path in PACKAGE.rglob("*.py*") if path.suffix in (".py", ".pyx")]
+    found = [str(path.relative_to(PACKAGE)) for path in files if unbounded.search(path.read_text())]
+    assert found and [name for name in found if not name.startswith(exempt)] == []

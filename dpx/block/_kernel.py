@@ -9,6 +9,7 @@ from dpx.block._launch import Launcher
 from dpx.block._layouts import powers_of_two
 from dpx.block._operation import ArrayType, BlockOperation, Constant
 from dpx.block._trace import is_tracing
+from dpx.caches import cached
 from dpx.compiler.graph import Host
 from dpx.engine.dispatch import traced
 from dpx.engine.trace import Tracer, current
@@ -36,9 +37,7 @@ class BlockKernel(Launcher):
         }
         warps = None if num_warps is None else powers_of_two("num_warps", [num_warps])[0]
         # A new size or grid needs a new plan, but the function is not traced again for it.
-        operation_for = functools.lru_cache(256)(
-            functools.partial(BlockOperation, function, warps, bool(debug))
-        )
+        operation_for = cached(functools.partial(BlockOperation, function, warps, bool(debug)))
 
         @traced(weak=["*"])
         def launch(

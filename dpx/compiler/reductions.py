@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from dpx.caches import cached
 from dpx.compiler import ir
 from dpx.compiler.ops import Op, apply
 
@@ -148,7 +149,7 @@ ARGMIN = _position("argmin", 1)
 ARGMAX = _position("argmax", -1)
 
 
-@functools.cache
+@cached
 def left_fold(op: Op) -> Reduction:
     """Return any binary operation repeated from the left. The state is (value, True)."""
 

@@ -1,3 +1,4 @@
+from dpx.caches cimport Cache
 from dpx.runtime cimport SyclQueue
 from dpx.engine.array cimport Array
 from dpx.engine.replay cimport Replay
@@ -20,12 +21,7 @@ cdef class Call:
     cdef tuple finish(self)
 
 
-cdef class PlanCache:
-    cdef dict entries
-    cdef Py_ssize_t limit
-
-    cpdef object get(self, object key)
-    cpdef object put(self, object key, object entry)
+cdef class PlanCache(Cache):
     cdef Replay find(self, tuple key, list arrays)
     cpdef Replay store(self, tuple key, list arrays, Replay replay)
 
@@ -36,7 +32,7 @@ cdef class Traced:
     cdef int rest  # the role of *args
     cdef dict roles
     cdef PlanCache plans
-    cdef PlanCache outlines  # what a deferred trace has to know of a call
+    cdef Cache outlines  # what a deferred trace has to know of a call
     cdef bint fast_math
     cdef dict __dict__
 

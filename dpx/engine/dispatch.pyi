@@ -1,6 +1,7 @@
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
+from dpx.caches import Cache
 from dpx.compiler.graph import Graph
 from dpx.compiler.target import Target
 from dpx.engine.array import Array
@@ -12,11 +13,7 @@ class Call:
     scalars: list[Any]
     queue: SyclQueue
 
-class PlanCache:
-    def __init__(self, limit: int) -> None: ...
-    def __len__(self) -> int: ...
-    def get(self, key: Hashable) -> Any: ...
-    def put(self, key: Hashable, entry: Any) -> None: ...
+class PlanCache(Cache):
     def store(self, key: tuple[Any, ...], arrays: list[Array], replay: Replay) -> Replay: ...
 
 class Traced:

@@ -3,6 +3,7 @@
 from cpython.object cimport PyObject_Hash
 from libc.stdlib cimport getenv
 
+from dpx.caches cimport Cache
 from dpx.runtime cimport SyclQueue, get_device_cached_queue, profiler, usm_kind_from_name
 from dpx.engine.array cimport Array, Layout
 from dpx.engine.replay cimport Replay, aliases, result_kind
@@ -111,32 +112,12 @@ cdef class Call:
         return tuple(self.key)
 
 
-cdef class PlanCache:
-    """The plans of one function, the least recently used dropped first.
+cdef class PlanCache(Cache):
+    """The plans of one function.
 
     A plan that writes to its inputs also depends on how they overlap. Its key holds the numbers
-    of those inputs, and the plan is under the key and the overlap. Each step is one operation
-    on a dict, so threads at worst build a plan twice.
+    of those inputs, and the plan is under the key and the overlap.
     """
-
-    def __cinit__(self, Py_ssize_t limit):
-        self.entries = {}
-        self.limit = limit
-
-    def __len__(self):
-        return len(self.entries)
-
-    cpdef object get(self, object key):
-        entry = self.entries.get(key)
-        if entry is not None and 2 * len(self.entries) > self.limit:
-            self.entries[key] = self.entries.pop(key, entry)
-        return entry
-
-    cpdef object put(self, object key, object entry):
-        if len(self.entries) >= self.limit:
-            for old in list(self.entries)[: 1 + self.limit // 4]:
-                self.entries.pop(old, None)
-        self.entries[key] = entry
 
     cdef Replay find(self, tuple key, list arrays):
         entry = self.get(key)
@@ -164,7 +145,7 @@ cdef class Traced:
         names = code.co_varnames[: code.co_argcount]
         self.positional = tuple([self.roles.get(name, STATIC) for name in names])
         self.rest = self.roles.get("*", STATIC)
-        self.plans, self.outlines = PlanCache(1024), PlanCache(1024)
+        self.plans, self.outlines = PlanCache(1024), Cache(1024)
         self.fast_math = fast_math
 
     def __get__(self, instance, owner):

@@ -175,6 +175,10 @@ cdef class Replay:
             output.same_as = -1 if result.same_as is None else result.same_as
             self.results.append(output)
 
+    def __sizeof__(self):
+        arguments = self.arguments.capacity() * sizeof(Argument)
+        return object.__sizeof__(self) + arguments + self.steps.capacity() * sizeof(Step)
+
     cdef bytes packed(self, list scalars):
         """Return the computed arguments; a loop that passes the same objects pays once."""
         cdef Py_ssize_t i

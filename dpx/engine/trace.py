@@ -5,7 +5,6 @@ an array is of memory, so views and in-place updates mean what they do in NumPy.
 names the variable that holds its current contents, which keeps the graph single-assignment.
 """
 
-import functools
 import os
 import sys
 import threading
@@ -16,6 +15,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from dpx.caches import cached
 from dpx.compiler.graph import Equation, Graph, Host, Var, Window
 from dpx.compiler.ir import DType
 from dpx.compiler.passes import simplify
@@ -46,7 +46,7 @@ def user_line() -> str:
     return f"{frame.f_code.co_filename}:{frame.f_lineno}"
 
 
-@functools.lru_cache(maxsize=1024)
+@cached
 def dense_layout(dtype: DType, order: str, *operands: tuple[Shape, Shape]) -> Layout:
     """Return the layout in order "C", "F" or "K" that some (shape, strides) broadcast to."""
     shape = broadcast_shapes(*(own for own, _ in operands))

@@ -1,6 +1,5 @@
 """CuPy's cuSOLVER and cuFFT, on the memory of dpx's arrays."""
 
-import functools
 import importlib
 import threading
 from collections.abc import Iterator, Sequence
@@ -15,9 +14,8 @@ from dpx.libraries import transforms
 from dpx.libraries.host import fill
 from dpx.program.cuda.kernel import ordinal
 from dpx.program.cuda.streams import LEGACY_STREAM, event_after, make_stream_wait
-from dpx.runtime import SyclDevice, SyclQueue
+from dpx.runtime import SyclQueue
 
-_PLANS = 16  # as many as CuPy keeps; each holds a work area
 _INFALLIBLE = ("det", "slogdet", "qr")  # looking at their status would only add a wait
 _SINGULAR = "Singular matrix"
 _FAILURES = {"solve": _SINGULAR, "inv": _SINGULAR, "cholesky": "Matrix is not positive definite"}
@@ -42,7 +40,7 @@ class CuPy:
             importlib.import_module, ["cupy", "cupyx", "cupyx.scipy.fft"]
         )
         self.name = f"CuPy {self._cupy.__version__}"
-        self._plan = functools.lru_cache(_PLANS)(self._new_plan)
+        self._plans = transforms.FourierPlans(self._new_plan)
         self._lock = threading.Lock()
 
     def run(
@@ -73,7 +71,7 @@ class CuPy:
         except np.linalg.LinAlgError as error:
             raise np.linalg.LinAlgError(_FAILURES.get(routine, str(error))) from None
 
-    def _new_plan(self, device: SyclDevice, batch: transforms.Batch) -> Any:
+    def _new_plan(self, queue: SyclQueue, batch: transforms.Batch) -> Any:
         shape, is_real = (batch.number, *batch.shape), batch.dtype.kind == "f"
         kind = "C2C" if not is_real else "R2C" if batch.is_forward else "C2R"
         if kind == "C2R":
@@ -84,7 +82,7 @@ class CuPy:
     def _transform(self, batch: transforms.Batch, source: Array, destination: Array) -> None:
         queue, cufft = source.sycl_queue, self._cupy.cuda.cufft
         with self._lock, self._in_order(queue):
-            plan = self._plan(queue.sycl_device, batch._replace(scale=1))
+            plan = self._plans.take(queue, batch._replace(scale=1))
             x, out = self._shared(source), self._shared(destination)
             plan.fft(x, out, cufft.CUFFT_FORWARD if batch.is_forward else cufft.CUFFT_INVERSE)
             if batch.scale != 1:

@@ -1,13 +1,17 @@
 """The transforms fftn, ifftn, rfftn and irfftn, for a library that takes packed batches."""
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from dpx.compiler.ir import DType
 from dpx.compiler.strides import Shape
+from dpx.runtime import SyclQueue
 
 ROUTINES = ("fftn", "ifftn", "rfftn", "irfftn")
+_MOST_PLANS = 16  # as many as CuPy keeps
+_PLANS_SHARE = 8  # of the device's memory
 
 
 class Batch(NamedTuple):
@@ -18,6 +22,28 @@ class Batch(NamedTuple):
     number: int
     is_forward: bool
     scale: float
+
+
+class FourierPlans(dict[tuple[SyclQueue, Batch], Any]):
+    """A library's latest plans. Each holds a work area on the device, about as large as its data.
+
+    That is not the host's memory, so it is outside the bound of `dpx.caches`.
+    """
+
+    def __init__(self, make: Callable[[SyclQueue, Batch], Any]) -> None:
+        self._make = make
+        self._memory = functools.cache(lambda device: device.global_mem_size)
+
+    def take(self, queue: SyclQueue, batch: Batch) -> Any:
+        """Return a plan, and let old ones go. The caller holds a lock."""
+        plan = self.pop((queue, batch), None)
+        room = self._memory(queue.sycl_device) // _PLANS_SHARE
+        for count, key in enumerate(reversed(list(self)), 1):
+            room -= key[1].number * math.prod(key[1].shape) * key[1].dtype.itemsize
+            if count > 1 and (room < 0 or count >= _MOST_PLANS):  # an inverse often comes next
+                del self[key]
+        self[queue, batch] = plan = self._make(queue, batch) if plan is None else plan
+        return plan
 
 
 def transform(

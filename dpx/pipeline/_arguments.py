@@ -1,9 +1,9 @@
 """The arguments of a pipeline's kernel, and the table for numbers that are too many to pass."""
 
-import functools
 from collections.abc import Sequence
 from typing import Any
 
+from dpx.caches import cached
 from dpx.compiler import ir
 from dpx.compiler.steps import Launch
 from dpx.compiler.target import Target
@@ -57,7 +57,7 @@ class KernelArguments:
         return launches
 
 
-@functools.lru_cache(256)
+@cached
 def _fill(dtypes: Sequence[ir.DType]) -> ir.Kernel:
     with ir.kernel("pipeline_numbers", (1,)) as kernel:
         table = ir.pointer("numbers", ir.uint8, writable=True) + ir.scalar("start", ir.int64)

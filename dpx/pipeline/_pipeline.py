@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from dpx.caches import cached
 from dpx.compiler.graph import Host
 from dpx.compiler.passes import exact_key
 from dpx.compiler.target import Target, as_target
@@ -117,7 +118,7 @@ class _Revision:
         self.pipeline = pipeline = CheckedPipeline(outputs)
         self._revisions = [function.revision for function in pipeline.functions]
         # A function that realizes the pipeline many times under jit generates its kernels once.
-        self._operation = functools.lru_cache(64)(functools.partial(PipelineOperation, pipeline))
+        self._operation = cached(functools.partial(PipelineOperation, pipeline))
 
         @traced(sequences=["arrays"], weak=["*"])
         def run(shapes: Any, sizes: Any, arrays: list[Tracer], *values: Host) -> list[Tracer]:

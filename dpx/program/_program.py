@@ -7,7 +7,7 @@ from typing import Any
 
 from dpx.program import _spirv
 from dpx.program._specialization import SpecializationConstant, specialize
-from dpx.program.build import CachedProgram, build_program, build_spirv, source_to_spirv
+from dpx.program.build import CachedProgram, build_program, build_unshared, source_to_spirv
 from dpx.runtime import SyclKernel, SyclQueue, as_queue
 from dpx.runtime.errors import SyclProgramCompilationError
 
@@ -123,5 +123,5 @@ def create_program_from_spirv(
         raise TypeError(f"SPIR-V must be given as bytes, got {type(IL).__name__}") from None
     if specializations is not None:
         module = specialize(module, list(specializations))
-    program = build_spirv(queue.sycl_context, queue.sycl_device, module, _options(copts))
+    program = build_unshared(queue.sycl_context, queue.sycl_device, module, _options(copts))
     return SyclProgram(program, lambda: module, _spirv.aliases(module))

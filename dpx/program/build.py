@@ -1,20 +1,28 @@
 """From kernel source or SPIR-V to a program, through a cache in memory and the one on disk."""
 
 import contextlib
-import functools
+import gc
+import mmap
 import os
 import re
 import sys
 import threading
 import time
+import weakref
+from typing import Any
 
 from dpx._version import __version__
+from dpx.caches import Bulk, Cache, holds
+from dpx.memory import release_pool
 from dpx.program import cache
 from dpx.program._routes import ROUTES, SPIRV_ROUTES, Program, Route
 from dpx.runtime import DriverCall, SyclContext, SyclDevice, SyclKernel, get_profiler
-from dpx.runtime.errors import SyclError, SyclProgramCompilationError
+from dpx.runtime.errors import SyclError, SyclProgramCompilationError, USMAllocationError
 
-_PROGRAMS_IN_MEMORY = 4096
+# Measured in Intel's CPU driver: a loaded program takes 0.38 MB and four times its binary, and the
+# first build 40 MB. A GPU's driver keeps no code generator for each program.
+_CPU_PROGRAM_BYTES, _GPU_PROGRAM_BYTES, _BYTES_PER_BINARY_BYTE = 384 << 10, 64 << 10, 4
+_LEAST_ROOM, _AMPLE_ROOM = 64 << 20, 256 << 20
 _LINES_SHOWN = 5
 # Clang's "name:LINE:COLUMN: error", and NVRTC's "name(LINE): error".
 _ERROR_LINE = re.compile(r"(?::(\d+):\d+|\((\d+)\)): (?:fatal |catastrophic )?error")
@@ -67,9 +75,33 @@ def _disk_key(device: SyclDevice, route: Route, source: str | bytes, options: st
     return cache.make_key(__version__, *driver, *hardware, fp64, options, source)
 
 
-def _build(context: SyclContext, device: SyclDevice, code: str | bytes, options: str) -> Program:
-    """Build source, or the bytes of SPIR-V."""
+def _has_room(nbytes: int) -> bool:
+    try:
+        mmap.mmap(-1, nbytes, mmap.MAP_PRIVATE).close()
+    except OSError:
+        return False
+    return True
+
+
+def _make_room() -> None:
+    """A driver's compiler aborts the process when it runs out of memory, as under `ulimit -v`."""
+    if _has_room(_AMPLE_ROOM):
+        return
+    gc.collect()
+    release_pool()
+    if not _has_room(_LEAST_ROOM):
+        raise USMAllocationError(
+            f"building a kernel needs {_LEAST_ROOM:,} bytes of host memory, and this process can "
+            "get less, even with dpx's pool emptied; drop some arrays, or raise its limit"
+        )
+
+
+def _build(
+    context: SyclContext, device: SyclDevice, code: str | bytes, options: str
+) -> tuple[Program, int]:
+    """Build source, or the bytes of SPIR-V. Return the program, and the size of its binary."""
     start = time.perf_counter()
+    _make_room()
     if isinstance(code, str):
         route, source = _route(device), code
     else:
@@ -78,15 +110,18 @@ def _build(context: SyclContext, device: SyclDevice, code: str | bytes, options:
     key = _disk_key(device, route, code, options)
     if cacheable and (binary := cache.load(key)) is not None:
         with contextlib.suppress(SyclError):
-            return _reported(route.load(context, device, binary, options), "loaded", start, source)
+            loaded = route.load(context, device, binary, options)
+            return _reported(loaded, "loaded", start, source), len(binary)
     try:
         binary, program = route.compile(context, device, code, options)
-        program = program or route.load(context, device, binary, options)
+        # On the CPU, a program that was compiled here would keep 2.4 MB of the compiler's state.
+        if program is None or device.is_cpu:
+            program = route.load(context, device, binary, options)
     except SyclProgramCompilationError as error:
         raise explain(error, source) from None
     if cacheable and binary:
         cache.store(key, binary)
-    return _reported(program, "compiled", start, source)
+    return _reported(program, "compiled", start, source), len(binary)
 
 
 def _reported(program: Program, verb: str, start: float, source: str) -> Program:
@@ -104,16 +139,21 @@ def _reported(program: Program, verb: str, start: float, source: str) -> Program
 class CachedProgram:
     """A program that is built by the first thread to ask, and makes each of its kernels once."""
 
-    def __init__(self, program: Program | None = None) -> None:
-        self._program = program
+    def __init__(self) -> None:
+        self._program: Program | None = None
         self._kernels: dict[str, SyclKernel] = {}
         self._lock = threading.Lock()
 
-    def _ensure(self, context: SyclContext, device: SyclDevice, source: str, options: str) -> None:
+    def _ensure(
+        self, context: SyclContext, device: SyclDevice, code: str | bytes, options: str
+    ) -> None:
         # The fork check comes first: in a forked child the lock may be held for ever.
         with DriverCall(), self._lock:
             if self._program is None:
-                self._program = _build(context, device, source, options)
+                program, size = _build(context, device, code, options)
+                fixed = _CPU_PROGRAM_BYTES if device.is_cpu else _GPU_PROGRAM_BYTES
+                self._bulk = Bulk(fixed + _BYTES_PER_BINARY_BYTE * size, program)
+                self._program = program
 
     def kernel_names(self) -> list[str]:
         """Return the names of the kernels."""
@@ -124,16 +164,14 @@ class CachedProgram:
         """Return a kernel; KeyError if there is none of that name."""
         assert self._program is not None
         if name not in self._kernels:
-            self._kernels.setdefault(name, self._program.kernel(name))
+            holds(kernel := self._program.kernel(name), self._bulk)
+            self._kernels.setdefault(name, kernel)
         return self._kernels[name]
 
 
+_programs = Cache()
+_alive: weakref.WeakValueDictionary[Any, CachedProgram] = weakref.WeakValueDictionary()
 _table_lock = threading.Lock()
-
-
-@functools.lru_cache(maxsize=_PROGRAMS_IN_MEMORY)
-def _slot(context: SyclContext, device: SyclDevice, source: str, options: str) -> CachedProgram:
-    return CachedProgram()
 
 
 def build_program(
@@ -141,21 +179,25 @@ def build_program(
 ) -> CachedProgram:
     """Return the program for `source`, in the dialect of the device's backend."""
     source = clean_source(source)
-    if _is_self_contained(source, options):
-        with DriverCall(), _table_lock:
-            program = _slot(context, device, source, options)
-    else:
-        program = CachedProgram()
-    program._ensure(context, device, source, options)
+    key = context, device, source, options
+    if not _is_self_contained(source, options):
+        return build_unshared(*key)
+    with DriverCall():
+        if (program := _programs.get(key)) is None:
+            with _table_lock:
+                program = _alive.setdefault(key, CachedProgram())
+            program._ensure(*key)
+            _programs.put(key, program)
     return program
 
 
-def build_spirv(
-    context: SyclContext, device: SyclDevice, module: bytes, options: str
+def build_unshared(
+    context: SyclContext, device: SyclDevice, code: str | bytes, options: str
 ) -> CachedProgram:
-    """Return a new program for a SPIR-V module, on an OpenCL or Level Zero device."""
-    with DriverCall():
-        return CachedProgram(_build(context, device, module, options))
+    """Return a new program for source, or for SPIR-V on an OpenCL or Level Zero device."""
+    program = CachedProgram()
+    program._ensure(context, device, code, options)
+    return program
 
 
 def source_to_spirv(context: SyclContext, device: SyclDevice, source: str, options: str) -> bytes:

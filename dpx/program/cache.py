@@ -15,6 +15,8 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+from dpx.caches import bytes_from_environment
+
 DEFAULT_LIMIT = 1 << 30
 _DIGEST_SIZE = 32
 _ENTRY = re.compile(r"[0-9a-f]{64}\.bin")
@@ -48,10 +50,7 @@ def _folder() -> Path:
 
 
 def _limit() -> int:
-    text = os.environ.get("DPX_CACHE_MAX_BYTES", "").strip()
-    if text and not (text.isascii() and text.isdigit()):
-        raise ValueError(f"DPX_CACHE_MAX_BYTES must be a whole number of bytes, got {text!r}")
-    return int(text) if text else DEFAULT_LIMIT
+    return bytes_from_environment("DPX_CACHE_MAX_BYTES", DEFAULT_LIMIT)
 
 
 def _check_private(status: os.stat_result, path: Path) -> None:

@@ -2,8 +2,9 @@
 
 cimport cython
 
+from dpx.caches cimport Cache
 from dpx.engine.array cimport Array, reaches_host
-from dpx.engine.dispatch cimport Call, PlanCache, Traced
+from dpx.engine.dispatch cimport Call, Traced
 from dpx.engine.replay cimport Replay, aliases
 from dpx.runtime cimport SyclQueue, get_device_cached_queue
 from dpx.tracing._reads cimport holds
@@ -44,6 +45,7 @@ cdef object tracing = state
 cdef object current_session = _hooks.current
 cdef object leaf_type = Leaf
 cdef object NO_FIT = object()
+cdef object USUAL = object()  # the key of a segment's plan for arrays that are aligned and apart
 
 
 @cython.final
@@ -53,7 +55,6 @@ cdef class Variant:
     cdef list guards, inputs, hosts, pinned, leaves
     cdef SyclQueue queue
     cdef Traced segment
-    cdef Replay usual  # the segment's plan for arrays that are aligned and apart
     cdef tuple kinds
     cdef object packer, template
     cdef bint may_split
@@ -67,6 +68,9 @@ cdef class Variant:
         self.hosts = [(k, x) for k, x in enumerate(self.inputs) if x.is_numpy]
         is_packed = any([x.layout is None for _, x in self.hosts])
         self.may_split = is_packed and any([x.is_written for _, x in self.hosts])
+
+    def __sizeof__(self):
+        return object.__sizeof__(self) + sum([x.array.nbytes for x in self.inputs if x.place < 0])
 
     cdef list derive(self, list numbers):
         """Return what follows from the numbers, or None if they take another path."""
@@ -133,7 +137,7 @@ cdef class Variant:
     cdef Replay plan_for(self, list arrays, list numbers):
         """Guards have fixed all of a plan's key but for alignment and overlap."""
         cdef Array array
-        cdef Replay usual = self.usual
+        cdef Replay usual = self.segment.plans.get(USUAL)
         cdef bint is_usual = True
         for array in arrays:
             is_usual &= <size_t>array.data % 16 == 0
@@ -144,7 +148,7 @@ cdef class Variant:
         call = self.segment.sort(operands, {}, self.queue, None)
         plan = self.segment.replay_for(call, operands, {})
         if is_usual and aliases(arrays, plan.written) is None:
-            self.usual = plan
+            self.segment.plans.put(USUAL, plan)
         return plan
 
     cdef object graph(self, list values, list numbers, object target):
@@ -227,7 +231,7 @@ cdef class Jit:
     cdef readonly object _function
     cdef object device, settings, copy
     cdef bint fastmath, strict
-    cdef PlanCache signatures
+    cdef Cache signatures
     cdef dict __dict__
     cdef object __weakref__
 
@@ -237,7 +241,7 @@ cdef class Jit:
         if not callable(function):
             raise TypeError(f"dpx.jit takes a function, not a {type(function).__name__}")
         self._function, self.device, self.fastmath, self.strict = function, device, fastmath, strict
-        self.signatures = PlanCache(MAX_SIGNATURES)
+        self.signatures = Cache(MAX_SIGNATURES)
         segments = SegmentCache(self.fastmath)
         self.settings = Settings(package_of(function), device is not None, self.strict, segments)
         functools.update_wrapper(self, function)
@@ -310,7 +314,7 @@ cdef class Jit:
                     signature.misses = signature.pause = 0
                     return result
             if signature.unwatched == 0 or self.strict:
-                return self.watched(self.session(args, kwargs, call.queue), signature)
+                return self.watched(self.session(args, kwargs, call.queue), signature, key)
             signature.unwatched -= 1
             reason = None
         except WrongGuess as guess:
@@ -322,7 +326,7 @@ cdef class Jit:
     cdef object session(self, tuple args, dict kwargs, SyclQueue queue, report=None):
         return Session(self.settings, [args, kwargs, self._function], queue, None, report)
 
-    cdef object watched(self, object session, Variants signature):
+    cdef object watched(self, object session, Variants signature, tuple key=None):
         """Run the function's Python, and keep the call as a variant if it can be replayed."""
         values, numbers = session.guards.values, session.numbers.arguments
         described, result = run(session)
@@ -332,6 +336,8 @@ cdef class Jit:
             return result
         cdef Variant variant = Variant(described)
         signature.variants = [variant, *signature.variants[: MAX_VARIANTS - 1]]
+        if key is not None:
+            self.signatures.put(key, signature)
         if session.report is not None:
             graph = variant.graph(values, numbers, session.target)
             session.report.note_plan(described.size, graph, session.target, len(described.guards))

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+from dpx.caches import Cache
 from dpx.compiler.graph import Graph, Host
 from dpx.compiler.lowering import lower
 from dpx.compiler.ops import TABLE
 from dpx.compiler.target import Target
 from dpx.engine.array import Layout
-from dpx.engine.dispatch import PlanCache, Traced
+from dpx.engine.dispatch import Traced
 from dpx.engine.scalars import Packer
 from dpx.engine.trace import Tracer, current, record_call
 from dpx.runtime import SyclQueue
@@ -149,7 +150,7 @@ class SegmentCache:
 
     def __init__(self, fast_math: bool) -> None:
         self.fast_math = fast_math
-        self._segments, self._seen_once = PlanCache(_CACHED), PlanCache(_CACHED)
+        self._segments, self._seen_once = Cache(_CACHED), Cache(_CACHED)
         self._fused = 0
 
     def get(self, calls: tuple[Wiring, ...], results: tuple[int, ...]) -> Traced | None:

@@ -26,7 +26,7 @@ SOURCE = """
         for name in "fft", "ifft2", "rfft", "irfft2":
             getattr(dpt.fft, name)(x)
         queue.wait()
-    assert library._plan.cache_info().currsize >= 8
+    assert len(library._plans) >= 8
     stacked = {"getrf", "getrs", "potrf", "geqrf", "orgqr"}
     single = stacked - {"getrs"} | {"syevd", "gesvd"}
     assert launched == single | {name + "_batch" for name in stacked}

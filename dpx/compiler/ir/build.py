@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
+from dpx.caches import cached
 from dpx.compiler.ir import types
 from dpx.compiler.ir.expr import Expr, Operand, as_expr, cast, subexpressions, unify
 from dpx.compiler.ir.scope import Body, Statement, block, building, current, emit, identifier
@@ -69,7 +70,7 @@ def function(define: Callable[..., Expr]) -> Callable[..., Expr]:
     """
     names = list(inspect.signature(define).parameters)
 
-    @functools.cache
+    @cached
     def instantiate(signature: tuple[Any, ...]) -> Function:
         tags = dict.fromkeys(types.tag(x[0]) for is_value, x in signature if is_value)
         built = Function("_".join([define.__name__.strip("_"), *tags]))

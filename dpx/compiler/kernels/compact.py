@@ -4,11 +4,11 @@ A team of work-items owns a block of elements: one work-item on a CPU, a sub-gro
 A first kernel counts each block's hits, and given their running sum a second stores them.
 """
 
-import functools
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from dpx.caches import cached
 from dpx.compiler import ir
 from dpx.compiler.lowering import Context
 from dpx.compiler.nest import Nest, Operands, Pattern
@@ -55,7 +55,7 @@ def _block(
         yield block, first, stop, ir.let("lane", ir.local_id() % lanes)
 
 
-@functools.lru_cache(maxsize=512)
+@cached
 def _count_kernel(pattern: Pattern, lanes: int, teams: int, size: int) -> ir.Kernel:
     with _kernel("count_hits", lanes, teams) as kernel:
         operands = Operands(pattern)
@@ -71,7 +71,7 @@ def _count_kernel(pattern: Pattern, lanes: int, teams: int, size: int) -> ir.Ker
     return kernel
 
 
-@functools.lru_cache(maxsize=512)
+@cached
 def _store_kernel(pattern: Pattern, lanes: int, teams: int, size: int) -> ir.Kernel:
     with _kernel("store_hits", lanes, teams) as kernel:
         operands = Operands(pattern)

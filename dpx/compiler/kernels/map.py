@@ -1,10 +1,10 @@
 """Elementwise kernels: evaluate recipes over a shape, and store them."""
 
-import functools
 import math
 from collections.abc import Hashable
 from typing import NamedTuple, TypeAlias
 
+from dpx.caches import cached
 from dpx.compiler import ir
 from dpx.compiler.footprint import Access, Footprint, in_step
 from dpx.compiler.nest import Nest, Operands, Pattern, Point
@@ -210,7 +210,7 @@ def _launch_cpu(nest: Nest, target: Target) -> Launch:
     return Launch(_cpu_kernel(nest.pattern), target, nest.arguments, groups, (width, height))
 
 
-@functools.lru_cache(maxsize=2048)
+@cached
 def _cpu_kernel(pattern: Pattern) -> ir.Kernel:
     """One element for each work-item; the driver turns neighbouring items into SIMD lanes."""
     with ir.kernel(_name(pattern)) as kernel:
@@ -249,7 +249,7 @@ def _launch_gpu(nest: Nest, target: Target) -> Launch:
     return Launch(kernel, target, nest.arguments, (groups,))
 
 
-@functools.lru_cache(maxsize=2048)
+@cached
 def _gpu_kernel(pattern: Pattern, size: int, tuning: Tuning) -> ir.Kernel:
     """Neighbouring work-items take neighbouring elements, a few times over."""
     items = tuning.map_gpu_items
@@ -272,7 +272,7 @@ def _gpu_kernel(pattern: Pattern, size: int, tuning: Tuning) -> ir.Kernel:
     return kernel
 
 
-@functools.lru_cache(maxsize=2048)
+@cached
 def _gpu_vector_kernel(pattern: Pattern, size: int, lanes: int) -> ir.Kernel:
     """Each work-item loads and stores a whole vector; the last takes what is left singly."""
     with ir.kernel(_name(pattern), (size,)) as kernel:
@@ -310,7 +310,7 @@ def _launch_tiles(nest: Nest, target: Target) -> Launch:
     return Launch(kernel, target, nest.arguments, (tiles,))
 
 
-@functools.lru_cache(maxsize=2048)
+@cached
 def _gpu_tile_kernel(pattern: Pattern, patch: tuple[int, int], room: int) -> ir.Kernel:
     """Transposed inputs pass through local memory, so that every access is coalesced."""
     side, depth = patch

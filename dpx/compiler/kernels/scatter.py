@@ -4,9 +4,9 @@
 its indices run over. With `combine`, each element stores `combine(old, value)`.
 """
 
-import functools
 from collections.abc import Sequence
 
+from dpx.caches import cached
 from dpx.compiler import ir
 from dpx.compiler.kernels.sort import radix
 from dpx.compiler.lowering import Context
@@ -47,7 +47,7 @@ def in_order(
     context.launch(_loop_kernel(nest.pattern), nest.arguments, (cdiv(width, size),), (size,))
 
 
-@functools.lru_cache(maxsize=512)
+@cached
 def _loop_kernel(pattern: Pattern) -> ir.Kernel:
     with ir.kernel("scatter_in_order") as kernel:
         operands = Operands(pattern)
@@ -76,7 +76,7 @@ def add_atomically(context: Context, destination: Value, value: Value) -> None:
     context.launch(kernel, nest.arguments, (cdiv(value.size, each),), (size,))
 
 
-@functools.lru_cache(maxsize=512)
+@cached
 def _atomic_kernel(pattern: Pattern) -> ir.Kernel:
     with ir.kernel("scatter_add") as kernel:
         operands = Operands(pattern)
@@ -88,7 +88,7 @@ def _atomic_kernel(pattern: Pattern) -> ir.Kernel:
     return kernel
 
 
-@functools.lru_cache(maxsize=512)
+@cached
 def _tallying_kernel(pattern: Pattern, size: int, slots: int) -> ir.Kernel:
     """Additions to one place queue up, so a work-group first sums those it can in local memory.
 
@@ -141,7 +141,7 @@ def by_sorting(
     context.launch(kernel, [*nest.arguments, ranked, order], (cdiv(value.size, size),), (size,))
 
 
-@functools.lru_cache(maxsize=512)
+@cached
 def _runs_kernel(
     pattern: Pattern, place_type: ir.DType, order_type: ir.DType, only_last: bool
 ) -> ir.Kernel:

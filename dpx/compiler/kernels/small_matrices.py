@@ -9,6 +9,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from dpx.caches import cached
 from dpx.compiler import ir
 from dpx.compiler.ir import DType, Expr
 from dpx.compiler.ops import apply
@@ -72,7 +73,7 @@ def _any(conditions: list[Expr]) -> Expr:
     return functools.reduce(operator.or_, conditions)
 
 
-@functools.cache
+@cached
 def solve_kernel(dtype: DType, n: int, columns: int | None) -> ir.Kernel:
     """Solve for `columns` right-hand sides, or with None for the identity; flag singular ones."""
     with ir.kernel(f"{'inv' if columns is None else 'solve'}_{n}") as kernel:
@@ -103,7 +104,7 @@ def solve_kernel(dtype: DType, n: int, columns: int | None) -> ir.Kernel:
     return kernel
 
 
-@functools.cache
+@cached
 def det_kernel(dtype: DType, n: int, as_logarithm: bool) -> ir.Kernel:
     """Store the determinant, or its sign and the logarithm of its size."""
     real = ir.real_of(dtype)
@@ -159,7 +160,7 @@ def _conjugate(x: Expr) -> Expr:
     return ir.make_complex(x.real, -x.imag) if x.dtype.kind == "c" else x
 
 
-@functools.cache
+@cached
 def cholesky_kernel(dtype: DType, n: int, upper: bool) -> ir.Kernel:
     """Factor from one triangle into the same one; flag what is not positive definite."""
     with ir.kernel(f"cholesky_{n}") as kernel:

@@ -1,7 +1,6 @@
 """Kernel IR to source text: a pure function of the kernel and the target."""
 
-import functools
-
+from dpx.caches import cached
 from dpx.compiler.ir import Kernel
 from dpx.compiler.render.base import Renderer
 from dpx.compiler.render.cuda import CUDARenderer
@@ -11,7 +10,7 @@ from dpx.compiler.target import Target
 DIALECTS: dict[str, type[Renderer]] = {"opencl": OpenCLRenderer, "cuda": CUDARenderer}
 
 
-@functools.lru_cache(maxsize=4096)
+@cached
 def render(kernel: Kernel, target: Target) -> str:
     """Return the complete source of a kernel in the target's dialect."""
     return DIALECTS[target.dialect](target).source(kernel)

@@ -1,7 +1,6 @@
 """Rules for sorting, binary search and compaction."""
 
-import functools
-
+from dpx.caches import cached
 from dpx.compiler import ir, ordering
 from dpx.compiler.kernels import compact
 from dpx.compiler.kernels.sort import network, radix
@@ -42,7 +41,7 @@ def _search(context: Context, table: Value, x: Value, right: bool) -> Region:
     return out
 
 
-@functools.lru_cache(maxsize=512)
+@cached
 def _search_kernel(pattern: Pattern, right: bool) -> ir.Kernel:
     """A binary search whose steps depend only on the table's size, so SIMD lanes keep in step."""
     with ir.kernel("binary_search") as kernel:

@@ -5,7 +5,6 @@ whose rows are the columns of `a`, with the stack as one axis.
 """
 
 import contextlib
-import functools
 import threading
 from collections.abc import Sequence
 from types import ModuleType
@@ -18,7 +17,6 @@ from dpx.compiler.ir import real_of
 from dpx.engine.array import Array, Layout, new_array
 from dpx.libraries import transforms
 
-_PLANS = 16  # each holds tables and a work area on the device
 # The values of oneMKL's enumerations.
 _UPPER, _LOWER = 0, 1
 _PLAIN = 0
@@ -50,7 +48,7 @@ class OneMKL:
     def __init__(self, name: str, native: ModuleType) -> None:
         self.name = name
         self._native = native
-        self._plan = functools.lru_cache(_PLANS)(native.FourierPlan)
+        self._plans = transforms.FourierPlans(native.FourierPlan)
         self._lock = threading.Lock()  # a plan serves one thread at a time
 
     def run(
@@ -71,7 +69,7 @@ class OneMKL:
     def _transform(self, batch: transforms.Batch, source: Array, destination: Array) -> None:
         queue = source.sycl_queue
         with self._lock:
-            plan = self._plan(queue, batch)
+            plan = self._plans.take(queue, batch)
             done = plan.submit(source._pointer, destination._pointer, queue.submit_barrier())
             queue._submit_keep_args_alive((source, destination, plan), [done])
 

@@ -5,10 +5,10 @@ cache. A few rows of the first, held in L1, then meet each strip in turn. If the
 hardly more rows than that, packing would not pay, and the second is read where it lies.
 """
 
-import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from dpx.caches import cached
 from dpx.compiler import ir
 from dpx.compiler.kernels.matmul.direct import accumulator, add, multiply_add
 from dpx.compiler.kernels.matmul.schedule import Grid, Panel, TiledForm, Work, assignments
@@ -135,7 +135,7 @@ def _pitch(shape: CPUBlocking) -> int:
     return shape.most_columns + shape.lanes * shape.vectors
 
 
-@functools.lru_cache(maxsize=256)
+@cached
 def _kernel(form: TiledForm, shape: CPUBlocking) -> ir.Kernel:
     """A work-group has one item, whose vectors are explicit."""
     with ir.kernel("matmul", (1,)) as built:

@@ -1,7 +1,6 @@
 """The arithmetic of a matrix product, and a kernel for matrices too small to be worth a tile."""
 
-import functools
-
+from dpx.caches import cached
 from dpx.compiler import ir
 from dpx.compiler.nest import Nest, Operands, Pattern
 from dpx.compiler.steps import Launch
@@ -47,7 +46,7 @@ def launch_direct(a: Region, b: Region, out: Region, target: Target) -> Launch:
     return Launch(kernel, target, arguments, (cdiv(out.size, size),), (size,))
 
 
-@functools.lru_cache(maxsize=256)
+@cached
 def _kernel(pattern: Pattern) -> ir.Kernel:
     dtype, index = pattern.terms[pattern.destinations[0]].dtype, pattern.index_type
     wide = accumulator(dtype)

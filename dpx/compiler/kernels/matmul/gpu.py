@@ -4,9 +4,9 @@ Local memory holds two stretches of the depth. While one is multiplied, the next
 from global memory, so there is one barrier for each stretch.
 """
 
-import functools
 from typing import Any, NamedTuple
 
+from dpx.caches import cached
 from dpx.compiler import ir
 from dpx.compiler.kernels.matmul.direct import accumulator, multiply_add
 from dpx.compiler.kernels.matmul.schedule import Grid, Panel, TiledForm, assignments
@@ -124,7 +124,7 @@ def launch(
     return Launch(_kernel(form, shape), target, arguments, (blocks,))
 
 
-@functools.lru_cache(maxsize=256)
+@cached
 def _kernel(form: TiledForm, shape: GPUBlocking) -> ir.Kernel:
     dtype, wide = form.dtype, accumulator(form.dtype)
     block = ir.group_id(0, form.index_type)

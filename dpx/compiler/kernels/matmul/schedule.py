@@ -7,11 +7,11 @@ to a workspace, and a second kernel adds them in a fixed order: no work-group wa
 and every run gives the same bits.
 """
 
-import functools
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple, TypeAlias
 
+from dpx.caches import cached
 from dpx.compiler import ir
 from dpx.compiler.kernels.matmul.direct import accumulator, add
 
@@ -197,7 +197,7 @@ def _shares(
         yield at, first, last
 
 
-@functools.lru_cache(maxsize=64)
+@cached
 def combine_kernel(dtype: ir.DType, index: ir.DType, order: Order) -> ir.Kernel:
     """Add up the partial sums of the shared positions; a work-item takes one element."""
     assert order.block_at is not None

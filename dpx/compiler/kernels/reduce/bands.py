@@ -8,6 +8,7 @@ What is reduced down the columns may use a row's results: that sweep finds the r
 import functools
 from typing import NamedTuple
 
+from dpx.caches import cached
 from dpx.compiler import ir
 from dpx.compiler.kernels.reduce.kernel import CASCADE, Folds, Sweeps, across_lanes, tree
 from dpx.compiler.nest import Operands, Pattern
@@ -21,7 +22,7 @@ class BandForm(NamedTuple):
     together: int  # rows in one sweep
 
 
-@functools.lru_cache(maxsize=512)
+@cached
 def band_kernel(pattern: Pattern, folds: Folds, form: BandForm) -> ir.Kernel:
     """Return the kernel, for a pattern whose groups are (nothing, rows, nothing, columns).
 

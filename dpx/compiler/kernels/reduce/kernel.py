@@ -11,6 +11,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
+from dpx.caches import cached
 from dpx.compiler import ir
 from dpx.compiler.kernels.teams import Form, Team, kernel_for
 from dpx.compiler.nest import Operands, Pattern, Point
@@ -128,7 +129,7 @@ class Sweeps:
         return None
 
 
-@functools.lru_cache(maxsize=2048)
+@cached
 def reduce_kernel(pattern: Pattern, folds: Folds, form: Form, spare: int | None) -> ir.Kernel:
     """Return the kernel. If `form` splits rows, it stores each chunk's states instead.
 

@@ -4,10 +4,10 @@ Where rows are too few to keep the device busy they are cut into chunks. The tot
 are reduced and scanned first, and each team then starts from what precedes its chunk.
 """
 
-import functools
 from collections.abc import Sequence
 from contextlib import nullcontext
 
+from dpx.caches import cached
 from dpx.compiler import ir
 from dpx.compiler.kernels.teams import Axes, Form, Schedule, Team, gpu_turns, kernel_for
 from dpx.compiler.nest import Operands, Pattern
@@ -42,7 +42,7 @@ def scan_schedule(axes: Axes, target: Target, in_order: bool) -> Schedule:
     return axes.schedule([[], axes.kept], team, turns * team, target)
 
 
-@functools.lru_cache(maxsize=2048)
+@cached
 def scan_kernel(
     pattern: Pattern, reduction: Reduction, parts: int, stored: int, form: Form
 ) -> ir.Kernel:

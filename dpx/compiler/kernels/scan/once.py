@@ -10,9 +10,9 @@ raises a flag and goes on. The kernel is then launched again with a single work-
 at once if the flag is down, and otherwise redoes every tile in turn, with the same arithmetic.
 """
 
-import functools
 from collections.abc import Sequence
 
+from dpx.caches import cached
 from dpx.compiler import ir
 from dpx.compiler.lowering import Context
 from dpx.compiler.nest import Nest, Operands, Pattern
@@ -101,7 +101,7 @@ class _Board:
         return ir.bitcast(ir.cast(bits, ir.unsigned_of(self.dtype)), self.dtype)
 
 
-@functools.lru_cache(maxsize=512)
+@cached
 def _kernel(pattern: Pattern, join: Reduction, redo: bool, tuning: Tuning) -> ir.Kernel:
     name = f"scan_{'again' if redo else 'once'}_{join.name}"
     with ir.kernel(name, (_GROUP,), _LANES) as kernel:

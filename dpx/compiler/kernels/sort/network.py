@@ -4,8 +4,7 @@ A sorting network needs no branches, but it sorts keys alone and is not stable. 
 where elements with equal keys differ, in zeros and NaN, so those are copied again afterwards.
 """
 
-import functools
-
+from dpx.caches import cached
 from dpx.compiler import ir
 from dpx.compiler.lowering import Context
 from dpx.compiler.ordering import Element, Key, key
@@ -31,7 +30,7 @@ def sort_rows(context: Context, x: Region, descending: bool) -> Region:
     return bits._replace(dtype=x.dtype)
 
 
-@functools.cache
+@cached
 def _network_kernel(dtype: ir.DType, lanes: int, longest: int) -> ir.Kernel:
     with ir.kernel("network_sort", (1,)) as kernel:
         keys = ir.pointer("keys", dtype, writable=True)
@@ -74,7 +73,7 @@ def _merge_exchange(columns: ir.Expr, length: ir.Expr, lanes: int) -> None:
         p.set(p >> 1)
 
 
-@functools.cache
+@cached
 def _restore_kernel(dtype: ir.DType, descending: bool) -> ir.Kernel:
     """Overwrite a sorted row's run of zeros, and of NaN, with those of the row as it was."""
     unsigned = ir.unsigned_of(dtype)

@@ -5,8 +5,7 @@ digits, so the kernels here know nothing of dtypes or their order: they count th
 block of a row, and then move "loads" (the elements, and their indices) to where they belong.
 """
 
-import functools
-
+from dpx.caches import cached
 from dpx.compiler import ir
 from dpx.compiler.kernels.sort import radix_cpu, radix_gpu
 from dpx.compiler.lowering import Context
@@ -60,7 +59,7 @@ def _rank(context: Context, keys: list[Region], loads: list[Region]) -> list[Reg
     rows, length = shape = loads[0].shape
     moved = [context.empty(shape, load.dtype) for load in loads]
     is_cpu = context.target.shape == "cpu"
-    kernel = _rank_kernel(*(tuple(x.dtype for x in group) for group in (keys, loads)), is_cpu)
+    kernel = _rank_kernel(tuple(x.dtype for x in keys), tuple(x.dtype for x in loads), is_cpu)
     arguments = [*keys, *loads, *moved, rows, length]
     if is_cpu:
         lanes, size = context.target.tuning.cpu_lanes, context.target.group_size
@@ -74,7 +73,7 @@ def _rank(context: Context, keys: list[Region], loads: list[Region]) -> list[Reg
     return moved
 
 
-@functools.lru_cache(maxsize=128)
+@cached
 def _rank_kernel(
     key_dtypes: tuple[ir.DType, ...], load_dtypes: tuple[ir.DType, ...], is_cpu: bool
 ) -> ir.Kernel:

@@ -1,8 +1,8 @@
 """A radix sort's pass on a CPU: each thread counts, and then moves, one long block of a row."""
 
-import functools
 from collections.abc import Iterator
 
+from dpx.caches import cached
 from dpx.compiler import ir
 from dpx.compiler.lowering import Context
 from dpx.compiler.strides import cdiv
@@ -50,7 +50,7 @@ def _read(pointer: ir.Expr, i: ir.Expr, size: int) -> list[ir.Expr]:
     return [ir.let("t", pointer[i + k]) for k in range(size)]
 
 
-@functools.cache
+@cached
 def _count_kernel() -> ir.Kernel:
     with ir.kernel("radix_count", (1,)) as kernel:
         digits, _, first, stop = _block()
@@ -69,7 +69,7 @@ def _count_kernel() -> ir.Kernel:
     return kernel
 
 
-@functools.cache
+@cached
 def _move_kernel(dtypes: tuple[ir.DType, ...]) -> ir.Kernel:
     with ir.kernel("radix_move", (1,)) as kernel:
         digits, start, first, stop = _block()

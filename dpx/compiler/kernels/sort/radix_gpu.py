@@ -5,8 +5,7 @@ time in local memory, so that what it stores to global memory comes in runs. No 
 for another.
 """
 
-import functools
-
+from dpx.caches import cached
 from dpx.compiler import ir
 from dpx.compiler.lowering import Context
 from dpx.compiler.strides import cdiv
@@ -51,7 +50,7 @@ class _Block:
         self.counts = ir.let("own_counts", counts + (row * _DIGITS + self.item) * self.blocks)
 
 
-@functools.cache
+@cached
 def _count_kernel() -> ir.Kernel:
     with ir.kernel("radix_count", (_DIGITS,)) as kernel:
         block = _Block(writes_counts=True)
@@ -86,7 +85,7 @@ def _sum_before(value: ir.Expr, item: ir.Expr, lanes: int) -> ir.Expr:
     return ir.let("before", total - value)
 
 
-@functools.cache
+@cached
 def _sum_kernel(lanes: int) -> ir.Kernel:
     """A sub-group turns the blocks' counts of one digit into their running sum."""
     with ir.kernel("radix_sum", (_DIGITS,), lanes) as kernel:
@@ -117,7 +116,7 @@ def _take_turn(tally: ir.Expr, digit: ir.Expr, lane: ir.Expr, lanes: int, unroll
     return ir.shuffle(earlier, last) + ir.cast(lower, ir.int32)
 
 
-@functools.cache
+@cached
 def _move_kernel(dtypes: tuple[ir.DType, ...], lanes: int, tuning: Tuning) -> ir.Kernel:
     teams, items, unroll = _DIGITS // lanes, tuning.radix_gpu_items, tuning.gpu_unrolls
     # Left to itself, Intel's compiler unrolls the loops that need no array in registers too, keeps
