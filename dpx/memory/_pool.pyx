@@ -6,10 +6,11 @@ The GIL guards the pool, which is consistent whenever a call that releases the G
 """
 
 cimport cython
+from cython.operator cimport dereference, preincrement
 from libc.stdint cimport uint64_t, uintptr_t
 from libc.stdlib cimport free, malloc
 from libcpp.deque cimport deque
-from libcpp.vector cimport vector
+from libcpp.unordered_map cimport unordered_map
 
 from dpx.runtime cimport (
     USM_HOST,
@@ -41,6 +42,8 @@ cdef enum:
     STEPS = 8  # size classes in each doubling, so at most an eighth is wasted
     CLASSES = 64 * STEPS
     SEARCH = 4  # blocks looked at from each end of a bin
+    CPU_SHARE = 8  # by default the pool keeps at most so small a part of a device's memory
+    GPU_SHARE = 4
 
 cdef size_t ALWAYS_WORTH_KEEPING = 64 << 20
 
@@ -48,74 +51,84 @@ cdef struct Block:
     char *data
     size_t nbytes
     size_t bin
+    void *place
     void *usage
     void *arena
     uint64_t dropped_at
 
 ctypedef Block *BlockPointer
+ctypedef deque[BlockPointer] Bin  # from its oldest block to its newest
 
 PoolInfo = collections.namedtuple("PoolInfo", ["used_bytes", "cached_bytes", "cached_blocks"])
 
-cdef dict arenas = {}
+cdef dict arenas = {}  # by device and kind
+cdef dict arenas_by_place = {}  # the same ones, by a key that is quick to look up
 cdef Arena last_arena = None
+cdef void *last_place = NULL
 cdef object chosen_limit = None
 cdef uint64_t clock = 0
 
 
-cdef inline size_t size_class(size_t nbytes, size_t *rounded) noexcept:
+cdef inline size_t bin_for(SyclQueue queue, size_t nbytes, size_t *rounded) noexcept:
+    """Number the blocks that can stand in for each other: those of one context and size class."""
     cdef size_t last = max(nbytes, <size_t>ALIGNMENT) - 1
     cdef int shift = 60 - count_leading_zeros(last)
     rounded[0] = ((last >> shift) + 1) << shift
-    return shift * STEPS + (last >> shift) - STEPS
+    return <size_t>queue.place * CLASSES + shift * STEPS + (last >> shift) - STEPS
 
 
 @cython.final
 @cython.internal
 @cython.auto_pickle(False)
 cdef class Arena:
-    """The blocks of one USM kind on one context and device. An arena is never freed."""
+    """The blocks of one USM kind on one device, in all its contexts. An arena is never freed."""
 
-    cdef void *place
     cdef int kind
-    cdef vector[deque[BlockPointer]] bins  # each from its oldest block to its newest
+    cdef unordered_map[size_t, Bin] bins
     cdef size_t used, peak, cached, blocks, limit, default_limit, capacity
 
     cdef Block *remove(self, size_t bin, size_t position) noexcept:
-        cdef Block *block = self.bins[bin][position]
-        if position + 1 == self.bins[bin].size():
-            self.bins[bin].pop_back()
+        cdef Bin *blocks = &self.bins[bin]
+        cdef Block *block = blocks[0][position]
+        if position + 1 == blocks.size():
+            blocks.pop_back()
         else:
-            self.bins[bin].erase(self.bins[bin].begin() + position)
+            blocks.erase(blocks.begin() + position)
         self.cached -= block.nbytes
         self.blocks -= 1
         return block
 
     cdef Block *take(self, size_t bin, SyclQueue queue, bint must_be_idle) noexcept:
-        cdef size_t i, count = self.bins[bin].size()
+        cdef Bin *blocks = &self.bins[bin]
+        cdef size_t i, count = blocks.size()
         cdef size_t reach = min(count, <size_t>SEARCH)
         if queue.in_order and not must_be_idle:
             for i in range(reach):
-                if usage_is_only_on(self.bins[bin][count - 1 - i].usage, queue.state):
+                if usage_is_only_on(blocks[0][count - 1 - i].usage, queue.state):
                     return self.remove(bin, count - 1 - i)
         for i in range(reach):
-            if usage_is_idle(self.bins[bin][i].usage):
+            if usage_is_idle(blocks[0][i].usage):
                 return self.remove(bin, i)
         # Reuse makes new work wait for old, so an out-of-order queue gets a few blocks first.
         if not must_be_idle and count >= SEARCH:
             for i in range(reach):
-                if usage_is_only_on(self.bins[bin][i].usage, queue.state):
+                if usage_is_only_on(blocks[0][i].usage, queue.state):
                     return self.remove(bin, i)
         return NULL
 
     cdef Block *take_oldest(self, bint must_be_idle) noexcept:
         cdef Block *oldest = NULL
         cdef Block *block
-        for bin in range(self.bins.size()):
-            if not self.bins[bin].empty():
-                block = self.bins[bin].front()
-                if oldest == NULL or block.dropped_at < oldest.dropped_at:
-                    if not must_be_idle or usage_is_idle(block.usage):
-                        oldest = block
+        cdef unordered_map[size_t, Bin].iterator at = self.bins.begin()
+        while at != self.bins.end():
+            if dereference(at).second.empty():
+                at = self.bins.erase(at)
+                continue
+            block = dereference(at).second.front()
+            if oldest == NULL or block.dropped_at < oldest.dropped_at:
+                if not must_be_idle or usage_is_idle(block.usage):
+                    oldest = block
+            preincrement(at)
         if oldest == NULL:
             return NULL
         return self.remove(oldest.bin, 0)
@@ -129,7 +142,7 @@ cdef class Arena:
         self.blocks += 1
 
     cdef void destroy(self, Block *block) noexcept:
-        usm_free(self.place, block.data)
+        usm_free(block.place, block.data)
         usage_delete(block.usage)
         free(block)
 
@@ -164,7 +177,7 @@ cdef class Arena:
 
     cdef Block *create(self, SyclQueue queue, size_t nbytes) except NULL:
         cdef size_t rounded
-        cdef size_t bin = size_class(nbytes, &rounded)
+        cdef size_t bin = bin_for(queue, nbytes, &rounded)
         cdef void *data = NULL
         cdef Block *block
         if nbytes <= self.capacity:
@@ -181,6 +194,10 @@ cdef class Arena:
                 bin, rounded = bin - (nbytes < rounded), nbytes
         if data == NULL:
             device = queue.sycl_device
+            if device.is_cpu and nbytes <= self.capacity:
+                # The process has less than the device, and NumPy and Python live on it too.
+                self.default_limit = min(self.default_limit, (self.used + nbytes) // CPU_SHARE)
+                self.limit = self.default_limit if chosen_limit is None else chosen_limit
             raise USMAllocationError(
                 f"cannot allocate {nbytes:,} bytes of {usm_kind_name(self.kind)} memory on "
                 f"{device.name}, where dpx holds {self.used:,}. The device has "
@@ -188,32 +205,33 @@ cdef class Arena:
             )
         block = <Block *>malloc(sizeof(Block))
         if block == NULL:
-            usm_free(self.place, data)
+            usm_free(queue.place, data)
             raise MemoryError()
-        block[0] = Block(<char *>data, rounded, bin, usage_new(), <void *>self, 0)
+        block[0] = Block(<char *>data, rounded, bin, queue.place, usage_new(), <void *>self, 0)
         return block
 
 
 cdef Arena arena_for(SyclQueue queue, int kind):
-    global last_arena
+    global last_arena, last_place
     cdef Arena arena = last_arena
-    if arena is not None and arena.place == queue.place and arena.kind == kind:
+    if arena is not None and last_place == queue.place and arena.kind == kind:
         return arena
     key = <size_t>queue.place, kind
-    arena = arenas.get(key)
+    arena = arenas_by_place.get(key)
     if arena is None:
         device = queue.sycl_device
+        if device.is_cpu:  # its sub-devices share its memory
+            device = device.get_unpartitioned_parent_device()
         arena = Arena.__new__(Arena)
-        arena.place, arena.kind = queue.place, kind
-        arena.bins.resize(CLASSES)
+        arena.kind = kind
         # Some drivers grant more shared memory than there is, and hang when it is touched.
         # An Intel GPU's kernels cannot address past its largest allocation.
         most = device.max_mem_alloc_size if device.is_gpu else device.global_mem_size
         arena.capacity = 1 << 56 if kind == USM_HOST else most
-        arena.default_limit = device.global_mem_size // (8 if device.is_cpu else 4)
+        arena.default_limit = device.global_mem_size // (CPU_SHARE if device.is_cpu else GPU_SHARE)
         arena.limit = arena.default_limit if chosen_limit is None else chosen_limit
-        arena = arenas.setdefault(key, arena)
-    last_arena = arena
+        arena = arenas_by_place[key] = arenas.setdefault((device, kind), arena)
+    last_arena, last_place = arena, queue.place
     return arena
 
 
@@ -233,7 +251,7 @@ cdef Allocation lease(SyclQueue queue, size_t nbytes, int kind, bint must_be_idl
     cdef Arena arena = arena_for(queue, kind)
     cdef Allocation allocation = Allocation.__new__(Allocation)
     if nbytes <= arena.capacity:
-        bin = size_class(nbytes, &rounded)
+        bin = bin_for(queue, nbytes, &rounded)
         block = arena.take(bin, queue, must_be_idle)
     if block == NULL:
         block = arena.create(queue, nbytes)
@@ -268,7 +286,7 @@ def pool_info():
     """Return the pool's `used_bytes`, `cached_bytes` and `cached_blocks`, over all devices."""
     cdef Arena arena
     used = cached = blocks = 0
-    for arena in arenas.values():
+    for arena in list(arenas.values()):
         used, cached, blocks = used + arena.used, cached + arena.cached, blocks + arena.blocks
     return PoolInfo(used, cached, blocks)
 

@@ -105,3 +105,52 @@ def test_out_of_memory_gives_back_and_retries_then_raises(run_script):
         assert bytes(small) == bytes([1] * 4)
         """
     )
+
+
+def test_the_limit_is_the_devices_whatever_the_context(queue):
+    set_pool_limit(3 * MIB)
+    for n in range(8):
+        own = dpx.SyclQueue(dpx.SyclContext(queue.sycl_device), queue.sycl_device)
+        memory = MemoryUSMDevice(MIB, queue=own)
+        assert pool_info().cached_blocks == min(n, 3)  # it took no other context's
+        memory.memset(n)
+        assert bytes(memory) == bytes([n]) * MIB
+        del memory
+    assert pool_info().cached_bytes == 3 * MIB
+
+
+@pytest.mark.skipif(not dpx.SyclDevice().is_cpu, reason="limits the memory of a CPU device")
+@pytest.mark.parametrize("limit", ["RLIMIT_AS", "RLIMIT_DATA"])
+def test_all_works_after_memory_has_run_out(run_script, limit):
+    script = """
+        import os, resource, sys
+        import numpy as np
+        import pytest
+        import dpx.tensor as dpt
+        from dpx.memory import USMAllocationError, set_pool_limit
+        MIB = 1 << 20
+        x = dpt.asarray([1, 2, 3])
+        x.usm_data.memset(0)
+        pages = open("/proc/self/statm").read().split()[0 if sys.argv[1] == "RLIMIT_AS" else 5]
+        most = int(pages) * os.sysconf("SC_PAGESIZE") + 600 * MIB
+        resource.setrlimit(getattr(resource, sys.argv[1]), (most, most))
+
+        def fill():
+            held = []
+            with pytest.raises(USMAllocationError):
+                while True:
+                    held.append(dpt.empty(16 * MIB, dtype="u1"))
+            return held
+
+        held = fill()
+        with pytest.raises(USMAllocationError, match="building a kernel needs"):
+            x + 1
+        del held
+        np.empty(400 * MIB, "u1")
+        assert (x + 1).tolist() == [1, 1, 1]
+
+        set_pool_limit(1 << 40)
+        fill()
+        assert dpt.cumsum(x - 1).tolist() == [-1, -2, -3]
+    """
+    run_script(script, limit, env={"DPX_CACHE_MAX_BYTES": 0})
