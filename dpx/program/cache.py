@@ -22,6 +22,7 @@ _DIGEST_SIZE = 32
 _ENTRY = re.compile(r"[0-9a-f]{64}\.bin")
 _PARTIAL = re.compile(r"partial-\w+\.tmp")
 _ABANDONED_AFTER = 3600  # seconds; a partial file this old has lost its writer
+_MEASURINGS = 32  # of the folder, while all its users together store as much as it may hold
 
 # For each folder, its size when last measured plus what this process has stored since.
 _estimated_size: dict[Path, int] = {}
@@ -40,7 +41,10 @@ class CacheInfo(NamedTuple):
 def cache_root() -> Path:
     """Return DPX_CACHE_DIR, or dpx's folder in the user's cache."""
     if chosen := os.environ.get("DPX_CACHE_DIR"):
-        return Path(os.path.abspath(os.path.expanduser(chosen)))
+        path = os.path.expanduser(chosen)
+        with contextlib.suppress(OSError):  # the working directory may have been deleted
+            path = os.path.abspath(path)
+        return Path(path)
     base = os.environ.get("XDG_CACHE_HOME", "")
     return Path(base if os.path.isabs(base) else os.path.expanduser("~/.cache"), "dpx")
 
@@ -96,7 +100,7 @@ def load(key: str) -> bytes | None:
 def store(key: str, data: bytes) -> None:
     """Keep `data` under `key`, if the cache can be written."""
     folder, limit, size = _folder(), _limit(), _DIGEST_SIZE + len(data)
-    if size > limit:
+    if size > limit or not folder.is_absolute():
         return
     with contextlib.suppress(OSError):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -110,7 +114,12 @@ def store(key: str, data: bytes) -> None:
             os.unlink(partial)
             raise
         estimate = _estimated_size.get(folder, limit) + size
-        _estimated_size[folder] = estimate if estimate <= limit else _evict(folder, limit)
+        # Other processes add to the folder unseen. A key is as good as a random number, so this
+        # shares the measuring among them, however many they are.
+        is_chosen = int(key[:8], 16) * limit < (size * _MEASURINGS << 32)
+        _estimated_size[folder] = (
+            _evict(folder, limit) if estimate > limit or is_chosen else estimate
+        )
 
 
 def _files(folder: Path, pattern: re.Pattern[str]) -> list[tuple[float, int, str]]:
@@ -146,15 +155,22 @@ def _evict(folder: Path, limit: int) -> int:
     return total
 
 
+def _is_writable(folder: Path) -> bool:
+    return os.access(folder, os.W_OK, effective_ids=True)
+
+
 def cache_info() -> CacheInfo:
     """Return where the cache is and how full."""
     folder, problem = _folder(), ""
     try:
         _check_private(folder.stat(), folder)
-        if not os.access(folder, os.W_OK):
+        if not _is_writable(folder):
             problem = f"{folder} is read-only, so nothing new is kept"
     except FileNotFoundError:
-        pass
+        if not folder.is_absolute():
+            problem = f"{folder} leads nowhere from here; set DPX_CACHE_DIR to an absolute path"
+        elif not _is_writable(above := next(filter(os.path.exists, folder.parents))):
+            problem = f"{above} is read-only, so nothing is kept; set DPX_CACHE_DIR"
     except OSError as error:
         problem = str(error)
     entries = _files(folder, _ENTRY)

@@ -77,6 +77,68 @@ def test_a_read_only_cache_is_read_and_not_added_to(run_script):
     )
 
 
+@pytest.mark.parametrize("kind", ["another's", "in a read-only folder", "homeless"])
+def test_an_ordinary_user_with_no_usable_cache_runs_kernels(run_script, kind):
+    script = """
+        import os, sys, tempfile
+        import dpx
+        from dpx.program import cache
+        queue, source = dpx.SyclQueue(), "kernel void k(global uchar *out) { out[0] = %d; }"
+        def run(value):
+            out = dpx.memory.MemoryUSMDevice(1)
+            program = dpx.program.create_program_from_source(queue, source % value)
+            queue.submit(program.get_sycl_kernel("k"), [out], [1])
+            assert bytes(out) == bytes([value])
+        with tempfile.TemporaryDirectory() as root:
+            os.environ["DPX_CACHE_DIR"] = root
+            run(1)  # which loads the libraries, while their files can be read
+            os.chdir(root)
+            if sys.argv[1] == "homeless":
+                os.environ["DPX_CACHE_DIR"], os.environ["XDG_CACHE_HOME"] = "", ""
+                os.environ["HOME"] = "nowhere"
+                os.chmod(root, 0o777)
+            else:
+                os.environ["DPX_CACHE_DIR"] += "" if sys.argv[1] == "another's" else "/new"
+                os.chmod("kernels", 0), os.chmod(root, 0o555)
+            owner = os.geteuid()
+            os.seteuid(owner or 65534)  # permissions do not bind root
+            try:
+                run(2)
+                assert cache.cache_info().problem and os.listdir() == ["kernels"]
+            finally:
+                os.seteuid(owner)
+    """
+    result = run_script(script, kind, env={"TMPDIR": None, "DPX_CACHE_MAX_BYTES": None})
+    assert result.stderr == ""
+
+
+def test_processes_that_each_store_little_keep_the_cap_together(run_script, folder):
+    script = """
+        import multiprocessing
+        from dpx.program import cache
+        def fill(number, started):
+            most = 0
+            for n in range(80):
+                key, data = cache.make_key(f"{number} {n}"), bytes([n]) * 10_000
+                cache.store(key, data)
+                assert cache.load(key) in (data, None)
+                if n == 0:
+                    started.wait()  # each has now found the folder almost empty
+                most = max(most, cache.cache_info().nbytes)
+            assert 500_000 < most < 1_500_000, most
+        fork = multiprocessing.get_context("fork")
+        started = fork.Barrier(6)
+        workers = [fork.Process(target=fill, args=(number, started)) for number in range(6)]
+        for worker in workers:
+            worker.start()
+        for worker in workers:
+            worker.join()
+            assert worker.exitcode == 0
+    """
+    run_script(script, env={"DPX_CACHE_MAX_BYTES": 1_000_000})
+    assert not list(folder.glob("*.tmp"))
+
+
 def test_a_full_disk_leaves_nothing_behind(run_script, folder):
     run_script(
         """
