@@ -33,7 +33,15 @@ import operator
 import pickle
 import sys
 
-from dpx.runtime import PICKLE_FORMAT, check_format, queue_of_syclobj, usm_interface, view_of_layout
+from dpx.runtime import (
+    PICKLE_FORMAT,
+    Unusable,
+    check_format,
+    is_forked,
+    queue_of_syclobj,
+    usm_interface,
+    view_of_layout,
+)
 from dpx.runtime.errors import USMAllocationError
 
 # Asks a constructor for an object whose fields the caller sets at once.
@@ -351,6 +359,8 @@ cdef class MemoryUSMDevice(_Memory):
 def _restore_memory(version, usm_type, queue, data):
     """Unpickles memory. This name and these arguments are format 1."""
     check_format(version)
+    if is_forked():
+        return Unusable()
     memory = class_of(usm_kind_from_name(usm_type))(memoryview(data).nbytes, queue=queue)
     memory.copy_from_host(data)
     return memory

@@ -47,6 +47,7 @@ from dpx.runtime._core import (
     has_accelerator_devices,
     has_cpu_devices,
     has_gpu_devices,
+    is_forked,
     lsplatform,
     open_ipc,
     queue_of_syclobj,
@@ -64,3 +65,4 @@ from dpx.runtime._core import (
     wait_for_fences,
 )
 from dpx.runtime._timer import SyclTimer
+from dpx.runtime.forked import Unusable

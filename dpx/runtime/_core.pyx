@@ -31,9 +31,20 @@ import contextlib
 import operator
 import os
 import sys
+import threading
 import weakref
 
-from dpx.runtime import _addresses, _arguments, _filters, enums, errors, intel_gpu, usm_interface
+from dpx.runtime import (
+    _addresses,
+    _arguments,
+    _filters,
+    enums,
+    errors,
+    forked,
+    intel_gpu,
+    loader,
+    usm_interface,
+)
 
 SYCL_VERSION = (sycl.LIBSYCL_MAJOR, sycl.LIBSYCL_MINOR, sycl.LIBSYCL_PATCH)
 

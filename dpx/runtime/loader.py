@@ -14,6 +14,7 @@ from dpx.runtime._built import LIBSYCL, RELEASE
 # The wheel's libOpenCL needs these and has no run path of its own.
 _INTEL_LIBRARIES = ("libintlc.so.5", "libimf.so", "libsvml.so", "libirng.so")
 _SYSTEM_VENDORS = "/etc/OpenCL/vendors"
+_PATH_MAX = 4096
 # SYCL's adapters call older Level Zero loaders with the wrong arguments, or for what they lack.
 _OLDEST_LEVEL_ZERO = (1, 17, 25)
 
@@ -99,6 +100,25 @@ def _setting(name: str, value: str) -> Iterator[None]:
             os.environ[name] = before
 
 
+@contextlib.contextmanager
+def in_a_named_folder() -> Iterator[None]:
+    """SYCL's loader crashes as it starts, if it cannot get the working directory's path."""
+    try:
+        is_named = len(os.getcwdb()) < _PATH_MAX
+    except OSError:
+        is_named = False
+    if is_named:
+        yield
+        return
+    here = os.open(".", os.O_PATH)
+    try:
+        os.chdir("/")
+        yield
+    finally:
+        os.fchdir(here)
+        os.close(here)
+
+
 def _list_cpu_runtime(loader: ctypes.CDLL) -> None:
     """Make OpenCL's first query, which fixes its drivers, with the CPU runtime among them.
 
@@ -149,7 +169,7 @@ def _open_level_zero(prefix: str | None) -> None:
         "own packages), or put the lib folder of conda-forge's level-zero on LD_LIBRARY_PATH."
     )
     # This call picks the adapters, once for the process. SYCL applies the user's selector later.
-    with _setting("ONEAPI_DEVICE_SELECTOR", "!level_zero:*"):
+    with _setting("ONEAPI_DEVICE_SELECTOR", "!level_zero:*"), in_a_named_folder():
         _open("libur_loader.so.0", prefix).urLoaderInit(0, None)
 
 

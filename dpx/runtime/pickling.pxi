@@ -25,7 +25,7 @@ cdef tuple reduce_device(SyclDevice device):
 
 def _restore_device(version, filter_string):
     check_format(version)
-    return SyclDevice(filter_string)
+    return forked.Unusable() if sycl.forked else SyclDevice(filter_string)
 
 
 cdef tuple reduce_context(SyclContext context):
@@ -50,6 +50,8 @@ def _restore_queue(version, device, properties, token):
     """The device's default queue if `token` is None, else this process's queue for the token."""
     cdef SyclQueue queue
     check_format(version)
+    if sycl.forked:
+        return forked.Unusable()
     if token is None:
         return get_device_cached_queue(device)
     queue = queues_by_token.get(token)

@@ -1,5 +1,7 @@
 # SyclPlatform.
 
+cdef object listing_lock = threading.Lock()  # a listing may change the working directory
+
 
 cdef inline sycl.platform *native_platform(SyclPlatform platform) except NULL:
     check_fork()
@@ -98,7 +100,7 @@ cdef class SyclPlatform:
 def get_platforms():
     """Return every platform."""
     cdef vector[sycl.platform] platforms
-    with DriverCall():
+    with DriverCall(), listing_lock, loader.in_a_named_folder():
         with nogil:
             platforms = sycl.all_platforms()
     return [platform_from_handle(&platforms[i]) for i in range(platforms.size())]

@@ -35,13 +35,14 @@ cdef int raise_asynchronous_errors() except -1:
 
 cdef int check_fork() except -1:
     if sycl.forked:
-        raise errors.SyclError(
-            "this process was forked from one that had used a SYCL device, and drivers do not "
-            "survive a fork. Start workers with 'spawn', as in "
-            "multiprocessing.get_context('spawn'), or fork before the first use of a device"
-        )
+        raise errors.SyclError(forked.PROBLEM)
     sycl.device_used = True
     return 0
+
+
+def is_forked():
+    """Return whether this process was forked from one that had used a device."""
+    return sycl.forked
 
 
 cdef class DriverCall:

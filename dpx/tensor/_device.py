@@ -11,8 +11,10 @@ from dpx.runtime import (
     SyclContext,
     SyclDevice,
     SyclQueue,
+    Unusable,
     as_queue,
     get_device_cached_queue,
+    is_forked,
 )
 
 __all__ = ["Device"]
@@ -66,12 +68,17 @@ class Device:
         return hash(self._queue)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Device, (self._queue,)
+        return _restore, (self._queue,)
 
     def __repr__(self) -> str:
         device = self.sycl_device
         is_root = device.parent_device is None
         return f"Device({device.filter_string if is_root else 'part of ' + device.name})"
+
+
+def _restore(queue: SyclQueue) -> Device | Unusable:
+    """This function's name, place and argument are the format of pickles."""
+    return Unusable() if is_forked() else Device(queue)
 
 
 def queue_of(device: Any) -> SyclQueue:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from dpx.engine.array import Array
-from dpx.runtime import get_device_cached_queue, get_devices
+from dpx.runtime import Unusable, get_device_cached_queue, get_devices, is_forked
 from dpx.tensor._conversion import asarray, asnumpy, untraced
 
 FORMAT = 1
@@ -33,6 +33,8 @@ def _restore(version: int, *fields: Any) -> Any:
             f"this pickle has dpx format {version!r}, and this release reads format {FORMAT}; "
             "upgrade dpx"
         )
+    if is_forked():
+        return Unusable()
     typestr, shape, order, usm_type, name, data = fields
     device = name and next((d for d in get_devices() if d.filter_string == name), None)
     host = np.frombuffer(data, typestr).reshape(shape, order=order)

@@ -47,6 +47,47 @@ def test_a_forked_child_gets_a_prompt_error_that_names_spawn(run_with_kernels):
     )
 
 
+def test_what_is_sent_to_a_forked_pool_raises_in_the_caller(run_script):
+    run_script(
+        """
+        import functools, multiprocessing, operator
+        import numpy as np
+        import pytest
+        import dpx, dpx.tensor as dpt
+        x, queue = dpt.asarray([1, 2]), dpx.SyclQueue()
+        uses = np.sum, np.asarray, dpt.sum, len, bool, str, functools.partial(operator.mul, 2)
+        calls = [(use, x) for use in (*uses, functools.partial(operator.eq, 1))]
+        calls += [(dpx.jit(np.sum), x), (operator.methodcaller("random"), dpt.random.default_rng())]
+        others = queue, queue.sycl_device, queue.sycl_context, queue.sycl_device.sycl_platform
+        calls += [(operator.attrgetter("name"), it) for it in (*others, x.device, x.usm_data)]
+        with multiprocessing.get_context("fork").Pool(1) as pool:
+            for function, argument in calls:
+                with pytest.raises(dpx.SyclError, match="spawn"):
+                    pool.map_async(function, [argument]).get(60)
+            with pytest.raises(multiprocessing.pool.MaybeEncodingError, match="spawn"):
+                pool.map_async(list, [[x]]).get(60)
+            assert pool.map(abs, [-1]) == [1]
+        assert x.tolist() == [1, 2]
+        """
+    )
+
+
+@pytest.mark.parametrize("how", ["deleted", "too deep"])
+def test_a_working_directory_without_a_name(run_script, how):
+    script = """
+        import os, sys
+        for _ in range(1 if sys.argv[1] == "deleted" else 25):
+            os.mkdir("x" * 200), os.chdir("x" * 200)
+        if sys.argv[1] == "deleted":
+            os.rmdir(os.getcwd())
+        before = os.stat(".").st_ino
+        import dpx.tensor as dpt
+        assert dpt.arange(3).tolist() == [0, 1, 2]
+        assert os.stat(".").st_ino == before
+    """
+    run_script(script, how, env={"DPX_CACHE_DIR": "relative"})
+
+
 def test_a_fork_before_the_first_use_is_fine(run_script):
     run_script(
         """
