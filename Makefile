@@ -77,7 +77,8 @@ SANITIZED ?= $(abspath build/sanitize)
 SANITIZE_FLAGS := -g1 -fsanitize=address,undefined \
 	-fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS -DCYTHON_USE_FREELISTS=0
 SANITIZE_TESTS ?= tests/runtime tests/memory tests/program tests/tracing tests/tensor/test_exchange.py \
-	tests/engine/test_limits.py $(addprefix tests/extensions/test_,abi.py c_errors.py submit.py stress.py \
+	tests/test_caches.py $(addprefix tests/engine/test_,limits.py native_calls.py profiler.py) \
+	$(addprefix tests/extensions/test_,abi.py c_errors.py submit.py stress.py \
 	launch.py toolkit.py dlpack.py)
 
 sanitize: toolchain ## run the tests of the native code under AddressSanitizer and UBSan

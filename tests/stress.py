@@ -4,27 +4,34 @@ Each thread keeps a few arrays, each with a NumPy twin. It sends one through a c
 dropping every step's input while it is in use, and later compares the end of the chain. Each
 operation is one-to-one, so any wrong result shows there. The run fails on a wrong result, a hang,
 or memory that keeps growing.
+
+Between the first rounds come the mishaps of a long run, and last a process of its own runs ever new
+formulas. Every other round sends NumPy's arrays through copies, as a discrete GPU does.
 """
 
 import argparse
 import collections
 import faulthandler
 import gc
+import multiprocessing
 import os
 import pickle
 import random
+import resource
 import runpy
 import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from subprocess import DEVNULL, Popen
 
 import numpy as np
 
 import dpx
 import dpx.tensor as dpt
-from dpx.memory import pool_info, release_pool
+from dpx import caches
+from dpx.memory import MemoryUSMDevice, pool_info, release_pool, set_pool_limit
 
 THREADS = 8
 ROUNDS = 10
@@ -32,6 +39,8 @@ CHAIN = 25
 SIZES = {2: 10, 74: 10, 1024: 4, 12_000: 1}  # each with how often it is drawn
 KEPT = 4  # arrays of each size that a thread holds
 MIB = 1 << 20
+MOST_RESIDENT = 500e6  # on the CPU device, however many formulas have run
+STEPS = np.add, np.subtract, np.multiply, np.bitwise_xor, np.bitwise_or, np.maximum, np.minimum
 
 Pair = collections.namedtuple("Pair", ["device", "host", "made_by"], defaults=[None])
 
@@ -46,7 +55,26 @@ def bump(x, k):
     return x
 
 
-blend_jit, bump_jit = dpx.jit(blend), dpx.jit(bump)
+def branch(x, y, k, log):
+    """Live under jit, since it looks at an element and changes a list."""
+    total = x + y
+    log.append(int(total[0]))
+    return (total + k if log[-1] % 2 else total - k) * 3
+
+
+def offset_by(x, out, *, k):
+    out[...] = x + k
+
+
+offset = dpt.operation("stress.offset", lambda x, k: (x.shape, x.dtype), call=offset_by)
+
+
+@dpx.jit
+def offset_between_kernels(x, y):
+    return offset(x * 3, k=5) + y
+
+
+blend_jit, bump_jit, branch_jit = dpx.jit(blend), dpx.jit(bump), dpx.jit(branch)
 
 
 class Worker:
@@ -88,6 +116,28 @@ class Worker:
         result = blend_jit(dpt.asnumpy(x.device), y.host, k)
         return dpt.asarray(result, sycl_queue=self.queue()), blend(x.host, y.host, k)
 
+    def jit_live(self, x, y, k):
+        got, expected = [], []
+        result = branch_jit(self.moved(x), y.device, k, got), branch(x.host, y.host, k, expected)
+        assert got == expected
+        return result
+
+    def jit_in_place_on_numpy(self, x, y, k):
+        host = bump_jit(dpt.asnumpy(x.device), k)
+        return dpt.asarray(host, sycl_queue=self.queue()), bump(x.host.copy(), k)
+
+    def native_call(self, x, y, k):
+        if k % 2:
+            return offset(self.moved(x), k=k % 4), x.host + k % 4
+        return offset_between_kernels(self.moved(x), y.device), x.host * 3 + 5 + y.host
+
+    def profiled(self, x, y, k):
+        """A profile opens and closes while the other threads have work in flight."""
+        with dpx.profile() as recorded:
+            result = self.random.choice([self.eager, self.jit, self.extension_kernel])(x, y, k)
+        assert {"kernel", "extension"} & {record.kind for record in recorded.records}
+        return result
+
     def extension_kernel(self, x, y, k):
         increment = self.extension.increment_without_gil if k % 2 else self.extension.increment
         out = dpt.empty_like(x.device)
@@ -126,7 +176,9 @@ class Worker:
 
     def disturb(self, x, y, k):
         result = self.eager(x, y, k)
-        if k % 8 == 0:
+        if k % 50 == 0:
+            caches.trim(k * 10_000)  # plans and kernels go while their work is pending
+        elif k % 8 == 0:
             release_pool()
         elif k % 2:
             self.extension.wait_holding_gil(self.queues[0])
@@ -142,6 +194,10 @@ class Worker:
         jit: 40,
         jit_in_place: 10,
         jit_on_numpy: 1,
+        jit_live: 3,
+        jit_in_place_on_numpy: 1,
+        native_call: 4,
+        profiled: 0.2,
         extension_kernel: 20,
         extension_memory: 1,
         new_queue: 1,
@@ -177,6 +233,87 @@ def resident():
     return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE")
 
 
+def formula(number):
+    """Return a function whose kernel is that of no other number."""
+    steps = [STEPS[int(digit)] for digit in np.base_repr(number, len(STEPS))]
+
+    def function(x, y):
+        for step in steps:
+            x = step(x, y) + y[::-1]
+        return x
+
+    return function
+
+
+def run_formulas(numbers):
+    """Keep every function, and call the first again at the end. Return the most resident bytes."""
+    x, y = np.random.default_rng(0).integers(-(2**63), 2**63, (2, 64))
+    operands, functions, most = (dpt.asarray(x), dpt.asarray(y)), {}, 0
+    for count, number in enumerate([*numbers, numbers[0]], 1):
+        function = functions.setdefault(number, dpx.jit(formula(number)))
+        assert np.array_equal(function(*operands), formula(number)(x, y)), number
+        most = max(most, resident())
+        if count % 250 == 0:
+            print(f"{count:9,} formulas {most / 1e6:7.1f} MB at most", flush=True)
+    return most
+
+
+def start_formulas(count, **options):
+    command = [sys.executable, "-P", os.path.abspath(__file__), "--operations=0"]
+    return Popen([*command, f"--formulas={count}"], **options)
+
+
+def run_out_of_memory():
+    """With the pool full of what was dropped, a new kernel still compiles."""
+    if not dpx.SyclDevice().is_cpu:
+        return
+    before = resource.getrlimit(resource.RLIMIT_AS)
+    mapped = int(Path("/proc/self/statm").read_text().split()[0]) * os.sysconf("SC_PAGESIZE")
+    resource.setrlimit(resource.RLIMIT_AS, (mapped + 600 * MIB, before[1]))
+    set_pool_limit(1 << 40)
+    try:
+        [MemoryUSMDevice(16 * MIB) for _ in range(1000)]
+    except dpx.USMAllocationError:
+        run_formulas([random.randrange(10**6)])
+    else:
+        raise AssertionError("memory did not run out")
+    finally:
+        resource.setrlimit(resource.RLIMIT_AS, before)
+        set_pool_limit(None)
+
+
+def use_contexts_briefly():
+    device = dpx.SyclDevice()
+    set_pool_limit(4 * MIB)
+    for _ in range(10):
+        MemoryUSMDevice(2 * MIB, queue=dpx.SyclQueue(dpx.SyclContext(device), device))
+    assert pool_info().cached_bytes < 8 * MIB, "the pool's limit is not the device's"
+    set_pool_limit(None)
+
+
+def send_to_a_forked_pool():
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        try:
+            pool.map(np.sum, [dpt.ones(3)])
+        except dpx.SyclError as error:
+            assert "spawn" in str(error)
+        else:
+            raise AssertionError("a forked worker used a device")
+
+
+def share_a_small_disk_cache():
+    """The processes start in a working directory that is deleted under them."""
+    with tempfile.TemporaryDirectory() as root:
+        settings = os.environ | {"DPX_CACHE_DIR": root, "DPX_CACHE_MAX_BYTES": "30000"}
+        with tempfile.TemporaryDirectory() as here:
+            started = [start_formulas(8, cwd=here, env=settings, stdout=DEVNULL) for _ in range(2)]
+        assert [process.wait() for process in started] == [0, 0]
+        assert 0 < sum(path.stat().st_size for path in Path(root).glob("*/*")) < 45_000
+
+
+MISHAPS = run_out_of_memory, use_contexts_briefly, send_to_a_forked_pool, share_a_small_disk_cache
+
+
 def stress(extension, options):
     """Run the rounds, and return the resident bytes after each."""
     queues = [dpx.get_device_cached_queue(), dpx.SyclQueue(property="in_order")]
@@ -189,9 +326,12 @@ def stress(extension, options):
     count = -(-options.operations // (THREADS * ROUNDS * CHAIN))
     sizes, start = [], time.monotonic()
     with ThreadPoolExecutor(THREADS) as threads:
-        for _ in range(ROUNDS):
+        for number in range(ROUNDS):
             faulthandler.dump_traceback_later(options.patience, exit=True)
+            os.environ["DPX_COPY_NUMPY"] = str(number % 2)
             list(threads.map(lambda worker: worker.run(count), workers))
+            if number < len(MISHAPS):
+                MISHAPS[number]()
             gc.collect()
             sizes.append(resident())
             done = sum(worker.done for worker in workers)
@@ -203,17 +343,24 @@ def stress(extension, options):
         workers[0].check(pair)
     for queue in queues:
         queue.wait()
+    faulthandler.cancel_dump_traceback_later()
     return sizes
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--operations", type=int, default=10**6)
+    parser.add_argument("--formulas", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--builds", type=Path, help="a folder that keeps the extension's build")
     parser.add_argument("--patience", type=float, default=1200, help="seconds for a round")
     parser.add_argument("--growth", type=float, default=6, help="MiB allowed in the second half")
     options = parser.parse_args()
+    if not options.operations:
+        most = run_formulas(range(options.formulas))
+        is_plain = dpx.SyclDevice().is_cpu and "libasan" not in os.environ.get("LD_PRELOAD", "")
+        assert most < MOST_RESIDENT or not is_plain, f"{most:,} bytes were resident"
+        return
 
     workshop = runpy.run_path(Path(__file__).parent / "extensions" / "conftest.py")["Workshop"]
     with tempfile.TemporaryDirectory() as scratch:
@@ -227,6 +374,7 @@ def main():
     assert (pool_info().used_bytes, extension.live_blocks()) == (0, 0), "memory was not given back"
     growth = (sizes[-1] - max(sizes[: ROUNDS // 2])) / MIB
     assert growth < options.growth, f"memory grew by {growth:.0f} MiB in the second half"
+    assert not options.formulas or start_formulas(options.formulas).wait() == 0
     print("passed")
 
 
