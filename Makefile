@@ -16,7 +16,7 @@ CYTHON = $(call sources,-name '*.pyx' -o -name '*.px[di]')
 CPP = $(call sources,-name '*.[ch]' -o -name '*.[ch]pp')
 
 .PHONY: help install toolchain demo test lint format typecheck pytest test-device test-drivers test-shapes stress \
-	sanitize bench packages conda mkl torch clean
+	sanitize docs bench packages conda mkl torch clean
 .NOTPARALLEL:
 
 help: ## list the targets
@@ -27,7 +27,7 @@ $(PY):
 
 # In place, so that a change to a Python file needs no rebuild.
 $(VENV)/.installed: $(NATIVE) | $(PY)
-	$(PY) -m pip install --editable '.[test,lint]'
+	$(PY) -m pip install --editable '.[test,lint,docs]'
 	touch $@
 
 install: $(VENV)/.installed ## make .venv, with dpx and what its tests need
@@ -94,6 +94,9 @@ sanitize: toolchain ## run the tests of the native code under AddressSanitizer a
 	PYTHONMALLOC=malloc PYTHONPATH=$(SANITIZED) \
 	$(PY) -P -m pytest --capture=sys --ignore=tests/program/test_level_zero_route.py \
 		$(SANITIZE_TESTS) $(ARGS)
+
+docs: install ## build the site in build/docs; a broken link or a missing docstring fails it
+	$(PY) -m tools.website build/docs
 
 bench: toolchain ## measure dpx against its peers; with NPBENCH=PATH, on the programs of that checkout
 	$(PY) -m benchmarks$(if $(NPBENCH),.npbench '$(NPBENCH)') $(ARGS)

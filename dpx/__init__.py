@@ -1,4 +1,10 @@
-"""dpx: SYCL devices, queues and memory, shared by Python and native extensions."""
+"""dpx: SYCL devices, queues and memory, shared by Python and native extensions.
+
+Attributes
+----------
+__version__ : str
+    The release.
+"""
 
 import importlib as _importlib
 import os as _os

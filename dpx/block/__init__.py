@@ -1,4 +1,10 @@
-"""Work-group kernels in Python, over tensors whose layouts are checked while tracing."""
+"""Work-group kernels in Python, over tensors whose layouts are checked while tracing.
+
+Attributes
+----------
+constexpr
+    The annotation that makes a kernel's parameter a compile-time constant.
+"""
 
 from dpx.block._arrays import atomic_add, load, store
 from dpx.block._collectives import associative_scan, dot, histogram, reduce

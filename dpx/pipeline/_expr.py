@@ -33,6 +33,11 @@ class Expr(Operators):
 
     Mixed types combine as in C, a Python number takes the type of the other operand, and `/`
     on integers rounds down.
+
+    Attributes
+    ----------
+    dtype
+        The type of the value.
     """
 
     # kind      detail          args
@@ -114,7 +119,13 @@ class RDom:
 
 
 class Param(Expr):
-    """A number that can change between runs without a new kernel."""
+    """A number that can change between runs without a new kernel.
+
+    Attributes
+    ----------
+    name
+        What messages call it.
+    """
 
     __slots__ = ("_value", "name")
 

@@ -46,6 +46,15 @@ cdef class SyclKernel:
 
     `kernel(global_size, *args, local_size=None)` takes the sizes and arguments of `submit_async`,
     and NumPy arrays as well. It runs on its arrays' queue, or as a step of a `dpx.jit` function.
+
+    Attributes
+    ----------
+    name
+        Its name in the program.
+    sycl_context
+        The context that it was built in.
+    sycl_device
+        The device that it was built for.
     """
 
     def __init__(self):

@@ -73,6 +73,13 @@ cdef class SyclQueue:
         or dpctl's queue, or a capsule, gives that same queue.
     property : str or sequence of str
         "in_order" and "enable_profiling".
+
+    Attributes
+    ----------
+    sycl_context
+        The context whose memory its work may use.
+    sycl_device
+        The device that its work runs on.
     """
 
     def __cinit__(self, *args, property=()):

@@ -2,6 +2,11 @@
 
 Each family of functions is a module, whose `__all__` lists what it adds to this namespace. Those
 that `_lazy_families` names, and the submodules, are loaded on first use.
+
+Attributes
+----------
+__array_api_version__ : str
+    The edition of the standard that this namespace follows.
 """
 
 # ruff: noqa: F403

@@ -60,7 +60,7 @@ class ufunc(Traced):
     _op: Op
 
     nin = property(lambda self: self._op.arity, doc="The number of operands.")
-    nout = 1
+    nout = property(lambda self: 1, doc="The number of results.")
     accumulate, at, outer = _method("accumulate"), _method("at"), _method("outer")
     reduce, reduceat = _method("reduce"), _method("reduceat")
 
