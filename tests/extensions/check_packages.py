@@ -28,6 +28,7 @@ SHIPPED = [
     *["cmake/dpxConfig.cmake", "cmake/import_check.py.in", "cli/template/src/NAME/__init__.py.in"],
 ]
 TEST_TOOLS = ["pytest", "pytest-timeout", "pytest-xdist", "hypothesis", "scipy"]
+CLIENTS = ["scikit-learn", "xarray", "einops", "matplotlib"]  # which the array tests import
 # Each native module and the tracer, whose code depends most on the version of Python.
 TESTS_OF_A_PYTHON = ["runtime/test_queue.py", "memory", "tensor/test_ndarray.py", "tracing"]
 
@@ -218,7 +219,7 @@ def test_beside_dpnp_on_2026(workshop, python, clone, wheel, starter_wheel):
 
     # The tests run on the wheel, which was built for the year's first runtime.
     python.install("--force-reinstall", "--no-deps", wheel("2026"))
-    python.install(wheel("2026"), *TEST_TOOLS, "scikit-learn")
+    python.install(wheel("2026"), *TEST_TOOLS, *CLIENTS)
     assert python.packages().items() >= before.items()
     folders = [clone / "tests" / name for name in ("runtime", "memory", "engine", "tensor")]
     print(python("-m", "pytest", "-q", "-n2", *folders).splitlines()[-1])
