@@ -1,13 +1,17 @@
 """Running a jit function's Python for one call."""
 
+from types import AsyncGeneratorType, CoroutineType, GeneratorType
 from typing import Any
 
+from dpx.engine.trace import user_line
 from dpx.tracing import _hooks
 from dpx.tracing._session import Session
 from dpx.tracing._values import Opaque
 from dpx.tracing._variant import Replayable, replayable
 
 _RETURNS = "the function returns"
+_RESUMABLE = GeneratorType, CoroutineType, AsyncGeneratorType
+_RUNS_LATER = "a generator or coroutine runs after the call, so its NumPy runs on the host"
 
 
 def run(session: Session) -> tuple[Replayable | None, Any]:
@@ -38,12 +42,16 @@ def _run(session: Session) -> tuple[Replayable | None, Any]:
                 if session.is_dry:
                     session.refuse(f"it {obstacle}, so it is not one plan")
         returned = session.escapes.real(returned)
-    except Exception:  # not Ctrl-C, which must not be answered with more work
+    except KeyboardInterrupt:  # which must not be answered with more work
+        raise
+    except BaseException:
         if not session.is_dry:
             session.stop_watching()
             _finish(session)  # what came before the error has happened
         raise
     _finish(session)
+    if isinstance(returned, _RESUMABLE):
+        session.warn(user_line(), _RUNS_LATER)
     return None, returned
 
 

@@ -170,10 +170,11 @@ class Session(Tape):
         if on_host and get_profiler():
             function = functools.partial(_profiled, on_host.partition(" runs on")[0], function)
         return _hooks.Handover(
-            function, args, kwargs, False, (lambda: self._warn(line, on_host)) if line else None
+            function, args, kwargs, False, (lambda: self.warn(line, on_host)) if line else None
         )
 
-    def _warn(self, line: str, message: str) -> None:
+    def warn(self, line: str, message: str) -> None:
+        """Say, once for each line, that array work runs on the host."""
         if self.report is not None:
             self.report.note_host_call(line, message)
         if line not in self.settings.warned:

@@ -92,6 +92,21 @@ def test_each_place_on_the_host_warns_once():
     assert places == [(dpx.HostWarning, line_of(f, 2)), (dpx.HostWarning, line_of(f, 4))]
 
 
+def test_a_generator_or_coroutine_warns_once_that_it_runs_on_the_host(has_source):
+    def generator(x):
+        yield x * 2
+
+    async def coroutine(x):
+        return x * 2
+
+    for function in generator, coroutine, lambda x: (row for row in x * 2):
+        traced = dpx.jit(function)
+        with pytest.warns(dpx.HostWarning, match="runs on the host") as caught:
+            for _ in range(2):
+                traced(X).close()
+        assert [x.filename for x in caught] == [__file__]
+
+
 def test_lower_takes_a_function_that_is_one_plan():
     assert len(dpx.jit(counting).lower(X).kernels) == 1
     branching = lambda x: x if x.sum() > 0 else -x  # noqa: E731

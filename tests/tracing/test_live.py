@@ -174,6 +174,19 @@ def generators(jit):
     yield list(jit(steps)(vector()))
 
 
+def exits(jit):
+    @jit
+    def f(x, kind):
+        x += 1
+        raise kind
+
+    for kind in SystemExit, GeneratorExit, BaseException:
+        for x in vector(), dpt.asarray(vector()):
+            with pytest.raises(kind):
+                f(x, kind)
+            yield x
+
+
 def changed_arguments(jit):
     @jit
     def f(state, log):
@@ -350,6 +363,7 @@ SCENARIOS = [
     escapes,
     returned_objects,
     generators,
+    exits,
     changed_arguments,
     branches_on_data,
     shapes_from_data,
