@@ -175,15 +175,15 @@ class Tuning(NamedTuple):
     matmul_least_mirrored: int = 2**62
     # Iterations that sharing tiles must save, to pay for the launch that adds up the shares.
     matmul_least_saving: int = 12
-    # A tile's depth and the bytes in its row, which make its packed strips 1 MiB, to stay in cache.
-    matmul_cpu_depth: int = 256
-    matmul_cpu_row_bytes: int = 4096
+    # A tile's depth and the bytes in its row, which make its packed strips 256 KiB, to stay in L2.
+    matmul_cpu_depth: int = 128
+    matmul_cpu_row_bytes: int = 2048
     # Rows of sums, two vectors each, that leave a few of the 16 registers for the operands.
     matmul_cpu_register_rows: int = 6
     # The rows of a tile, which share the cost of packing its strips; and so few rows that reading
     # the second operand is most of the work. Both are multiples of 8 and of the registers' rows.
-    # Up to the last number, a multiple of 4, that operand is not even packed.
-    matmul_cpu_rows: int = 528
+    # Up to the last number, a multiple of 8, that operand is not even packed.
+    matmul_cpu_rows: int = 1056
     matmul_cpu_few_rows: tuple[int, int] = (48, 16)
     # The tiles to choose from, for sums of 4 and of 8 bytes.
     matmul_gpu_tiles: tuple[tuple[MatmulTile, ...], tuple[MatmulTile, ...]] = (_TILES, _TILES)

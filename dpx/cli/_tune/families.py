@@ -126,8 +126,8 @@ def knobs(target: Target, compute_units: int) -> dict[str, list[Knob]]:
             "matmul": [
                 Knob("matmul_cpu_register_rows", [4, 6, 8, 12]),
                 Knob("matmul_cpu_depth", [128, 256, 512]),
-                Knob("matmul_cpu_row_bytes", [512, 1024, 2048]),
-                Knob("matmul_cpu_rows", [120, 264, 528]),
+                Knob("matmul_cpu_row_bytes", [1024, 2048, 4096]),
+                Knob("matmul_cpu_rows", [264, 528, 1056]),
             ],
         }
     return {

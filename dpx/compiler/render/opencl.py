@@ -24,7 +24,7 @@ static inline {real} {name}(volatile {space}{real}* address, {real} value)
 # OpenCL's own `prefetch` is a call, and SPIR-V has no word for the instruction.
 _PREFETCH = """\
 #ifdef cl_intel_vec_len_hint  // only Intel's compiler for CPUs
-#define PREFETCH(address) __builtin_prefetch((void*)(size_t)(address))
+#define PREFETCH(address) __builtin_prefetch((void*)(size_t)(address), 0, 2)
 #else
 #define PREFETCH(address)
 #endif"""

@@ -45,11 +45,12 @@ def choose(
     depth, columns = tuning.matmul_cpu_depth, tuning.matmul_cpu_row_bytes // itemsize
     blocking = CPUBlocking(lanes, rows, vectors, depth, tuning.matmul_cpu_rows, columns)
     most, few = tuning.matmul_cpu_few_rows
-    if m <= most and 4 * n > columns and by_rows:
+    if m <= most and 2 * n > columns and by_rows:
         # Reading the second operand is most of the work, and is fastest in long runs.
-        blocking = CPUBlocking(lanes, rows, vectors, depth // 8, most, 2 * columns)
+        blocking = CPUBlocking(lanes, rows, vectors, depth // 4, most, 4 * columns)
         if m <= few and dtype.itemsize == itemsize:
-            blocking = CPUBlocking(lanes, 4, 2, tuning.cpu_streams, few, 4 * columns, packs=False)
+            rows = 8 if min(m, rows) > 6 else 4
+            blocking = CPUBlocking(lanes, rows, 2, tuning.cpu_streams, few, 8 * columns, False)
     down, across = cdiv(m, blocking.most_rows), cdiv(n, blocking.most_columns)
     units = target.compute_units
     # Few tiles are cut further until the cores get equal shares, while their sides stay long.
@@ -101,6 +102,10 @@ def _strip_rows(shape: CPUBlocking) -> int:
     return shape.depth + 1  # a power of two would put every strip in the same cache sets
 
 
+def _row_pitch(shape: CPUBlocking) -> int:
+    return shape.depth + shape.lanes * shape.packs  # for the same reason
+
+
 def _pack_rows(
     a: Panel, top: ir.Expr, first: ir.Expr, depth: ir.Expr, to: ir.Expr, shape: CPUBlocking
 ) -> None:
@@ -109,7 +114,7 @@ def _pack_rows(
 
     def copy(k: ir.Expr, lanes: int) -> None:
         for i, row in enumerate(rows):
-            to[k + i * shape.depth] = a.load(row, first + k, lanes)
+            to[k + i * _row_pitch(shape)] = a.load(row, first + k, lanes)
 
     _in_vectors("k", depth, a.matrix.lanes if a.matrix.along_depth else 1, copy)
 
@@ -132,6 +137,7 @@ def launch(
 
 
 def _pitch(shape: CPUBlocking) -> int:
+    """Return the room for a row of sums. Those that the registers hold together lie together."""
     return shape.most_columns + shape.lanes * shape.vectors
 
 
@@ -164,61 +170,88 @@ class _Stretch(NamedTuple):
     shape: CPUBlocking
 
     def add_block(
-        self, top: ir.Expr, left: ir.Expr, rows: ir.Expr, strip: ir.Expr, step: ir.Operand
+        self,
+        top: ir.Expr,
+        left: ir.Expr,
+        rows: ir.Expr,
+        strip: ir.Expr,
+        step: ir.Operand,
+        ahead: Callable[[ir.Expr], ir.Expr],
     ) -> None:
-        """Add the product of packed rows and a strip, whose rows are `step` apart, to the sums."""
+        """Add the product of packed rows and a strip, whose rows are `step` apart, to the sums.
+
+        Meanwhile it fetches what will be read later, from the address `ahead(k)` at the depth `k`.
+        """
         shape, dtype = self.shape, self.dtype
-        lanes, vectors, pitch = shape.lanes, range(shape.vectors), _pitch(shape)
+        lanes, vectors = shape.lanes, range(shape.vectors)
         places = [(i, v) for i in range(shape.rows) for v in vectors]
         rows, strip = ir.let("rows", rows), ir.let("strip", strip)
-        sums = ir.let("block", self.sums + (top * pitch + left))
+        sums = ir.let("block", self.sums + (top * _pitch(shape) + left * shape.rows))
         totals = [ir.var("c", ir.splat(ir.const(0, sums.dtype), lanes)) for _ in places]
-        for i in range(shape.rows if shape.packs else 0):
-            ir.prefetch(sums + i * pitch)
-        with ir.for_("k", 0, self.depth, unroll=4) as k:
-            b = [ir.let("b", ir.load(strip, k * step + v * lanes, lanes)) for v in vectors]
-            for (i, v), total in zip(places, totals, strict=True):
-                total.set(multiply_add(rows[k + i * shape.depth], b[v], total, dtype))
+
+        def terms(first: ir.Expr, count: int) -> None:
+            if count > 1 and shape.packs:
+                ir.prefetch(ahead(first))
+                ir.prefetch(sums + first * cdiv(len(places) * lanes, shape.depth))
+            for k in (first + more for more in range(count)):
+                for v in () if shape.packs else vectors:
+                    ir.prefetch(ahead(k) + v * lanes)
+                b = [ir.let("b", ir.load(strip, k * step + v * lanes, lanes)) for v in vectors]
+                for (i, v), total in zip(places, totals, strict=True):
+                    total.set(multiply_add(rows[k + i * _row_pitch(shape)], b[v], total, dtype))
+
+        _in_vectors("k", self.depth, 2, terms)
         with ir.if_(~self.is_first):
-            for (i, v), total in zip(places, totals, strict=True):
-                total.set(add(ir.load(sums, i * pitch + v * lanes, lanes), total, dtype))
-        for (i, v), total in zip(places, totals, strict=True):
-            sums[i * pitch + v * lanes] = total
+            for place, total in enumerate(totals):
+                total.set(add(ir.load(sums, place * lanes, lanes), total, dtype))
+        for place, total in enumerate(totals):
+            sums[place * lanes] = total
 
 
 def _packed(work: Work, stretch: _Stretch, strips: ir.Expr, upper: bool) -> None:
     """Pack the second operand, and let a few rows of the first at a time meet all its strips."""
     a, b, (first, depth, sums, *_, shape) = work.a, work.b, stretch
     width = shape.lanes * shape.vectors
-    rows = ir.private_array("packed_rows", sums.dtype, shape.rows * shape.depth)
+    rows = ir.private_array("packed_rows", sums.dtype, shape.rows * _row_pitch(shape))
     _pack_strips(b, first, depth, strips, shape)
     with ir.for_("i", 0, a.width, shape.rows) as top:
         start = ir.let("start", ir.maximum(top - work.diagonal, 0) & -width) if upper else 0
         with ir.if_(start < b.width):
             _pack_rows(a, top, first, depth, rows, shape)
         with ir.for_("j", start, b.width, width) as left:
-            stretch.add_block(top, left, rows, strips + left * _strip_rows(shape), width)
+            # Each strip fetches a part of the rows that will be packed next.
+            turn = ir.let("turn", (left - start) >> width.bit_length() - 1)
+            row = top + shape.rows + turn % shape.rows
+            part = ir.let("part", a.address(row, first + (turn & 1)))
+            strip = strips + left * _strip_rows(shape)
+            stretch.add_block(top, left, rows, strip, width, lambda k: part + k * a.depth_stride)
 
 
 def _in_place(work: Work, stretch: _Stretch, last_strip: ir.Expr) -> None:
     """Pack the first operand, and let each strip of the second meet all its rows."""
     a, b, (first, depth, sums, *_, shape) = work.a, work.b, stretch
     width = shape.lanes * shape.vectors
-    rows = ir.private_array("packed_rows", sums.dtype, shape.most_rows * shape.depth)
+    rows = ir.private_array("packed_rows", sums.dtype, shape.most_rows * _row_pitch(shape))
     whole = ir.let("whole", b.width // width * width)
     with ir.for_("k", 0, depth) as k, ir.for_("j", 0, b.width - whole) as j:
         last_strip[k * width + j] = b.load(whole + j, first + k)
     with ir.for_("i", 0, a.width, shape.rows) as top:
-        _pack_rows(a, top, first, depth, rows + top * shape.depth, shape)
-    with ir.for_("j", 0, whole, width) as left, ir.for_("i", 0, a.width, shape.rows) as top:
-        strip = b.start + (first * b.depth_stride + left)
-        stretch.add_block(top, left, rows + top * shape.depth, strip, b.depth_stride)
-    with ir.if_(whole < b.width), ir.for_("i", 0, a.width, shape.rows) as top:
-        stretch.add_block(top, whole, rows + top * shape.depth, last_strip, width)
+        _pack_rows(a, top, first, depth, rows + top * _row_pitch(shape), shape)
+
+    def meet_rows(left: ir.Expr, strip: ir.Expr, step: ir.Operand) -> None:
+        below = ir.let("below", b.address(left, first + shape.depth))
+        with ir.for_("i", 0, a.width, shape.rows) as top:
+            some = rows + top * _row_pitch(shape)
+            stretch.add_block(top, left, some, strip, step, lambda k: below + k * b.depth_stride)
+
+    with ir.for_("j", 0, whole, width) as left:
+        meet_rows(left, b.address(left, first), b.depth_stride)
+    with ir.if_(whole < b.width):
+        meet_rows(whole, last_strip, width)
 
 
 def _tile(work: Work, strips: ir.Expr, sums: ir.Expr, form: TiledForm, shape: CPUBlocking) -> None:
-    pitch = _pitch(shape)
+    width = shape.lanes * shape.vectors
     with ir.for_("first", work.first, work.last, shape.depth) as first:
         depth = ir.let("depth", ir.minimum(work.last - first, shape.depth))
         is_first = ir.let("is_first", first == work.first)
@@ -230,9 +263,12 @@ def _tile(work: Work, strips: ir.Expr, sums: ir.Expr, form: TiledForm, shape: CP
 
     def store(tile: ir.Expr, step: ir.Expr) -> None:
         with ir.for_("i", 0, work.a.width) as i:
+            within = ir.let("within", i % shape.rows)
+            row = ir.let("row", sums + ((i - within) * _pitch(shape) + within * width))
 
             def copy(j: ir.Expr, count: int) -> None:
-                tile[i * step + j] = ir.load(sums, i * pitch + j, count)
+                at = (j & -width) * shape.rows + (j & (width - 1))
+                tile[i * step + j] = ir.load(row, at, count)
 
             _in_vectors("j", work.b.width, form.out_lanes, copy)
 

@@ -80,6 +80,10 @@ class Panel(NamedTuple):
     width_stride: Any
     depth_stride: Any
 
+    def address(self, across: ir.Operand, deep: ir.Operand) -> ir.Expr:
+        """Return where an element is, or would be."""
+        return self.start + (across * self.width_stride + deep * self.depth_stride)
+
     def load(self, across: ir.Operand, deep: ir.Operand, lanes: int = 1) -> ir.Expr:
         """Return an element, or a vector of its neighbours in memory, as an accumulator."""
         at = across * self.width_stride + deep * self.depth_stride
