@@ -8,6 +8,13 @@ import numpy as np
 from dpx.engine.array import Array, reaches_host
 from dpx.engine.host import NDArray, host_view, write_span
 
+try:  # the ufuncs behind `np.linalg.cholesky`, which has no `out`
+    from numpy.linalg._umath_linalg import cholesky_lo, cholesky_up
+
+    _CHOLESKY: Sequence[Any] = cholesky_lo, cholesky_up
+except ImportError:
+    _CHOLESKY = ()
+
 
 def fill(results: Sequence[Any], returned: Any) -> None:
     """Store what a function like NumPy's returned. `lstsq` may return no residuals."""
@@ -41,6 +48,15 @@ class OnHost:
             write_span(result, mirror)
 
 
+def _cholesky(a: NDArray, out: NDArray, upper: bool) -> None:
+    """Factor the transpose, which is in LAPACK's order. Transposing takes as long as factoring."""
+    try:
+        with np.errstate(invalid="raise"):
+            _CHOLESKY[not upper](a.mT, out=out.mT, dtype=np.promote_types(a.dtype, float))
+    except FloatingPointError:
+        raise np.linalg.LinAlgError("Matrix is not positive definite") from None
+
+
 def _compute(
     routine: str, operands: list[NDArray], results: list[NDArray], options: dict[str, Any]
 ) -> None:
@@ -48,6 +64,8 @@ def _compute(
         if routine in np.fft.__all__:
             getattr(np.fft, routine)(*operands, **options, out=results[0])
             return
+        if routine == "cholesky" and _CHOLESKY:
+            return _cholesky(operands[0], results[0], **options)
         if routine == "lstsq":
             operands[2] = operands[2][()]
         fill(results, getattr(np.linalg, routine)(*operands, **options))
