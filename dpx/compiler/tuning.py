@@ -98,6 +98,8 @@ class Tuning(NamedTuple):
     # The shorter side and the size from which a matrix is reduced in bands: its rows pay for
     # combining lanes, its bands for their partial results, and it is too large for L2.
     reduce_cpu_least_matrix: tuple[int, int] = (256, 2**19)
+    # The bytes in the rows that are swept twice. They stay in L2 beside those that are swept next.
+    reduce_cpu_revisited: int = 2**18
     # Operations that cost as much as a load whose SIMD lanes are not neighbours in memory.
     cpu_gather_cost: int = 3
     # The items of the smallest team, which reads one sector of float32. A row that is no longer

@@ -62,7 +62,9 @@ def _rows(
     results: list[dict[int, ir.Expr]] = [{} for _ in rows]
     lane, columns = ir.let("lane", ir.local_id(0, ir.int64)), operands.extents[3]
     even = ir.let("even", columns & -lanes)
-    last = max(map(sweeps.round_of, sweeps.folds))
+    last, pattern = max(map(sweeps.round_of, sweeps.folds)), sweeps.pattern
+    reads = [number for number, term in enumerate(pattern.terms) if term.kind == "read"]
+    matrices = [n for n in reads if pattern.last_stride(n, 1) != 0 and pattern.last_stride(n, 3)]
 
     def evaluate(now: int) -> None:
         for row, found, known in zip(rows, results, given, strict=True):
@@ -77,6 +79,10 @@ def _rows(
             return [fold.reduction.start(sweeps.dtypes(fold)) for fold, _ in along]
 
         def visit(totals: list[list[ir.Expr]], j: ir.Expr) -> None:
+            for i in rows if now else ():  # these rows are cached, so memory is free for the next
+                later = operands.at(0, i + len(rows), 0, j)
+                for number in matrices:
+                    ir.prefetch(operands.parameters[number] + later.offset(number))
             j = ir.let("column", j + lane)
             points = [operands.at(0, i, 0, j, given=g) for i, g in zip(rows, given, strict=True)]
             for (fold, k), total in zip(along, totals, strict=True):

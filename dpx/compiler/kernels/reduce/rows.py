@@ -306,6 +306,10 @@ class Bands(Step):
         (rows, columns), operands = along.shape, along._operands + down._operands
         streams = len(along._matrices() | down._matrices())
         together = max(1, tuning.cpu_streams // streams)
+        widest = max(4, *(x.dtype.itemsize for x in operands))
+        room = tuning.reduce_cpu_revisited // (streams * columns * widest)
+        while together > max(2, room) and down._has_rounds():
+            together //= 2
         tasks = tuning.cpu_tasks_per_core * target.compute_units
         height = together * min(cdiv(rows, together * tasks), CASCADE[0])
         partials, finish = down._second_pass(
@@ -314,7 +318,6 @@ class Bands(Step):
         stores = along.stores + [pair for pair in down.stores if down._is_full(pair[0])]
         values, destinations = operands + [x for _, x in stores], [to for to, _ in stores]
         nest = Nest(along.shape, [[], [0], [], [1]], values, destinations, target=target)
-        widest = max(4, *(x.dtype.itemsize for x in operands))
         form = BandForm(len(along.folds), max(4, target.vector_bytes // widest), together)
         folds = tuple((reduction, 1) for reduction, _ in along.folds + down.folds)
         arguments = [*nest.arguments, *partials, height]
