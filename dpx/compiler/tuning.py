@@ -66,10 +66,11 @@ class Tuning(NamedTuple):
     map_gpu_short_recipe: int = 10
     # Quick steps and cached loads that cost about as much as storing a value and loading it again.
     map_repeated_steps: int = 36
-    # A transposed input is read in patches if both extents reach this; less fills no cache line.
+    # A transposed input is read in patches if both extents reach this; less fills no cache line,
+    # nor the lanes of a CPU's sub-group.
     map_least_transposed: int = 16
-    # Columns and rows of such a patch: the cache lines of its columns all stay in L1.
-    map_cpu_patch: tuple[int, int] = (16, 128)
+    # Columns and rows of such a patch, in multiples of 16: so many rows of it stay in L1.
+    map_cpu_patch: tuple[int, int] = (256, 512)
     # The side of a square patch, which is one coalesced access, and the rows moved at a time.
     map_gpu_patch: tuple[int, int] = (32, 8)
 

@@ -1,7 +1,7 @@
 """Elementwise kernels: evaluate recipes over a shape, and store them."""
 
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from typing import NamedTuple, TypeAlias
 
 from dpx.caches import cached
@@ -298,16 +298,86 @@ def _gpu_vector_kernel(pattern: Pattern, size: int, lanes: int) -> ir.Kernel:
 
 
 def _launch_tiles(nest: Nest, target: Target) -> Launch:
-    """Launch over square patches, so that a transposed input is read a cache line at a time."""
+    """Launch over patches, so that a transposed input is read a cache line at a time."""
     batches, rows, columns = nest.extents
     if target.shape == "cpu":
         width, height = patch = target.tuning.map_cpu_patch
         groups = (cdiv(columns, width), cdiv(rows, height), batches)
-        return Launch(_cpu_kernel(nest.pattern), target, nest.arguments, groups, patch)
+        kernel = _cpu_tile_kernel(nest.pattern, patch, target.local_memory)
+        return Launch(kernel, target, nest.arguments, groups)
     side, _ = patch = target.tuning.map_gpu_patch
     tiles = cdiv(columns, side) * cdiv(rows, side) * batches
     kernel = _gpu_tile_kernel(nest.pattern, patch, target.local_memory)
     return Launch(kernel, target, nest.arguments, (tiles,))
+
+
+def _tiles(pattern: Pattern, size: int, room: int) -> dict[int, ir.Expr]:
+    """Declare local memory for each of the transposed inputs that there is room for."""
+    tiles = {}
+    for number, term in enumerate(pattern.terms):
+        if term.kind == "read" and pattern.last_stride(number, 2) is None:
+            if (room := room - size * term.dtype.itemsize) >= 0:
+                tiles[number] = ir.local_array("tile", term.dtype, size)
+    return tiles
+
+
+def _transposed(values: list[ir.Expr]) -> list[ir.Expr]:
+    """Return a square of values, one row for each item of a sub-group, transposed."""
+    values, lane = values.copy(), ir.lane_id()
+    for bit in (1 << n for n in range(len(values).bit_length() - 1)):
+        is_high = ir.let("is_high", (lane & bit) != 0)
+        for k in (k for k in range(len(values)) if not k & bit):
+            low, high = values[k], values[k + bit]
+            other = ir.shuffle(ir.let("t", ir.select(is_high, low, high)), lane ^ bit)
+            values[k] = ir.let("t", ir.select(is_high, other, low))
+            values[k + bit] = ir.let("t", ir.select(is_high, high, other))
+    return values
+
+
+@cached
+def _cpu_tile_kernel(pattern: Pattern, patch: tuple[int, int], room: int) -> ir.Kernel:
+    """A sub-group transposes a few rows of the inputs in registers, and then evaluates those rows.
+
+    A core's prefetcher cannot follow so many short runs, so each half fetches for the other.
+    """
+    (width, height), terms = patch, pattern.terms
+    lanes = 8 if any(term.dtype.itemsize > 4 and term.kind == "read" for term in terms) else 16
+    with ir.kernel(_name(pattern), (lanes,), lanes) as kernel:
+        operands = Operands(pattern)
+        _, rows, columns = operands.extents
+        staged = _tiles(pattern, lanes * width, room)
+        lane, left = ir.let("lane", ir.local_id(0, ir.int64)), ir.let("left", ir.group_id() * width)
+        first = ir.let("first", ir.group_id(1) * height)
+        count = ir.let("count", ir.minimum(columns - left, width))
+        even = ir.let("even", count & -lanes)
+
+        def at(row: ir.Expr, j: ir.Expr, given: dict[int, ir.Expr] | None = None) -> Point:
+            return operands.at(ir.group_id(2), row, left + j, given=given)
+
+        def fetch(numbers: Iterable[int], point: Point) -> None:
+            for number in (number for number in numbers if not terms[number].args):
+                ir.prefetch(operands.parameters[number] + point.offset(number))
+
+        def evaluate(start: ir.Expr, i: ir.Expr, j: ir.Expr) -> None:
+            given = {n: ir.let("t", tile[i * width + j + lane]) for n, tile in staged.items()}
+            _store_all(at(start + i, j + lane, given), pattern)
+
+        with ir.for_("top", first, ir.let("stop", ir.minimum(first + height, rows)), lanes) as top:
+            start = ir.let("start", ir.minimum(top, rows - lanes))
+            with ir.for_("j", 0, count, lanes) as j:
+                points = [at(start + lane, ir.minimum(j + k, count - 1)) for k in range(lanes)]
+                for number, tile in staged.items():
+                    for k, x in enumerate(_transposed([point.term(number) for point in points])):
+                        tile[k * width + j + lane] = x
+                with ir.for_("i", 0, lanes) as i:
+                    fetch(pattern.destinations, at(start + i, j))
+            with ir.for_("i", top - start, lanes) as i:
+                with ir.for_("j", 0, even, lanes) as j:
+                    fetch(staged, at(start + 2 * lanes, j + i))
+                    evaluate(start, i, j)
+                with ir.if_(even + lane < count):
+                    evaluate(start, i, even)
+    return kernel
 
 
 @cached
@@ -318,11 +388,7 @@ def _gpu_tile_kernel(pattern: Pattern, patch: tuple[int, int], room: int) -> ir.
     with ir.kernel(_name(pattern), patch) as kernel:
         operands = Operands(pattern)
         _, rows, columns = operands.extents
-        staged = {}
-        for number, term in enumerate(pattern.terms):
-            if term.kind == "read" and pattern.last_stride(number, 2) is None:
-                if (room := room - side * pitch * term.dtype.itemsize) >= 0:
-                    staged[number] = ir.local_array("tile", term.dtype, side * pitch)
+        staged = _tiles(pattern, side * pitch, room)
         group = ir.let("group", ir.group_id(0, pattern.index_type))
         wide, high = ir.let("wide", cdiv(columns, side)), ir.let("high", cdiv(rows, side))
         left = ir.let("left", group % wide * side)
