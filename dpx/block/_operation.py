@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import dpx.tensor  # noqa: F401  (it gives the engine its classes of arrays and tracers)
 from dpx.block._arrays import ArrayParameter, GlobalArray
 from dpx.block._group import WorkGroup
 from dpx.block._tensor import Tensor

@@ -5,6 +5,7 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
+import dpx.tensor  # noqa: F401  (it gives the engine its classes of arrays and tracers)
 from dpx.compiler.graph import Host, Window
 from dpx.compiler.lowering import Context, register_rule
 from dpx.compiler.steps import Launch
