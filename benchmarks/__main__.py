@@ -9,16 +9,21 @@ import time
 
 import dpx
 from benchmarks import cases, casters, measure, report
-from benchmarks.environments import NVIDIA, PEERS, output
+from benchmarks.environments import NVIDIA, PEERS, REUSING, output
 from benchmarks.operations import ROOT
 
 RESULTS = ROOT / "build" / "benchmarks.json"
-PAGE = ROOT / "docs" / "performance.md"
+CHART = ROOT / "docs" / "performance.svg"
+
+
+def _both_ways(peers):
+    return [name for peer in peers for name in (peer, peer + cases.DEFAULT)]
 
 
 def _sweep(contest, rounds):
+    names = ["dpx", *_both_ways(["numpy"])]
     return {
-        title: [contest.run(make(size), ["dpx", "numpy"], rounds) for size in cases.SIZES]
+        title: [contest.run(make(size), names, rounds) for size in cases.SIZES]
         for title, make in cases.SWEEPS.items()
     }
 
@@ -30,14 +35,16 @@ def _casters():
 
 def _jobs(contest, peers, rounds):
     """Return what measures each row, by name."""
+    names = ["dpx", *_both_ways(peers)]
     jobs = {
-        case.name: functools.partial(contest.run, case, ["dpx", *peers, *case.references], rounds)
-        for case in cases.OPERATIONS + cases.PROGRAMS + cases.VARIANTS
+        case.name: functools.partial(contest.run, case, [*names, *case.references], rounds)
+        for listed in cases.TABLES.values()
+        for case in listed
     }
     jobs["sweep"] = lambda: _sweep(contest, rounds)
     jobs["startup"] = lambda: measure.startup(min(rounds, 5))
     jobs["casters"] = _casters
-    jobs["pipeline"] = lambda: output("pipeline")
+    jobs |= {name: functools.partial(output, name, env=REUSING) for name in cases.MODULES}
     if dpx.get_devices(backend="cuda"):
         jobs["gpu"] = lambda: output("gpu", home=NVIDIA)
     return jobs
@@ -46,14 +53,14 @@ def _jobs(contest, peers, rounds):
 def _options():
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     add = parser.add_argument
-    add("rows", nargs="*", help="names or patterns, as in 'matmul*'; by default all")
-    add("--list", action="store_true", help="list the rows")
+    add("rows", nargs="*", help="rows, tables or patterns, as in 'matmul*'; by default all")
+    add("--list", action="store_true", help="list the rows and tables")
     add("--peers", nargs="*", choices=cases.PEERS, default=cases.PEERS, help="only these peers")
     add("--rounds", type=int, default=5, help="turns for each contender (default: 5)")
     add(
         "--keep", action="store_true", help="keep the last run's other rows; without rows, run none"
     )
-    add("--docs", action="store_true", help="write the tables and the chart into docs/")
+    add("--docs", action="store_true", help="write the whole tables into the manual")
     options = parser.parse_args()
     if options.rounds < 2:
         parser.error("--rounds must be at least 2, to give a spread")
@@ -71,8 +78,10 @@ def main():
     with measure.Contest() as contest:
         jobs = _jobs(contest, options.peers, options.rounds)
         if options.list:
-            return print(*jobs, sep="\n")
-        patterns = options.rows or ([] if options.keep else ["*"])
+            return print(*jobs, *cases.TABLES, sep="\n")
+        patterns = []
+        for word in options.rows or ([] if options.keep else ["*"]):
+            patterns += [case.name for case in cases.TABLES.get(word, [])] or [word]
         for pattern in patterns:
             if not fnmatch.filter(jobs, pattern):
                 parser.error(f"no row is called {pattern!r}; the rows are {', '.join(jobs)}")
@@ -92,12 +101,13 @@ def main():
     print(*(f"\n## {name}\n\n{text}" for name, text in parts.items()), sep="")
     RESULTS.parent.mkdir(exist_ok=True)
     RESULTS.write_text(json.dumps(results))
-    if options.docs or not options.rows:
-        chart = (PAGE if options.docs else RESULTS).with_suffix(".svg")
+    parts = report.whole(results)
+    if options.docs:
+        report.fill(parts)
+    if {"operations", "programs", "sweep"} <= set(parts):
+        chart = CHART if options.docs else RESULTS.with_suffix(".svg")
         output("chart", RESULTS, chart, home=PEERS)
         print(f"The chart is {chart.relative_to(ROOT)}.")
-    if options.docs:
-        PAGE.write_text(report.fill(PAGE.read_text(), parts))
     if failures:
         sys.exit("These rows failed:\n" + "\n".join(failures))
 

@@ -1,4 +1,4 @@
-"""The rows of the tables: what is measured, on which inputs, and the target that it is held to."""
+"""The rows of the tables: what is measured, and on which inputs."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -8,14 +8,9 @@ import numpy as np
 from benchmarks.operations import EXAMPLES, STREAM, example
 
 PEERS = ("numpy", "dpnp", "numexpr", "numba", "jax", "pyopencl")
-
-
-class Goal(NamedTuple):
-    """dpx is `speed` times as fast as a contender or "fastest" peer, or takes `seconds` at most."""
-
-    against: str | None
-    speed: float = 1.0
-    seconds: float | None = None
+# Under its own name a peer reuses freed memory, as dpx does. With this ending it has glibc's
+# default allocator, which takes new pages from the kernel for every large array.
+DEFAULT = "-default"
 
 
 class Case(NamedTuple):
@@ -25,7 +20,6 @@ class Case(NamedTuple):
     title: str
     operation: str
     inputs: Callable[[], tuple[Any, ...]]
-    goals: tuple[Goal, ...] = ()
     references: tuple[str, ...] = ()
     tolerance: float = 0.0
     calls: int = 1
@@ -44,60 +38,50 @@ def random(dtype: str, *shapes: Any) -> Callable[[], tuple[Any, ...]]:
     return make
 
 
-def within(factor: float, reference: str) -> Goal:
-    """Return the goal of taking at most `factor` times a reference's time."""
-    return Goal(reference, 1 / factor)
-
-
 N, ODD, SQUARE = 10**7, 7_654_321, (3000, 3000)
 FLOOR, BARE = ("floor",), ("bare",)
-SMALL = (within(1.3, "bare"), Goal("dpnp", 8))
 
 # fmt: off
 OPERATIONS = [
-    Case("mod", "int64 `x % 347`, 10^7", "mod", random("i8", N),
-         (within(1.5, "floor"), Goal("fastest", 3)), FLOOR),
-    Case("mod-million", "int64 `x % 347`, 10^6", "mod", random("i8", 10**6),
-         (Goal("numpy", 10), Goal("dpnp", 10)), FLOOR),
+    Case("mod", "int64 `x % 347`, 10^7", "mod", random("i8", N), FLOOR),
+    Case("mod-million", "int64 `x % 347`, 10^6", "mod", random("i8", 10**6), FLOOR),
     Case("chain", "`sin(a)*exp(-b*b) + 2*a*b`, float64, 10^7", "chain", random("f8", N, N),
-         (Goal("fastest", 4),), FLOOR, 1e-14),
-    Case("add", "`a + b`, float64, 10^7", "add", random("f8", N, N),
-         (within(1.2, "floor"), Goal("fastest")), FLOOR),
-    Case("sum", "`sum`, float64, 10^7", "sum", random("f8", N),
-         (Goal("fastest"),), FLOOR, 1e-12),
+         FLOOR, 1e-14),
+    Case("add", "`a + b`, float64, 10^7", "add", random("f8", N, N), FLOOR),
+    Case("sum", "`sum`, float64, 10^7", "sum", random("f8", N), FLOOR, 1e-12),
     Case("sum-columns", "`sum(axis=0)`, float64, 3000 x 3000", "sum_columns", random("f8", SQUARE),
-         (Goal("numpy", 1.3),), FLOOR, 1e-12),
-    Case("cumsum", "`cumsum`, float64, 10^7", "cumsum", random("f8", N),
-         (Goal("numpy", 2),), FLOOR, 1e-11),
+         FLOOR, 1e-12),
+    Case("cumsum", "`cumsum`, float64, 10^7", "cumsum", random("f8", N), FLOOR, 1e-11),
     Case("transpose", "transposed copy, float64, 3000 x 3000", "transpose", random("f8", SQUARE),
-         (Goal("numpy", 4),), FLOOR),
-    Case("sort", "`sort`, float32, 10^6", "sort", random("f4", 10**6),
-         (Goal("dpnp", 15), Goal("numpy", 0.5))),
+         FLOOR),
+    Case("sort", "`sort`, float32, 10^6", "sort", random("f4", 10**6)),
     Case("matmul", "`matmul`, float32, 1024^3", "matmul", random("f4", *[(1024, 1024)] * 2),
-         (Goal("fastest", 0.6),), (), 1e-5),
-    Case("small", "`a + a`, 16 elements, each awaited", "double", random("f8", 16), SMALL, BARE),
+         tolerance=1e-5),
+    Case("small", "`a + a`, 16 elements, each awaited", "double", random("f8", 16), BARE),
     Case("small-stream", f"`a + a`, 16 elements, {STREAM} to a wait", "double_stream",
-         random("f8", 16), SMALL, BARE, calls=STREAM),
+         random("f8", 16), BARE, calls=STREAM),
 ]
 
 VARIANTS = [
-    Case("mod-int32", "int32 `x % 347`, 7,654,321", "mod", random("i4", ODD), (), FLOOR),
+    Case("mod-int32", "int32 `x % 347`, 7,654,321", "mod", random("i4", ODD), FLOOR),
     Case("chain-float32", "the chain, float32, 7,654,321", "chain", random("f4", ODD, ODD),
-         (), FLOOR, 1e-5),
+         FLOOR, 1e-5),
     Case("add-strided", "`a[::2] + b[1::2]`, float32, 7,654,322", "add_strided",
-         random("f4", ODD + 1, ODD + 1), (), FLOOR),
-    Case("sum-float32", "`sum`, float32, 7,654,321", "sum", random("f4", ODD), (), FLOOR, 1e-4),
+         random("f4", ODD + 1, ODD + 1), FLOOR),
+    Case("sum-float32", "`sum`, float32, 7,654,321", "sum", random("f4", ODD), FLOOR, 1e-4),
     Case("sum-columns-tall", "`sum(axis=0)`, float64, 300,007 x 13", "sum_columns",
-         random("f8", (300_007, 13)), (), FLOOR, 1e-11),
+         random("f8", (300_007, 13)), FLOOR, 1e-11),
     Case("transpose-odd", "transposed copy, float32, 2047 x 3001", "transpose",
-         random("f4", (2047, 3001)), (), FLOOR),
+         random("f4", (2047, 3001)), FLOOR),
     Case("sort-int64", "`sort`, int64, 654,321", "sort", random("i8", 654_321)),
     Case("matmul-odd", "`a @ b.T`, float64, 999 x 1001 x 777", "matmul_transposed",
          random("f8", (999, 1001), (777, 1001)), tolerance=1e-13),
     Case("matmul-vector", "matrix times vector, float32, 3001 x 2999", "matmul",
-         random("f4", (3001, 2999), 2999), (), FLOOR, 1e-5),
+         random("f4", (3001, 2999), 2999), FLOOR, 1e-5),
+    Case("matmul-normal", "`(a @ x) @ a`, float64, 5003 x 2999", "normal_product",
+         random("f8", (5003, 2999), 2999), FLOOR, 1e-12),
     Case("matmul-batched", "`matmul`, float32, 70,000 of 8^3", "matmul",
-         random("f4", *[(70_000, 8, 8)] * 2), (), FLOOR, 1e-5),
+         random("f4", *[(70_000, 8, 8)] * 2), FLOOR, 1e-5),
 ]
 # fmt: on
 
@@ -106,17 +90,21 @@ PROGRAMS = [
     for name, tolerance in zip(EXAMPLES, (1e-12, 1e-5, 1e-12, 1e-10), strict=True)
 ]
 
+TABLES = {"operations": OPERATIONS, "programs": PROGRAMS, "variants": VARIANTS}
+
 STARTUP = {
-    "import": ("importing the array namespace", (Goal("dpnp", 3),)),
-    "array": ("first array, which finds the device", ()),
-    "call": ("first call, warm disk cache", (Goal(None, seconds=0.02),)),
-    "cold-call": ("first call, empty disk cache", (Goal(None, seconds=0.7),)),
+    "import": "importing the array namespace",
+    "array": "first array, which finds the device",
+    "call": "first call, warm disk cache",
+    "cold-call": "first call, empty disk cache",
 }
 CASTERS = {
-    "queue": ("a queue passed to a pybind11 function", (Goal("dpctl"),)),
-    "array": ("an array passed to a pybind11 function", (Goal("dpctl"),)),
-    "by-value": ("the same, by value", (Goal("dpctl"),)),
+    "queue": "a queue passed to a pybind11 function",
+    "array": "an array passed to a pybind11 function",
+    "by-value": "the same, by value",
 }
+# Modules that print their own Markdown.
+MODULES = ("pipeline", "jit", "linalg", "planning")
 
 SIZES = [10**power for power in range(2, 9)]
 SWEEPS = {

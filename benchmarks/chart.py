@@ -23,7 +23,7 @@ def speed_ups(axes, results):
         axes.barh(place, speed - 1, left=1, height=0.7, color=AHEAD if speed >= 1 else BEHIND)
         axes.text(max(speed, 1) * 1.08, place, f"{ratio(speed)} {named(peer)}", va="center")
     axes.set_yticks(range(len(rows)), [case.title.replace("`", "") for case in rows])
-    axes.set(xscale="log", title="dpx's speed over the fastest peer of each row")
+    axes.set(xscale="log", title="dpx's speed over the fastest peer, all reusing memory")
     axes.set_xlim(right=axes.get_xlim()[1] * 4)
     axes.xaxis.set_major_formatter("{x:g}x")
     axes.axvline(1, color=GREY, linewidth=0.8)

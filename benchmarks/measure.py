@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.cases import Case
-from benchmarks.environments import DPNP, HOMES, output, start
+from benchmarks.cases import DEFAULT, PEERS, Case
+from benchmarks.environments import DPNP, HOMES, REUSING, output, start
 from benchmarks.operations import Task, each, forms
 
 Times = dict[str, list[float]]  # each contender's samples, in seconds
-PATIENCE = 1.0  # seconds of samples, after which a slow contender stops at three turns
+PATIENCE = 1.0  # seconds of samples, after which a slow contender stops at two turns
 
 
 class Contest(ExitStack):
@@ -31,10 +31,12 @@ class Contest(ExitStack):
     def ask(self, name: str, *request: Any) -> Any:
         """Have a worker call one of its methods."""
         if name not in self.workers:
-            process = start("worker", name, home=HOMES.get(name), stdin=subprocess.PIPE)
+            library, variables = name.removesuffix(DEFAULT), REUSING if name in PEERS else {}
+            home = HOMES.get(library)
+            process = start("worker", library, home=home, env=variables, stdin=subprocess.PIPE)
             self.workers[name] = self.enter_context(process)
             if version := self.ask(name, "version"):
-                self.versions[name] = version
+                self.versions[library] = version
         worker = self.workers[name]
         print(json.dumps(request), file=worker.stdin, flush=True)
         if not (answer := worker.stdout.readline()):
@@ -55,7 +57,7 @@ class Contest(ExitStack):
         times: Times = {name: [] for name in names if memory[name] is not None}
         for _ in range(rounds):
             for name, samples in times.items():
-                if len(samples) < 3 or sum(samples) < PATIENCE:
+                if len(samples) < 2 or sum(samples) < PATIENCE:
                     samples.append(self.ask(name, "sample") / case.calls)
         for name in times:
             self.ask(name, "finish")

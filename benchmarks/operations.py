@@ -57,6 +57,7 @@ def forms(xp: Any) -> dict[str, Callable[..., Any]]:
         "sort": xp.sort,
         "matmul": lambda a, b: a @ b,
         "matmul_transposed": lambda a, b: a @ b.T,
+        "normal_product": lambda a, x: (a @ x) @ a,
         "double": lambda a: a + a,
         "double_stream": stream(lambda a: a + a),
         **{name: example(name, xp)[name] for name in EXAMPLES},

@@ -1,25 +1,29 @@
-"""Turns measurements into Markdown, and puts it between the marks in docs/performance.md."""
+"""Turns measurements into Markdown, and puts it between the marks in the manual."""
 
 import itertools
 import re
 import statistics
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 from benchmarks import cases
-from benchmarks.cases import Case, Goal
+from benchmarks.cases import DEFAULT
+from benchmarks.operations import ROOT
 
 Results = dict[str, Any]
+Times = dict[str, float]
 
+PAGES = [ROOT / "docs" / "performance.md", ROOT / "docs" / "timings.md", ROOT / "README.md"]
 NAMES = {
     **{"numpy": "NumPy", "numba": "Numba", "jax": "JAX", "pyopencl": "PyOpenCL"},
-    **{"floor": "the floor", "bare": "a bare submit", "fastest": "the fastest peer"},
+    **{"floor": "the floor", "bare": "a bare submit", "fastest": "the fastest peer of each"},
 }
 
 
 def named(name: str) -> str:
     """Return a contender's name as it is printed."""
-    return NAMES.get(name, name)
+    return NAMES.get(library := name.removesuffix(DEFAULT), library)
 
 
 def duration(seconds: float) -> str:
@@ -35,31 +39,24 @@ def ratio(value: float) -> str:
     return f"{value:.{0 if value >= 100 else 1 if value >= 10 else 2}f}x"
 
 
-def medians(times: dict[str, list[float]]) -> dict[str, float]:
+def medians(times: dict[str, list[float]]) -> Times:
     """Return each contender's median time."""
     return {name: statistics.median(samples) for name, samples in times.items()}
 
 
-def fastest(times: dict[str, float]) -> str | None:
-    """Return the fastest of the peers."""
-    peers = [name for name in times if name in (*cases.PEERS, "dpctl")]
+def fastest(times: Times, default: bool = False) -> str | None:
+    """Return the fastest of the peers with either allocator, or only with the default one."""
+    peers = [name for name in times if name.removesuffix(DEFAULT) in (*cases.PEERS, "dpctl")]
+    peers = [name for name in peers if name.endswith(DEFAULT) or not default]
     return min(peers, key=times.__getitem__, default=None)
 
 
-def verdict(goal: Goal, times: dict[str, float]) -> str:
-    """Return a target, whether it holds, and the figure that decides it."""
-    if goal.seconds is not None:
-        wanted, holds, got = duration(goal.seconds), times["dpx"] <= goal.seconds, ""
-    else:
-        other = fastest(times) if goal.against == "fastest" else goal.against
-        wanted = f"{goal.speed:g}x {named(goal.against)}"
-        if other not in times:
-            return f"{wanted}: not measured"
-        speed = times[other] / times["dpx"]
-        holds, got = speed >= goal.speed, f" ({ratio(speed)})"
-        if other in ("floor", "bare"):
-            wanted, got = f"within {1 / goal.speed:g}x {named(other)}", f" ({ratio(1 / speed)})"
-    return f"{wanted}: {'holds' if holds else '**missed**'}{got}"
+def speed_up(times: Times, over: str = "fastest", default: bool = False) -> float | None:
+    """Return the time of a peer, or of the fastest, over dpx's; `default` is as in `fastest`."""
+    among = {
+        name: t for name, t in times.items() if over in ("fastest", name.removesuffix(DEFAULT))
+    }
+    return times[peer] / times["dpx"] if (peer := fastest(among, default)) else None
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -68,20 +65,20 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "".join(f"| {' | '.join(line)} |\n" for line in lines) if len(lines) > 2 else ""
 
 
-def _summary(rows: list[tuple[str, dict[str, list[float]], Sequence[Goal]]]) -> str:
+def _summary(rows: Iterable[tuple[str, Times]]) -> str:
     """Return dpx's time and its ratios; columns that would be empty are left out."""
-    lines = [["Case", "dpx", "Fastest peer", "Speed-up", "Time over floor", "Target"]]
-    for title, samples, goals in rows:
-        times = medians(samples)
-        ours, peer = times["dpx"], fastest(times)
+    lines = [["Case", "dpx", "Fastest peer", "Speed-up", "Default allocator", "Time over floor"]]
+    for title, times in rows:
+        ours, peer, plain = times["dpx"], fastest(times), fastest(times, default=True)
+        floor = times.get("floor") or times.get("bare")
         lines.append(
             [
                 title,
                 duration(ours),
                 f"{named(peer)}, {duration(times[peer])}" if peer else "",
                 ratio(times[peer] / ours) if peer else "",
-                ratio(ours / times["floor"]) if "floor" in times else "",
-                "; ".join(verdict(goal, times) for goal in goals),
+                f"{ratio(times[plain] / ours)} {named(plain)}" if plain else "",
+                ratio(ours / floor) if floor else "",
             ]
         )
     columns = [column for column in zip(*lines, strict=True) if any(column[1:])]
@@ -89,35 +86,54 @@ def _summary(rows: list[tuple[str, dict[str, list[float]], Sequence[Goal]]]) -> 
     return table(header, body)
 
 
-def _measured(results: Results, listed: Iterable[Case]) -> list[tuple[Case, Any]]:
-    return [(case, results[case.name]) for case in listed if case.name in results]
+def _measured(results: Results, listed: Iterable[cases.Case]) -> list[tuple[str, Any]]:
+    return [(case.title, results[case.name]) for case in listed if case.name in results]
 
 
-def _cases(results: Results, listed: list[Case]) -> str:
-    return _summary([(c.title, row["times"], c.goals) for c, row in _measured(results, listed)])
+def _times(results: Results, listed: Iterable[cases.Case]) -> list[tuple[str, Times]]:
+    return [(title, medians(row["times"])) for title, row in _measured(results, listed)]
+
+
+def _mean(rows: list[tuple[str, Times]], over: str = "fastest") -> str:
+    """Return the geometric mean of the speed-ups, both ways, if every row has the peer."""
+    both = [[speed_up(times, over, default) for _, times in rows] for default in (False, True)]
+    if not (rows and all(both[0] + both[1])):
+        return ""
+    return "{} ({})".format(*(ratio(statistics.geometric_mean(ups)) for ups in both))
 
 
 def _programs(results: Results) -> str:
-    rows = [medians(row["times"]) for _, row in _measured(results, cases.PROGRAMS)]
-    text = _cases(results, cases.PROGRAMS)
-    if len(rows) < len(cases.PROGRAMS) or not all(map(fastest, rows)):
-        return text
-    rows = [{**times, "fastest": times[fastest(times)]} for times in rows]
-    means = (
-        f"{ratio(statistics.geometric_mean(t[name] / t['dpx'] for t in rows))} over {named(name)}"
+    rows = _times(results, cases.PROGRAMS)
+    means = [
+        f"{mean} over {named(name)}"
         for name in (*cases.PEERS, "fastest")
-        if all(name in times for times in rows)
-    )
-    return f"{text}\nThe geometric mean of the speed-ups is {', '.join(means)} of each row.\n"
+        if (mean := _mean(rows, name))
+    ]
+    note = f"\nGeometric means, with the default allocator's in brackets: {', '.join(means)}.\n"
+    return _summary(rows) + note * bool(means)
 
 
-def _by_contender(results: Results, key: str, names: Sequence[str], cell: Any) -> str:
-    rows = _measured(results, cases.OPERATIONS + cases.PROGRAMS + cases.VARIANTS)
+def _headlines(results: Results) -> str:
+    programs = _times(results, cases.PROGRAMS)
+    if not ({"mod", "chain"} <= set(results) and _mean(programs, "numpy")):
+        return ""
+    mod, chain = ([("", medians(results[name]["times"]))] for name in ("mod", "chain"))
+    rows = {
+        "int64 `x % 347`, 10^7 elements": mod,
+        "the `wave` above, float64, 10^7 elements": chain,
+        f"{len(programs)} whole programs under `dpx.jit`, geometric mean": programs,
+    }
+    header = ["Speed-up over", "NumPy", "the fastest peer"]
+    return table(header, ([title, _mean(x, "numpy"), _mean(x)] for title, x in rows.items()))
+
+
+def _by_contender(results: Results, key: str, names: list[str], cell: Callable[[Any], str]) -> str:
+    rows = _measured(results, itertools.chain(*cases.TABLES.values()))
     return table(
         ["Case", *map(named, names)],
         (
-            [c.title, *(cell(row[key][n]) if n in row[key] else "" for n in names)]
-            for c, row in rows
+            [title, *(cell(row[key][n]) if n in row[key] else "" for n in names)]
+            for title, row in rows
         ),
     )
 
@@ -131,8 +147,8 @@ def _sweep(results: Results) -> str:
     columns, notes = {}, []
     for title, rows in results.get("sweep", {}).items():
         times = [medians(row["times"]) for row in rows]
-        columns[title] = [f"{duration(t['dpx'])} ({ratio(t['numpy'] / t['dpx'])})" for t in times]
-        ahead = len(list(itertools.takewhile(lambda t: t["dpx"] < t["numpy"], times[::-1])))
+        columns[title] = [f"{duration(t['dpx'])}, {_mean([('', t)])}" for t in times]
+        ahead = len(list(itertools.takewhile(lambda t: speed_up(t) > 1, times[::-1])))
         lead = f"is ahead from {cases.SIZES[-ahead]:,} elements on" if ahead else "ends behind"
         memory = rows[-1]["memory"]["dpx"] / max(rows[-2]["memory"]["dpx"], 1)
         growth = f"{ratio(times[-1]['dpx'] / times[-2]['dpx'])} the time and {ratio(memory)}"
@@ -145,35 +161,44 @@ def _sweep(results: Results) -> str:
 
 def sections(results: Results) -> dict[str, str]:
     """Return the Markdown of each part that was measured."""
-    fixed = [
-        (cases.STARTUP[step][0], times, cases.STARTUP[step][1])
-        for step, times in results.get("startup", {}).items()
-    ]
-    fixed += (
-        (cases.CASTERS[step][0], times, cases.CASTERS[step][1])
-        for step, times in results.get("casters", {}).items()
-    )
     versions = ", ".join(f"{named(name)} {v}" for name, v in results["versions"].items())
-    everyone = ("dpx", *cases.PEERS)
+    reusing, plain = ["dpx", *cases.PEERS], [peer + DEFAULT for peer in cases.PEERS]
     parts = {
         "machine": f"Measured on {results['machine']}, with {versions}.\n" if versions else "",
-        "operations": _cases(results, cases.OPERATIONS),
-        "fixed": _summary(fixed),
+        "times": _by_contender(results, "times", [*reusing, "floor", "bare"], _with_spread),
+        "default times": _by_contender(results, "times", plain, _with_spread),
+        "memory": _by_contender(results, "memory", ["dpx", *plain], lambda n: f"{n / 1e6:.0f}"),
+        "operations": _summary(_times(results, cases.OPERATIONS)),
         "programs": _programs(results),
-        "variants": _cases(results, cases.VARIANTS),
+        "variants": _summary(_times(results, cases.VARIANTS)),
         "sweep": _sweep(results),
-        "pipeline": results.get("pipeline", ""),
-        "gpu": results.get("gpu", ""),
-        "times": _by_contender(results, "times", (*everyone, "floor", "bare"), _with_spread),
-        "memory": _by_contender(results, "memory", everyone, lambda size: f"{size / 1e6:.0f}"),
+        **{
+            name: _summary((titles[step], medians(x)) for step, x in results.get(name, {}).items())
+            for name, titles in (("startup", cases.STARTUP), ("casters", cases.CASTERS))
+        },
+        **{name: results.get(name, "") for name in (*cases.MODULES, "gpu")},
+        "headlines": _headlines(results),
     }
     return {name: text for name, text in parts.items() if text}
 
 
-def fill(page: str, parts: dict[str, str]) -> str:
-    """Return a page with each part between its `<!-- name -->` and `<!-- /name -->`."""
+def whole(results: Results) -> dict[str, str]:
+    """Return the parts that lack no row."""
+    parts = sections(results)
+    for name, listed in cases.TABLES.items():
+        if len(_measured(results, listed)) < len(listed):
+            summaries = ("machine", "headlines") if name != "variants" else ()
+            for part in (name, "times", "default times", "memory", *summaries):
+                parts.pop(part, None)
+    return parts
+
+
+def fill(parts: dict[str, str], pages: Sequence[Path] = PAGES) -> None:
+    """Put each part between its `<!-- name -->` and `<!-- /name -->`, on the page with those."""
     for name, text in parts.items():
-        if (marks := re.search(rf"<!-- {name} -->\n(.*)<!-- /{name} -->", page, re.S)) is None:
-            raise ValueError(f"the page has no <!-- {name} --> ... <!-- /{name} --> to fill")
-        page = f"{page[: marks.start(1)]}\n{text.strip()}\n\n{page[marks.end(1) :]}"
-    return page
+        marks = re.compile(rf"(<!-- {name} -->\n).*(<!-- /{name} -->)", re.S)
+        page = next((page for page in pages if marks.search(page.read_text())), None)
+        if page is None:
+            raise ValueError(f"no page has a <!-- {name} --> ... <!-- /{name} --> to fill")
+        before, opening, closing, after = marks.split(page.read_text())
+        page.write_text(f"{before}{opening}\n{text.strip()}\n\n{closing}{after}")

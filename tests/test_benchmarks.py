@@ -1,6 +1,7 @@
 """The benchmarks' harness: it refuses wrong results, and reports what was measured."""
 
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -27,15 +28,34 @@ def test_a_wrong_result_is_refused(wrong):
         check(wrong, np.array([1.0, 2.0]), 1e-3, np.asarray)
 
 
-def test_targets_are_judged_by_medians_and_peers_alone():
+def test_speed_ups_are_of_medians_over_peers_with_either_allocator():
     from benchmarks import report
 
     times = {"dpx": [0.01, 0.01, 9], "numpy": [0.05] * 3, "jax": [0.02] * 3, "floor": [0.008] * 3}
+    times |= {"numpy-default": [0.06] * 3, "jax-default": [0.07] * 3}
     results = {"versions": {}, "mod": {"times": times, "memory": {"dpx": 8e7}}}
-    page = report.fill((ROOT / "docs" / "performance.md").read_text(), report.sections(results))
-    assert "| 10 ms | JAX, 20 ms | 2.00x | 1.25x |" in page
-    assert "within 1.5x the floor: holds (1.25x); 3x the fastest peer: **missed** (2.00x)" in page
-    assert report.fill(page, report.sections(results)) == page
+    row = "| 10 ms | JAX, 20 ms | 2.00x | 6.00x NumPy | 1.25x |"
+    assert row in report.sections(results)["operations"]
+    times["jax-default"] = [0.015] * 3
+    assert "| JAX, 15 ms | 1.50x | 1.50x JAX |" in report.sections(results)["operations"]
+    assert not report.whole(results)
+
+
+def test_every_table_has_its_place_in_the_manual(tmp_path):
+    from benchmarks import cases, report
+
+    times = {"dpx": [1, 1], "numpy": [2, 2], "numpy-default": [3, 3]}
+    row = {"times": times, "memory": {"dpx": 8e7}}
+    results = {case.name: row for listed in cases.TABLES.values() for case in listed}
+    results |= {name: name for name in (*cases.MODULES, "gpu", "machine")}
+    results |= {"startup": {"call": times}, "casters": {"queue": times}, "versions": {"dpx": "1"}}
+    parts = report.whole(results | {"sweep": {"one": [row] * len(cases.SIZES)}})
+    pages = [Path(shutil.copy(page, tmp_path)) for page in report.PAGES]
+    for _ in range(2):
+        report.fill(parts, pages)
+        text = "".join(page.read_text() for page in pages)
+        assert all(text.count(f"<!-- {name} -->\n\n{part}") == 1 for name, part in parts.items())
+    assert "| 2.00x (3.00x) | 2.00x (3.00x) |" in pages[-1].read_text()
 
 
 def test_workers_take_turns(queue):
@@ -45,10 +65,14 @@ def test_workers_take_turns(queue):
         pytest.skip("the workers run on the CPU device")
     case = cases.Case("", "", "mod", cases.random("i8", 1000))
     with measure.Contest() as contest:
-        row = contest.run(case, ["dpx", "numpy", "floor"], rounds=2)
-    assert {name: len(samples) for name, samples in row["times"].items()} == dict.fromkeys(
-        ["dpx", "numpy", "floor"], 2
-    )
+        row = contest.run(case, names := ["dpx", "numpy", "numpy-default", "floor"], rounds=2)
+        reusing = [
+            name
+            for name, worker in contest.workers.items()
+            if b"MALLOC_MMAP_MAX_=0" in Path(f"/proc/{worker.pid}/environ").read_bytes()
+        ]
+    assert reusing == ["numpy"]
+    assert {name: len(samples) for name, samples in row["times"].items()} == dict.fromkeys(names, 2)
     assert contest.versions["numpy"] == np.__version__
 
 

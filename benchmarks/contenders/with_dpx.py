@@ -1,4 +1,4 @@
-"""dpx. The chain and the examples run under `dpx.jit`, and everything else eagerly."""
+"""dpx. What has several operations runs under `dpx.jit`, and everything else eagerly."""
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from benchmarks.operations import EXAMPLES, each, forms
 
 VERSION = dpx.__version__
 FORMS = forms(dpt) | {"transpose": lambda m: dpt.asarray(m.T, order="C")}
-FORMS |= {name: dpx.jit(forms(np)[name]) for name in ("chain", *EXAMPLES)}
+FORMS |= {name: dpx.jit(forms(np)[name]) for name in ("chain", "normal_product", *EXAMPLES)}
 release = dpx.memory.release_pool
 
 

@@ -13,6 +13,7 @@ import dpx
 from benchmarks.environments import JAX_CUDA, NVIDIA, PEERS, REUSING
 from benchmarks.npbench import report, suite
 from benchmarks.operations import ROOT
+from benchmarks.report import fill
 
 
 class Runner:
@@ -96,6 +97,7 @@ def _options() -> tuple[argparse.Namespace, dpx.SyclDevice]:
     )
     add("--peers-only", action="store_true", help="fill the store, and do not run dpx")
     add("--json", type=Path, metavar="FILE", help="write every finding there")
+    add("--docs", action="store_true", help="write the tables into the manual")
     add("-v", "--verbose", action="store_true", help="show `explain`, and dpx's tracebacks")
     options = parser.parse_args()
     if not (names := suite.names(options.checkout)):
@@ -107,6 +109,8 @@ def _options() -> tuple[argparse.Namespace, dpx.SyclDevice]:
     if (options.reuse or options.peers_only) and not options.store:
         parser.error("--reuse and --peers-only need --store")
     device = dpx.SyclDevice(options.device)
+    if options.docs and not device.is_cpu:
+        parser.error("the manual's tables are those of the CPU device")
     if options.peers is None:
         is_nvidia = device.backend == dpx.backend_type.cuda
         options.peers = ["cupy", "jax"] if is_nvidia else ["numpy", "numba"]
@@ -127,7 +131,10 @@ def main() -> None:
             options.json.write_text(json.dumps(rows, indent=1))
     if options.peers_only:
         return
-    print(report.programs(rows, options.peers), report.summary(rows, options.peers), sep="\n")
+    tables = report.programs(rows, options.peers), report.summary(rows, options.peers)
+    print(*tables, sep="\n")
+    if options.docs:
+        fill({"npbench programs": tables[0], "npbench": tables[1]})
     if failed := [name for name, row in rows.items() if not report.best(row, "dpx")]:
         sys.exit(f"These programs failed: {', '.join(failed)}")
 
