@@ -176,8 +176,9 @@ class NestEmitter:
         outer = {other: (i, i) for other, i in at.items()}
         whole = ir.let("whole", (high + 1 - low) // size * size)
         start, length = low, ir.const(0, ir.int64)
-        for margin in (16 * size, size, 0):  # the narrowest margins that suffice
-            first, count = low + margin, whole - 2 * margin
+        # The narrowest margins that suffice, in registers; the last, partial one may be a margin.
+        for before, after in (16, 16), (1, 1), (1, 0), (0, 0):
+            first, count = low + before * size, whole - (before + after) * size
             needs = self._group(outer | {node: (first, first + count - 1)}).interior
             suffices = ir.let("suffices", _all_hold([(1, count), *needs]))
             start = ir.let("start", ir.select(suffices, first, start))
