@@ -9,22 +9,16 @@ import itertools
 import runpy
 import statistics
 import sys
-import time
 
 import numpy as np
 
 from benchmarks.environments import Environment, output
 from benchmarks.operations import ROOT
+from benchmarks.worker import one_turn, settle
 
 HALIDE = Environment("halide", ("halide", "scipy"), extends=True)
 SHAPES = [(3000, 4000), (1081, 1923)]
-ROUNDS = 15
-
-
-def seconds(run):
-    start = time.perf_counter()
-    run()
-    return time.perf_counter() - start
+ROUNDS = 11
 
 
 def halide_run(name, image, rows, stored):
@@ -86,7 +80,7 @@ def contenders(name, image):
         "dpx": with_dpx,
         "NumPy": functools.partial(example[f"numpy_{name}"], image),
         "SciPy": with_scipy,
-        "Halide": min(schedules, key=lambda run: min(seconds(run) for _ in range(5))),
+        "Halide": min(schedules, key=lambda run: min(one_turn(run) for _ in range(2))),
     }
 
 
@@ -102,9 +96,9 @@ def main():
             np.testing.assert_allclose(result, expected, atol=1e-5)
         samples = {who: [] for who in runs}
         for turn, (who, run) in itertools.product(range(ROUNDS), runs.items()):
-            if turn < 3 or who in ("dpx", "Halide"):
-                time.sleep(0.01)  # lets the last contender's threads stop spinning
-                samples[who].append(seconds(run))
+            if turn < 2 or who in ("dpx", "Halide"):
+                settle()
+                samples[who].append(one_turn(run, who in ("dpx", "Halide")))
         ms = {who: 1e3 * statistics.median(times) for who, times in samples.items()}
         cells = [f"{t:.1f} ms" for t in ms.values()]
         cells += [f"{ms['NumPy'] / ms['dpx']:.1f}", f"{ms['dpx'] / ms['Halide']:.2f}"]

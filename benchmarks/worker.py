@@ -49,6 +49,17 @@ def settle():
             break
 
 
+def one_turn(call, is_quick=True):
+    """Return the median time of the calls in one turn."""
+    if is_quick:
+        call()  # wakes the threads, and fills the caches
+    times, end = [], time.perf_counter() + TURN
+    while (start := time.perf_counter()) < end or not times:
+        call()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
+
+
 class Worker:
     """The requests are this class's methods."""
 
@@ -77,14 +88,7 @@ class Worker:
         return max(resident("VmHWM") - before, 0)
 
     def sample(self):
-        """Return the median time of the calls in one turn."""
-        if self.is_quick:
-            self.call()  # wakes the threads, and fills the caches
-        times, end = [], time.perf_counter() + TURN
-        while (start := time.perf_counter()) < end or not times:
-            self.call()
-            times.append(time.perf_counter() - start)
-        return statistics.median(times)
+        return one_turn(self.call, self.is_quick)
 
     def finish(self):
         self.call = None
