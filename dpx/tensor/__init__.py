@@ -1,13 +1,13 @@
 """Arrays on SYCL devices, with the Python array API standard and NumPy's protocols.
 
-Each family of functions is a module, whose `__all__` lists what it adds to this namespace. Those
-that `_lazy_families` names, and the submodules, are loaded on first use.
-
 Attributes
 ----------
 __array_api_version__ : str
     The edition of the standard that this namespace follows.
 """
+
+# Each family of functions is a module, whose `__all__` lists what it adds to this namespace. Those
+# that `_lazy_families` names, and the submodules, are loaded on first use.
 
 # ruff: noqa: F403
 import importlib as _importlib

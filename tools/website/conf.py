@@ -14,9 +14,9 @@ autodoc_typehints = "none"  # the annotations name tracers, where a user passes 
 add_module_names = False
 toc_object_entries_show_parents = "hide"
 napoleon_google_docstring = napoleon_use_param = False
-napoleon_use_ivar = True
 
 html_theme = "furo"
 html_title = f"dpx {release}"
+html_static_path, html_css_files = ["static"], ["site.css"]
 html_copy_source = html_show_copyright = False
 html_domain_indices = False
