@@ -6,7 +6,7 @@ context:
 
 package:
   name: dpx-sycl
-  version: 0.1.0+sycl${{ libsycl }}
+  version: 0.2.0+sycl${{ libsycl }}
 
 source:
   path: ..
