@@ -123,7 +123,7 @@ cdef class HostGuest(Guest):
     cdef Layout layout  # of `host`
     cdef GuestCopy stage  # None where the device reaches `host`; otherwise `usm` lies in it
     cdef bint unpublished  # a copy may have been written since it was last written back
-    cdef object before  # while unpublished, `copied_values` from before those writes
+    cdef object before  # while unpublished, a `snapshot` from before those writes
     cdef size_t opened_at, written_at  # by `hosts_opened`
     cdef unsigned long thread
     cdef size_t low, high  # the bounds of `original`; both 0 until they are needed
@@ -140,7 +140,7 @@ cdef class HostGuest(Guest):
             )
         if write and not self.unpublished and not (self.stage is None and self.packed is None):
             self.check_other_writers()
-            self.before, self.written_at = self.copied_values(), hosts_opened
+            self.before, self.written_at = self.snapshot(), hosts_opened
             self.unpublished = True
         return 0
 
@@ -229,12 +229,29 @@ cdef class HostGuest(Guest):
             np.copyto(self.host, download(self.usm))
         return self.packed.copy()
 
+    cdef object snapshot(self):
+        """The same, which is seldom read, and so stays on the device if there is room."""
+        cdef Py_ssize_t low = self.layout.low, nbytes = self.layout.high - low
+        cdef Array kept
+        if self.packed is not None:
+            return self.copied_values()
+        try:
+            kept = new_array(self.layout, self.queue, "device")
+        except MemoryError:
+            return self.copied_values()
+        runtime.copy_bytes(
+            self.queue, kept.data + low, kept.allocation, self.data + low, self.usm.allocation,
+            nbytes, None,
+        ).wait()
+        return kept
+
     cdef bint merge(self) except -1:
         """Write back what the host has not changed itself. Return whether that loses a write."""
         runtime.wait_for_queue(self.queue)
         values = self.copied_values()
         held = self.original.astype(values.dtype)
-        changed, written = differs(held, self.before), differs(values, self.before)
+        before = download(self.before) if isinstance(self.before, Array) else self.before
+        changed, written = differs(held, before), differs(values, before)
         np.copyto(self.original, values, where=written & ~changed)
         return (written & changed & differs(values, held)).any()
 

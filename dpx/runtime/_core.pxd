@@ -35,6 +35,7 @@ cdef struct Enqueue:
     # What `launch` hands to `SyclKernel.enqueue` besides the Launch.
     void *depends  # in: a `const std::vector<sycl::event> *`, or NULL when there are none
     bint needs_event  # in: false only on an in-order queue, where `event` may then stay NULL
+    bint is_open  # in: the launch may join an open command; out: it has left one open
     void *event  # out: a `new sycl::event`, which the caller takes over
 
 
@@ -167,6 +168,9 @@ cdef int copy_to_host(
 cdef int copy_from_host(
     SyclQueue queue, void *dest, Allocation written, const void *source, size_t nbytes
 ) except -1
+
+# For one who submits to `queue.handle`: no later launch may join the command before that.
+cdef void close_command(SyclQueue queue) noexcept
 
 # Ordering other people's work. `write` says what that work does to the allocation.
 # The events to depend on; those that `queue` (or None) orders by itself are left out.

@@ -149,6 +149,7 @@ cdef extern from "native/order.hpp" namespace "dpx_runtime":
         bool finished() except +translate
 
     cppclass QueueState:
+        queue &closed() nogil
         queue queue
         Place *place
         bool in_order
@@ -158,12 +159,15 @@ cdef extern from "native/order.hpp" namespace "dpx_runtime":
         optional[event] milestone
         deque[pair[Use, Owner]] kept
         int shared
+        bool awaits_events
+        bool has_open_command
         bool is_empty()
         void note_brief(uint64_t)
         void finished_up_to(uint64_t)
 
     cppclass Usage:
         Usage() except +translate
+        uint64_t writes
         bool is_idle()
         bool is_only_on(const QueueState *)
         void prune() except +translate
@@ -191,6 +195,12 @@ cdef extern from "native/wait.hpp" namespace "dpx_runtime" nogil:
         Wait(const event &, const QueueState *) except +translate
         Wait(QueueState *) except +translate
         bool step() except +translate
+
+cdef extern from "native/staging.hpp" namespace "dpx_runtime" nogil:
+    cppclass Staging:
+        @staticmethod
+        Staging *choose(const Place &, const void *, size_t) except +translate
+        bool copy(void *, const void *, size_t, bool) except +translate
 
 cdef extern from "native/calls.hpp" namespace "dpx_runtime" nogil:
     platform *platform_of(const device &) except +translate

@@ -48,7 +48,10 @@ cdef sycl.event *submit_kernel(
     call.depends = NULL if depends.empty() else &depends
     call.needs_event = needs_event or not state.in_order or is_milestone(state, state.submitted + 1)
     call.event = NULL
+    call.is_open = <bint>state.has_open_command and not state.shared
+    state.has_open_command = False
     kernel.enqueue(runs_on, spec, &call)
+    state.has_open_command = call.is_open
     state.submitted += 1
     if kernel._has_no_loop and depends.empty():
         state.note_brief(
@@ -148,12 +151,12 @@ cdef SyclEvent submit_copy(
     if written is not None:
         usage_of(written).claim(True, state, events)
     if is_usm(read) and is_usm(written):
-        event.handle = sycl.enqueue_copy(state.queue, dest, source, nbytes, events)
+        event.handle = sycl.enqueue_copy(state.closed(), dest, source, nbytes, events)
         record_transfer(state, event, written, read)
         return event
     # A driver may copy plain host memory before it returns.
     with nogil:
-        event.handle = sycl.enqueue_copy(state.queue, dest, source, nbytes, events)
+        event.handle = sycl.enqueue_copy(state.closed(), dest, source, nbytes, events)
     if read is not None:
         usage_of(read).record_claimed(False, state, (<sycl.event *>event.handle)[0])
     if written is not None:
@@ -194,9 +197,30 @@ cdef SyclEvent set_bytes(
     with timing:
         if written is not None:
             usage_of(written).gather(True, state, events)
-        event.handle = sycl.enqueue_set(state.queue, dest, value, nbytes, events)
+        event.handle = sycl.enqueue_set(state.closed(), dest, value, nbytes, events)
         record_transfer(state, event, written, None)
     return event
+
+
+cdef bint copy_staged(
+    SyclQueue queue, void *dest, const void *source, size_t nbytes, Allocation tracked,
+    bint to_host
+) except -1:
+    """Copy device memory whose work is over. Return false if the queue has to do it after all."""
+    cdef bint done
+    cdef uint64_t writes = usage_of(tracked).writes
+    cdef const void *host = <const void *>dest if to_host else source
+    cdef sycl.Staging *staging = sycl.Staging.choose(state_of(queue).place[0], host, nbytes)
+    if staging == NULL:
+        return False
+    cdef vector[sycl.event] pending  # what other threads have submitted during the wait
+    usage_of(tracked).gather(not to_host, NULL, pending)
+    if not pending.empty():
+        return False
+    with nogil:
+        done = staging.copy(dest, source, nbytes, to_host)
+    # The pieces may lie on both sides of a write that another thread has submitted meanwhile.
+    return done and writes == usage_of(tracked).writes
 
 
 cdef int copy_and_wait(
@@ -231,6 +255,10 @@ cdef int copy_now(
     if direct:
         memmove(dest, source, nbytes)
         return 0
+    cdef Allocation tracked = read if written is None else written
+    if tracked is not None and tracked.kind == USM_DEVICE:
+        if copy_staged(queue, dest, source, nbytes, tracked, written is None):
+            return after_wait()
     event = copy_bytes(queue, dest, written, source, read, nbytes, None)
     cdef sycl.event *handle = <sycl.event *>event.handle
     cdef sycl.QueueState *state = state_of(queue)

@@ -16,6 +16,10 @@ cdef inline sycl.Usage *usage_of(Allocation allocation) noexcept:
     return <sycl.Usage *>allocation.usage
 
 
+cdef void close_command(SyclQueue queue) noexcept:
+    state_of(queue).has_open_command = False
+
+
 cdef int finish(sycl.Wait *wait) except -1:
     """Run a wait to its end, or until a signal handler raises, and delete it."""
     global wait_was_interrupted
@@ -105,6 +109,7 @@ cdef int wait_for_queue(SyclQueue queue) except -1:
     cdef sycl.QueueState *state = state_of(queue)
     cdef uint64_t submitted = state.submitted
     finish(new sycl.Wait(state))
+    close_command(queue)
     state.finished_up_to(submitted)
     sycl.tidy(state)
     state.queue.throw_asynchronous()

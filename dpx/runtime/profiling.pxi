@@ -27,7 +27,7 @@ cdef int follow_queue(sycl.QueueState *state, vector[sycl.event] &depends) excep
     """Add an event that follows all the work on a queue."""
     cdef vector[sycl.event] none
     if not state.is_empty():
-        barrier = adopt_event(sycl.enqueue_barrier(state.queue, none))
+        barrier = adopt_event(sycl.enqueue_barrier(state.closed(), none))
         depends.push_back(native_event(barrier)[0])
     return 0
 
@@ -35,7 +35,7 @@ cdef int follow_queue(sycl.QueueState *state, vector[sycl.event] &depends) excep
 cdef int hold_queue(sycl.QueueState *state, sycl.event *event) except -1:
     cdef vector[sycl.event] events
     events.push_back(event[0])
-    sycl.destroy(sycl.enqueue_barrier(state.queue, events))
+    sycl.destroy(sycl.enqueue_barrier(state.closed(), events))
     return 0
 
 
@@ -44,7 +44,7 @@ def timestamp(SyclQueue queue not None, SyclQueue timed not None, depends):
     cdef vector[sycl.event] events
     add_events(events, depends)
     follow_queue(state_of(queue), events)
-    event = adopt_event(sycl.enqueue_barrier(state_of(timed).queue, events))
+    event = adopt_event(sycl.enqueue_barrier(state_of(timed).closed(), events))
     hold_queue(state_of(queue), native_event(event))
     return event
 

@@ -228,8 +228,8 @@ cdef class SyclQueue:
         cdef vector[sycl.event] events
         check_fork()
         add_events(events, dependent_events)
-        self.shared[0] |= not events.empty()
-        return adopt_event(sycl.enqueue_barrier((<sycl.queue *>self.handle)[0], events))
+        state_of(self).awaits_events |= not events.empty()
+        return adopt_event(sycl.enqueue_barrier(state_of(self).closed(), events))
 
     def _submit_keep_args_alive(self, args, dEvents):
         """Hold a reference to `args` until `dEvents` are over; return an event for that moment."""
@@ -273,14 +273,15 @@ cdef class SyclQueue:
         cdef size_t nbytes
         cdef USMView view = usm_prefix(mem, self, count, &nbytes)
         if nbytes and view.allocation.kind == USM_SHARED:
-            hint(self, view, sycl.enqueue_prefetch(state_of(self).queue, view.data, nbytes))
+            hint(self, view, sycl.enqueue_prefetch(state_of(self).closed(), view.data, nbytes))
 
     def mem_advise(self, mem, count, int advice):
         """Give the driver its own kind of `advice` on the first `count` bytes of shared USM."""
         cdef size_t nbytes
         cdef USMView view = usm_prefix(mem, self, count, &nbytes)
         if nbytes and view.allocation.kind == USM_SHARED:
-            hint(self, view, sycl.enqueue_advice(state_of(self).queue, view.data, nbytes, advice))
+            advised = sycl.enqueue_advice(state_of(self).closed(), view.data, nbytes, advice)
+            hint(self, view, advised)
 
 
 cdef int hint(SyclQueue queue, USMView view, sycl.event *submitted) except -1:

@@ -16,6 +16,7 @@ from dpx.runtime cimport (
     SyclKernel,
     SyclQueue,
     check_fork,
+    close_command,
     event_from_handle,
     init_native_kernel,
     raise_sycl_error,
@@ -36,6 +37,7 @@ cdef extern from "launch.hpp" namespace "dpx::cuda" nogil:
     void set_driver(size_t launch_kernel, size_t event_record, size_t stream_wait_event)
     int device_ordinal(void *device) except +raise_sycl_error
     void *launch(void *queue, const void *depends, bint, KernelCall &) except +raise_sycl_error
+    bint launch_openly(void *queue, bint is_open, KernelCall &) except +raise_sycl_error
     int take_refusal()
     void *use_event(void *queue, void *event, bint record, int &status) except +raise_sycl_error
     void delete_event(void *event)
@@ -60,6 +62,7 @@ def submit_event_command(SyclQueue queue not None, size_t cuda_event, bint recor
     cdef int status = 0
     cdef void *handle
     cdef SyclEvent event
+    close_command(queue)
     with nogil:
         handle = use_event(queue.handle, <void *>cuda_event, record, status)
     try:
@@ -107,7 +110,11 @@ cdef class CudaKernel(SyclKernel):
         native.function = self.function
         self.set_range(native, spec)
         self.set_parameters(native, spec)
-        call.event = launch(queue.handle, call.depends, call.needs_event, native)
+        if call.depends or call.needs_event:
+            call.is_open = False
+            call.event = launch(queue.handle, call.depends, call.needs_event, native)
+        else:
+            call.is_open = launch_openly(queue.handle, call.is_open, native)
         cdef int status = take_refusal()
         if status:
             delete_event(call.event)

@@ -57,6 +57,18 @@ struct KernelCall {
     void *function;
     unsigned groups[3], group_size[3], shared_bytes;
     std::vector<char> parameters;
+
+    // Returns the driver's status.
+    int operator()(CUstream stream) const {
+        void *const buffer_key = reinterpret_cast<void *>(1);
+        void *const size_key = reinterpret_cast<void *>(2);
+        size_t size = parameters.size();
+        void *extra[] = {buffer_key, const_cast<char *>(parameters.data()), size_key, &size,
+                         nullptr};
+        return driver.launch_kernel(function, groups[0], groups[1], groups[2], group_size[0],
+                                    group_size[1], group_size[2], shared_bytes, stream, nullptr,
+                                    size ? extra : nullptr);
+    }
 };
 
 // The driver's status for the last launch that it refused. A launch that waited for a host task has
@@ -67,30 +79,45 @@ inline int take_refusal() { return refused.exchange(0); }
 // Moves from `call`.
 inline void *launch(void *queue, const void *depends, bool needs_event, KernelCall &call) {
     return submit(queue, depends, needs_event, [c = std::move(call)](CUstream stream) {
-        void *const buffer_key = reinterpret_cast<void *>(1);
-        void *const size_key = reinterpret_cast<void *>(2);
-        size_t size = c.parameters.size();
-        void *extra[] = {buffer_key, const_cast<char *>(c.parameters.data()), size_key, &size,
-                         nullptr};
-        if (int status = driver.launch_kernel(
-                c.function, c.groups[0], c.groups[1], c.groups[2], c.group_size[0], c.group_size[1],
-                c.group_size[2], c.shared_bytes, stream, nullptr, size ? extra : nullptr))
-            refused = status;
+        if (int status = c(stream)) refused = status;
     });
 }
 
-// Records a CUDA event in the queue's order, or makes the queue wait for one. The driver has been
-// called when this returns, and `status` is its answer. Returns a new SYCL event for the command.
-inline void *use_event(void *queue, void *cuda_event, bool record, int &status) {
+// A launch with no event, on an in-order queue. A native command costs most of another launch, so
+// this one joins the last if that `is_open`. Returns whether the next may do so too.
+inline bool launch_openly(void *queue, bool is_open, KernelCall &call) {
+    // The driver refuses where this thread lacks the device's context, which SYCL will see to.
+    if (is_open && !call(sycl::get_native<backend>(*static_cast<sycl::queue *>(queue))))
+        return true;
+    static uint64_t submitted = 0; // the GIL guards it
+    static std::atomic<uint64_t> started{0};
+    const uint64_t number = ++submitted;
+    submit(queue, nullptr, false, [c = std::move(call), number](CUstream stream) {
+        if (int status = c(stream)) refused = status;
+        started = number;
+    });
+    return started == number;
+}
+
+// Submits `work(stream)`, which has been called when this returns; `status` is its answer. Returns
+// a new event for the command.
+template <class Work> sycl::event *submit_and_ask(void *queue, Work work, int &status) {
     constexpr int not_yet = -1;
     auto answer = std::make_shared<std::atomic<int>>(not_yet);
-    std::unique_ptr<sycl::event> event(submit(queue, nullptr, true, [=](CUstream stream) {
-        *answer = record ? driver.event_record(cuda_event, stream)
-                         : driver.stream_wait_event(stream, cuda_event, 0);
-    }));
+    std::unique_ptr<sycl::event> event(
+        submit(queue, nullptr, true, [=](CUstream stream) { *answer = work(stream); }));
     if (*answer == not_yet) event->wait();
     status = *answer;
     return event.release();
+}
+
+// Records a CUDA event in the queue's order, or makes the queue wait for one.
+inline void *use_event(void *queue, void *cuda_event, bool record, int &status) {
+    const auto work = [=](CUstream stream) {
+        return record ? driver.event_record(cuda_event, stream)
+                      : driver.stream_wait_event(stream, cuda_event, 0);
+    };
+    return submit_and_ask(queue, work, status);
 }
 
 inline void delete_event(void *event) { delete static_cast<sycl::event *>(event); }

@@ -7,6 +7,7 @@
 #include <Python.h>
 
 #include <algorithm>
+#include <atomic>
 #include <chrono>
 #include <deque>
 #include <list>
@@ -80,9 +81,22 @@ struct QueueState : std::enable_shared_from_this<QueueState> {
     uint64_t tidied = 0; // `submitted` at the last call of `tidy`
     std::deque<std::pair<Use, PyObject *>> kept;
     int shared = false;                     // it may hold work that dpx did not submit
+    bool awaits_events = false;             // a barrier on it has waited for other work
     uint64_t brief_after = 0, brief_to = 0; // the latest run of brief launches
     uint64_t brief_items = 0;
     static constexpr uint64_t LAUNCH_ITEMS = 1024, BRIEF_ITEMS = 1 << 22;
+
+    // Its latest command is a native one that is on the driver's stream, and has no event. SYCL can
+    // learn of that command's end only from the stream, so further launches may be added to it.
+    std::atomic<bool> has_open_command{false};
+
+    // The queue, for any other kind of submission.
+    sycl::queue &closed() {
+        has_open_command = false;
+        return queue;
+    }
+
+    bool has_only_own_work() const { return !shared && !awaits_events; }
 
     bool is_empty() const noexcept {
         try {
@@ -104,7 +118,7 @@ struct QueueState : std::enable_shared_from_this<QueueState> {
 
     // Whether all that may be pending ends within milliseconds.
     bool is_brief() const {
-        return !shared && brief_to == submitted && brief_after <= finished &&
+        return has_only_own_work() && brief_to == submitted && brief_after <= finished &&
                brief_items <= BRIEF_ITEMS;
     }
 
@@ -114,7 +128,7 @@ struct QueueState : std::enable_shared_from_this<QueueState> {
 inline sycl::event *Use::get_event() {
     if (!event) {
         if (queue->marked < number) {
-            queue->marker = queue->queue.ext_oneapi_submit_barrier();
+            queue->marker = queue->closed().ext_oneapi_submit_barrier();
             queue->marked = queue->submitted;
         }
         event = queue->marker;
@@ -177,6 +191,7 @@ inline bool any_queue_busy() {
 struct Usage {
     std::vector<Use> uses;
     size_t prune_at = 8;
+    uint64_t writes = 0; // how many have been recorded
 
     void prune() {
         erase_if([](Use &use) { return use.finished(); });
@@ -225,12 +240,14 @@ struct Usage {
     }
 
     void record_claimed(bool write, QueueState *queue, const sycl::event &event) {
+        writes += write;
         if (write) erase_if([](Use &use) { return use.claimed_by == PyThread_get_thread_ident(); });
         append({queue->shared_from_this(), 0, event, write});
     }
 
     void record_launch(bool write, QueueState *queue, const sycl::event *event) {
         Use *slot = nullptr;
+        writes += write;
         if (write) {
             uses.resize(1);
             slot = &uses[0];

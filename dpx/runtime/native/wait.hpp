@@ -149,7 +149,7 @@ inline void tidy(QueueState *state) {
     state->tidied = state->submitted;
     InFlight counted;
     const std::unique_ptr<PyThreadState, void (*)(PyThreadState *)> unlocked(
-        state->shared ? PyEval_SaveThread() : nullptr, PyEval_RestoreThread);
+        state->has_only_own_work() ? nullptr : PyEval_SaveThread(), PyEval_RestoreThread);
     state->queue.wait();
 }
 
