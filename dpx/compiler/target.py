@@ -45,6 +45,8 @@ class Target:
         on it, only whether waiting is worth a try.
     narrowest_sub_group
         The sub-group size that leaves each item the most registers, on a GPU that has several.
+    fp64_matrix_units
+        Whether a sub-group of 32 multiplies small float64 matrices in one instruction.
     tuned
         Numbers to use in place of the default `tuning`. That record is not public.
     """
@@ -67,6 +69,7 @@ class Target:
     groups_keep_running: bool = False
     narrowest_sub_group: int | None = None
     tuned: Tuning | None = field(default=None, repr=False)
+    fp64_matrix_units: bool = False
 
     @cached_property
     def tuning(self) -> Tuning:
@@ -103,6 +106,7 @@ TARGETS = {
             register_bytes=1020,
             local_atomics64=True,
             groups_keep_running=True,
+            fp64_matrix_units=True,
         ),
     )
 }

@@ -144,13 +144,20 @@ class Tuning(NamedTuple):
     rank_longest: int = 96
     rank_most_work: int = 2**22
     # Blocks of a radix pass for each compute unit, so that an uneven share matters little.
-    radix_blocks_per_unit: int = 16
+    radix_blocks_per_unit: int = 8
     # The fewest elements in a block, beside which its 256 counts are little, and the most blocks
     # in a row: each reads the counts of all the others.
     radix_cpu_least_block: int = 16384
     radix_cpu_most_blocks: int = 64
     # Elements for each item in a tile. More make longer runs of stores, and take more registers.
     radix_gpu_items: int = 8
+    # The shortest row, and the fewest elements in all, for which selecting one element of each row
+    # beats sorting them. A pass of either takes a few launches, and 256 counts for each row.
+    select_least: tuple[int, int] = (4096, 2**22)
+    # Blocks of a tally for each compute unit: enough to fill it, and each leaves all its counts.
+    tally_blocks_per_unit: int = 4
+    # Elements that an item of a tally loads before it counts any of them.
+    tally_batch: int = 8
 
     # Compaction and scatter
 
@@ -176,6 +183,9 @@ class Tuning(NamedTuple):
     # From this many rows on, half of `a @ a.T` is computed and then mirrored. A GPU's tiles
     # mostly run all at once, so that leaving some out gains nothing.
     matmul_least_mirrored: int = 2**62
+    # The least extent, and the fewest multiplications, that go to the device's library. Smaller
+    # products take the generated kernel about as long as the call does.
+    matmul_library_least: tuple[int, int] = (32, 2**29)
     # Iterations that sharing tiles must save, to pay for the launch that adds up the shares.
     matmul_least_saving: int = 12
     # A tile's depth and the bytes in its row, which make its packed strips 256 KiB, to stay in L2.
@@ -203,6 +213,7 @@ def default_tuning(shape: str, dialect: str, vector_bytes: int, register_bytes: 
             rank_longest=48,
             rank_most_work=2**18,
             radix_blocks_per_unit=2,
+            select_least=(4096, 2**17),
             compact_block=16384,
             matmul_small_matrix=20,
             matmul_least_saving=2,
@@ -211,7 +222,8 @@ def default_tuning(shape: str, dialect: str, vector_bytes: int, register_bytes: 
         )
     if register_bytes >= 768:  # each item of these holds 512 bytes of sums, and its operands
         large = MatmulTile(128, 128, 8, 16, 8, 8, 2, 1.0), MatmulTile(128, 128, 8, 8, 8, 8, 1, 1.0)
-        return tuning._replace(matmul_gpu_tiles=((large[0], *_TILES), (large[1], *_TILES)))
+        tiles = (large[0], *_TILES), (large[1], *_TILES)
+        return tuning._replace(radix_gpu_items=16, matmul_gpu_tiles=tiles)
     # An item of an oblong tile carries the most to local memory, and at full depth would spill.
     shallow = tuple(t if t.rows == t.columns else t._replace(depth=8) for t in _TILES)
     return tuning._replace(matmul_gpu_tiles=(shallow, shallow))

@@ -1,4 +1,4 @@
-"""Factorisations and transforms, which are calls into the device's own library.
+"""Factorisations, transforms and large matrix products: calls into the device's own library.
 
 A routine has the name and the options of NumPy's function. It gets arrays that are not empty, in
 the dtype to compute in, and fills results that the caller has described.
@@ -8,12 +8,13 @@ import functools
 import os
 import warnings
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 from dpx.engine.array import Array, Layout
 from dpx.engine.primitives import native_call
 from dpx.engine.trace import Tracer, user_line
-from dpx.libraries import nvidia, onemkl
+from dpx.libraries import cublas, nvidia, onemkl
 from dpx.libraries.host import OnHost
 from dpx.runtime import SyclDevice, intel_gpu
 from dpx.runtime.errors import HostWarning
@@ -71,6 +72,28 @@ def library_for(device: SyclDevice) -> Library:
         return _LOADERS[chosen if chosen in usable else usable[0]]()
     except ImportError as error:
         return _Absent(str(error))
+
+
+@functools.cache
+def _gemm_for(device: SyclDevice) -> Callable[..., None] | None:
+    if device.backend.name == "cuda":
+        found = None if os.environ.get("DPX_LIBRARY") == "numpy" else cublas.load(device)
+        return found.gemm if found else None
+    return getattr(library_for(device), "gemm", None)
+
+
+@dataclass(frozen=True)
+class DeviceBlas:
+    """The compiler's `Blas`. Only a product that is worth it loads the library."""
+
+    device: SyclDevice
+
+    def load(self) -> Callable[..., None] | None:
+        """Return the library's matrix product, if one is installed."""
+        return _gemm_for(self.device)
+
+    def __repr__(self) -> str:
+        return "any"
 
 
 def _run(routine: str, count: int, options: dict[str, Any], *arrays: Array) -> None:

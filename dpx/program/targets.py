@@ -7,11 +7,13 @@ import os
 from dataclasses import replace
 
 from dpx.compiler.target import TARGETS, Target
+from dpx.program.cuda import route
 from dpx.program.tuned import changed, load_table
 from dpx.runtime import SyclDevice
 
 _UNITS_PER_CORE = 8  # an Intel GPU counts execution units, of which 8 or 16 share local memory
 _MOST_ITEMS = 2**32 - 1  # Intel's GPUs count the work-items of one axis in 32 bits
+_FIRST_WITH_MATRIX_UNITS = 80  # NVIDIA's Ampere
 
 
 def target_for(device: SyclDevice) -> Target:
@@ -77,6 +79,8 @@ def _sized(target: Target, device: SyclDevice) -> Target:
     if target.dialect == "opencl":
         units = max(1, units // _UNITS_PER_CORE)
         target = replace(target, narrowest_sub_group=min(device.sub_group_sizes, default=None))
+    elif route.architecture(device) < _FIRST_WITH_MATRIX_UNITS:
+        target = replace(target, fp64_matrix_units=False)
     return replace(target, compute_units=units)
 
 

@@ -10,6 +10,7 @@ from dpx.compiler.target import Target
 from dpx.engine.array import Layout
 from dpx.engine.primitives import bind, copied, deliver, scalar
 from dpx.engine.trace import Tracer, current
+from dpx.libraries import DeviceBlas
 from dpx.swizzle import (
     GemmCoord,
     IdentitySwizzle1,
@@ -42,12 +43,15 @@ def product(
         a, b = reshape(a, (a.size // k, k)), reshape(b, (k, n))  # one tall matrix tiles better
         m = a.shape[0]
 
-    ordering = _Swizzling(swizzle, slices)
+    choices = {
+        "ordering": _Swizzling(swizzle, slices),
+        "blas": DeviceBlas(current().queue.sycl_device),
+    }
     stacked = (*broadcast_shapes(a.shape[:-2], b.shape[:-2]), m, n)
     if out is not None and (out.dtype, out.shape) == (a.dtype, shape) and out._layout.c_contiguous:
-        current().write(out._view(stacked, None), "matmul_into", [a, b], ordering=ordering)
+        current().write(out._view(stacked, None), "matmul_into", [a, b], **choices)
         return out
-    (result,) = bind("matmul", [a, b], [Layout(a.dtype, stacked)], ordering=ordering)
+    (result,) = bind("matmul", [a, b], [Layout(a.dtype, stacked)], **choices)
     return deliver(result._view(shape, None), out)
 
 

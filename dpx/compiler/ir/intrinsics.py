@@ -120,6 +120,20 @@ def ballot(condition: Operand) -> Expr:
     return let("votes", Expr("ballot", types.uint32, cast(condition, types.bool_)))
 
 
+def match_byte(value: Expr) -> Expr:
+    """Return a uint32 with a bit set for each item of this sub-group that has the same low byte."""
+    return let("peers", Expr("match_byte", types.uint32, cast(value, types.uint32)))
+
+
+def multiply_fragments(a: tuple[Expr, Expr], b: Expr, sums: Expr) -> Expr:
+    """Return `sums + a @ b`, for float64 matrices of 16 x 4 and 4 x 8 in a sub-group of 32.
+
+    Item 4 i + j holds a[i, j] and a[i + 8, j], and b[j, i]. Its vector of four sums is for the
+    columns 2 j and 2 j + 1, of row i and then of row i + 8.
+    """
+    return Expr("fragments", types.float64, *a, b, sums, lanes=4)
+
+
 def atomic(operation: str, address: Expr, *operands: Operand) -> Expr:
     """Update `address[0]` atomically, with relaxed order, and return what it held.
 

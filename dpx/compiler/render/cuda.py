@@ -54,6 +54,38 @@ __device__ inline float {name}_or_nan(float a, float b)
 #endif
 }}"""
 
+# The match instruction takes a turn for each distinct value, and C++ compiles to twice this code.
+_MATCH_BYTE = """\
+__device__ inline uint match_byte(uint x)
+{
+    uint peers = ~0U, alike;
+#pragma unroll
+    for (int bit = 0; bit < 8; ++bit) {
+        asm volatile("{ .reg .pred p; and.b32 %0, %1, %2; setp.ne.u32 p, %0, 0;"
+                     "vote.sync.ballot.b32 %0, p, 0xffffffff; @!p not.b32 %0, %0; }"
+                     : "=r"(alike) : "r"(x), "r"(1 << bit));
+        peers &= alike;
+    }
+    return peers;
+}"""
+
+_MULTIPLY_FRAGMENTS = """\
+__device__ inline vec<double, 4> multiply_fragments(
+    double a0, double a1, double b, vec<double, 4> c)
+{
+#if __CUDA_ARCH__ >= 900
+    asm volatile(
+        "mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0,%1,%2,%3},{%4,%5},{%6},{%0,%1,%2,%3};"
+        : "+d"(c.lane[0]), "+d"(c.lane[1]), "+d"(c.lane[2]), "+d"(c.lane[3])
+        : "d"(a0), "d"(a1), "d"(b));
+#else
+    for (int k = 0; k < 4; k += 2)
+        asm volatile("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0,%1},{%2},{%3},{%0,%1};"
+                     : "+d"(c.lane[k]), "+d"(c.lane[k + 1]) : "d"(k ? a1 : a0), "d"(b));
+#endif
+    return c;
+}"""
+
 _IDS = {
     "local_id": "threadIdx",
     "local_size": "blockDim",
@@ -160,6 +192,15 @@ class CUDARenderer(Renderer):
 
     def expr_ballot(self, value: Expr) -> str:
         return f"__ballot_sync(0xffffffff, {self(value.args[0])})"
+
+    def expr_match_byte(self, value: Expr) -> str:
+        self.require(_MATCH_BYTE)
+        return self.apply("match_byte", *value.args)
+
+    def expr_fragments(self, value: Expr) -> str:
+        self.require(_VECTOR)
+        self.require(_MULTIPLY_FRAGMENTS)
+        return self.apply("multiply_fragments", *value.args)
 
     def expr_atomic(self, value: Expr) -> Text | str:
         if value.detail == "load":

@@ -29,6 +29,32 @@ _PREFETCH = """\
 #define PREFETCH(address)
 #endif"""
 
+_MATCH_BYTE = """\
+static inline uint match_byte(uint x)
+{
+    uint peers = ~0U >> (32 - get_max_sub_group_size());
+    for (int bit = 0; bit < 8; ++bit) {
+        const uint own = x >> bit & 1;
+        peers &= sub_group_reduce_add(own << get_sub_group_local_id()) ^ (own - 1);
+    }
+    return peers;
+}"""
+
+# No such device has the instruction. This lets the kernels of NVIDIA's shape be tested on a CPU.
+_MULTIPLY_FRAGMENTS = """\
+static inline double4 multiply_fragments(double a0, double a1, double b, double4 c)
+{
+    const uint row = get_sub_group_local_id() & 28, column = get_sub_group_local_id() % 4 * 8;
+    for (uint k = 0; k < 4; ++k) {
+        const double2 x = {
+            intel_sub_group_shuffle(a0, row + k), intel_sub_group_shuffle(a1, row + k)};
+        const double2 y = {
+            intel_sub_group_shuffle(b, column + k), intel_sub_group_shuffle(b, column + 4 + k)};
+        c = fma(x.xxyy, y.xyxy, c);
+    }
+    return c;
+}"""
+
 
 class OpenCLRenderer(Renderer):
     """Renders OpenCL C 1.2 with Intel's sub-group extensions."""
@@ -119,6 +145,14 @@ class OpenCLRenderer(Renderer):
     def expr_ballot(self, value: Expr) -> str:
         vote = self(ir.cast(value.args[0], ir.uint32))
         return f"sub_group_reduce_add({vote} << get_sub_group_local_id())"
+
+    def expr_match_byte(self, value: Expr) -> str:
+        self.require(_MATCH_BYTE)
+        return self.apply("match_byte", *value.args)
+
+    def expr_fragments(self, value: Expr) -> str:
+        self.require(_MULTIPLY_FRAGMENTS)
+        return self.apply("multiply_fragments", *value.args)
 
     def expr_atomic(self, value: Expr) -> Text | str:
         if value.detail == "load":

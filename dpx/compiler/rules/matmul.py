@@ -1,7 +1,8 @@
-"""Rules for stacks of matrix products, which choose among a reduction and two kernels."""
+"""Rules for stacks of matrix products, which choose a reduction, a kernel or a library."""
 
 from dpx.compiler import ir
 from dpx.compiler.kernels.matmul.direct import launch_direct
+from dpx.compiler.kernels.matmul.library import Blas, by_library
 from dpx.compiler.kernels.matmul.tiled import TileOrdering, launch_tiled
 from dpx.compiler.lowering import Context, register_rule
 from dpx.compiler.reductions import REDUCTIONS
@@ -11,10 +12,12 @@ from dpx.compiler.values import Region, Value
 
 
 @register_rule("matmul")
-def _matmul(context: Context, a: Value, b: Value, ordering: TileOrdering) -> Region | Value:
+def _matmul(
+    context: Context, a: Value, b: Value, ordering: TileOrdering, blas: Blas
+) -> Region | Value:
     (result,) = context.equation.outputs
     out = context.empty(result.shape, result.dtype)
-    summed = _multiply(context, a, b, out, ordering)
+    summed = _multiply(context, a, b, out, ordering, blas)
     return out if summed is None else summed
 
 
@@ -25,6 +28,7 @@ def _matmul_into(
     a: Value,
     b: Value,
     ordering: TileOrdering,
+    blas: Blas,
     shape: Shape,
     strides: Shape,
     offset: int,
@@ -32,13 +36,13 @@ def _matmul_into(
     home = context.home(context.equation.inputs[0])
     out = Region(home.buffer, a.dtype, shape, strides, offset)
     context.before_writing(out)
-    if (summed := _multiply(context, a, b, out, ordering)) is not None:
+    if (summed := _multiply(context, a, b, out, ordering, blas)) is not None:
         context.store(out, summed)
     return home
 
 
 def _multiply(
-    context: Context, a: Value, b: Value, out: Region, ordering: TileOrdering
+    context: Context, a: Value, b: Value, out: Region, ordering: TileOrdering, blas: Blas
 ) -> Value | None:
     """Store the product to `out`, in C's order; or return it, if it can fuse with its users."""
     target, (m, k), n = context.target, a.shape[-2:], b.shape[-1]
@@ -55,6 +59,8 @@ def _multiply(
     if out.dtype.kind == "c":
         a, b, out = _as_real(context, a, b, out)
     first, second = (_operand(context, x, out) for x in (a, b))
+    if ordering.is_free and by_library(context, first, second, out, blas):
+        return None
     upper = ordering.is_free and m >= tuning.matmul_least_mirrored and _transposed(first) == second
     to = context.empty(out.shape, out.dtype) if upper else out
     for launch in launch_tiled(first, second, to, ordering, target, upper):

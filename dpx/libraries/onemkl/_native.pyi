@@ -6,6 +6,13 @@ from dpx.runtime import SyclEvent, SyclQueue
 
 def scratchpad_size(routine: str, dtype: DType, queue: SyclQueue, sizes: Sequence[int]) -> int: ...
 def submit(routine: str, dtype: DType, queue: SyclQueue, arguments: Sequence[int]) -> SyclEvent: ...
+def gemm(
+    is_half: bool,
+    queue: SyclQueue,
+    numbers: Sequence[int],
+    matrices: Sequence[int],
+    after: SyclEvent,
+) -> SyclEvent: ...
 
 class FourierPlan:
     def __init__(self, queue: SyclQueue, batch: Batch) -> None: ...

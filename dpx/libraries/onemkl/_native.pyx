@@ -1,4 +1,4 @@
-"""oneMKL's LAPACK and DFT. This module can be imported only once `load` has loaded them."""
+"""oneMKL's LAPACK, DFT and GEMM. This module can be imported only once `load` has loaded them."""
 
 from cpython.exc cimport PyErr_SetObject
 from libc.stdint cimport int64_t, uint64_t
@@ -52,6 +52,9 @@ cdef extern from "calls.hpp" namespace "dpx_onemkl" nogil:
     Event native_submit "dpx_onemkl::submit"(
         const string &, const void *, const vector[uint64_t] &
     ) except +raise_error
+    Event submit_gemm(
+        bint, const void *, const vector[int64_t] &, const vector[uint64_t] &, const void *
+    ) except +raise_error
     NativePlan *new_plan(
         char, const void *, const vector[int64_t] &, int64_t, bint, double
     ) except +raise_error
@@ -70,6 +73,18 @@ def submit(str routine, dtype, SyclQueue queue not None, vector[uint64_t] argume
     queue.shared[0] = True
     with nogil:
         done = native_submit(key, queue.handle, arguments)
+    return event_from_handle(&done)
+
+
+def gemm(
+    bint is_half, SyclQueue queue not None, vector[int64_t] numbers, vector[uint64_t] matrices,
+    SyclEvent after not None,
+):
+    """Submit a `Gemm` on three addresses, and return its event. float16 is summed into float32."""
+    cdef Event done
+    queue.shared[0] = True
+    with nogil:
+        done = submit_gemm(is_half, queue.handle, numbers, matrices, after.handle)
     return event_from_handle(&done)
 
 

@@ -22,6 +22,29 @@ enum class uplo : char {};
 enum class job : char {};
 enum class jobsvd : char {};
 
+template <class T> class value_or_pointer {
+    T value;
+    const T *pointer = nullptr;
+
+  public:
+    value_or_pointer(T given) : value(given) {}
+};
+
+namespace blas {
+
+enum class compute_mode : std::uint64_t { standard = 0x20000000'00000000 };
+
+namespace column_major {
+// The operands have the type T, and the sums and the result S.
+#define DPX_GEMM(T, S)                                                                             \
+    sycl::event gemm_batch(Queue, transpose, transpose, Int, Int, Int, value_or_pointer<S>,        \
+                           const T *, Int, Int, const T *, Int, Int, value_or_pointer<S>, S *,     \
+                           Int, Int, Int, compute_mode, After);
+DPX_GEMM(sycl::half, float)
+DPX_GEMM(double, double)
+} // namespace column_major
+} // namespace blas
+
 namespace lapack {
 
 // T is the type of the elements, and R that of their real parts. Each routine ends in a

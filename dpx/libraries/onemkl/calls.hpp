@@ -53,6 +53,24 @@ inline sycl::event submit(const std::string &routine, const void *queue, Argumen
     return routines.at(routine).submit(queue_at(queue), arguments);
 }
 
+// `numbers` are the fields of a Gemm, and `matrices` the addresses of a, b and c.
+template <class T, class S>
+sycl::event gemm(const void *queue, Integers numbers, Arguments matrices, const void *after) {
+    enum { m, n, k, batches, a_is_transposed, lda, a_stride, b_is_transposed, ldb, b_stride };
+    const auto &x = numbers;
+    return blas::column_major::gemm_batch(
+        queue_at(queue), transpose(x[a_is_transposed]), transpose(x[b_is_transposed]), x[m], x[n],
+        x[k], S(1), (const T *)matrices[0], x[lda], x[a_stride], (const T *)matrices[1], x[ldb],
+        x[b_stride], S(0), (S *)matrices[2], x[m], x[m] * x[n], x[batches],
+        blas::compute_mode::standard, {*static_cast<const sycl::event *>(after)});
+}
+
+inline sycl::event submit_gemm(bool is_half, const void *queue, Integers numbers,
+                               Arguments matrices, const void *after) {
+    const auto function = is_half ? gemm<sycl::half, float> : gemm<double, double>;
+    return function(queue, numbers, matrices, after);
+}
+
 // A plan for a batch of transforms in one direction.
 using Plan = std::function<sycl::event(void *source, void *destination, const void *after)>;
 

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.linalg import LinAlgError
 
 from dpx.compiler.ir import real_of
+from dpx.compiler.kernels.matmul.library import Gemm
 from dpx.engine.array import Array, Layout, new_array
 from dpx.libraries import transforms
 
@@ -65,6 +66,16 @@ class OneMKL:
                 "adds one; eigh and eigvalsh run on the device"
             )
         getattr(self, f"_{routine}")(*operands, *results, **options)
+
+    def gemm(self, numbers: Gemm, a: Array, b: Array, c: Any) -> None:
+        """Submit a stack of products. Given a float16 result, a GPU might sum in float16."""
+        queue, is_half = c.sycl_queue, c.dtype == np.float16
+        sums = _empty(c, *c.shape, dtype=np.float32) if is_half else c
+        matrices = [x._pointer for x in (a, b, sums)]
+        done = self._native.gemm(is_half, queue, numbers, matrices, queue.submit_barrier())
+        queue._submit_keep_args_alive((a, b, sums), [done])
+        if is_half:
+            c[...] = sums
 
     def _transform(self, batch: transforms.Batch, source: Array, destination: Array) -> None:
         queue = source.sycl_queue

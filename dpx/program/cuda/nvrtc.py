@@ -20,15 +20,16 @@ INSTALL_HINT = (
     "Install it with `pip install nvidia-cuda-nvrtc` (for a CUDA 12 driver, "
     "nvidia-cuda-nvrtc-cu12), or set CUDA_HOME to a CUDA toolkit."
 )
-_WHEEL_FOLDERS = {13: "nvidia/cu13/lib", 12: "nvidia/cuda_nvrtc/lib"}
+_WHEEL_FOLDERS = {13: "nvidia/cu13/lib", 12: "nvidia/{}/lib"}
 
 
-def _candidates(newest: int) -> Iterator[str]:
+def candidates(library: str, wheel: str, newest: int) -> Iterator[str]:
+    """Yield the files that may be one of CUDA's libraries, up to a major version."""
     toolkit = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"), "lib64")
     for major, wheel_folder in _WHEEL_FOLDERS.items():
         if major <= newest:
-            name = f"libnvrtc.so.{major}"
-            folders = [*(Path(entry, wheel_folder) for entry in sys.path), toolkit]
+            name = f"lib{library}.so.{major}"
+            folders = [*(Path(entry, wheel_folder.format(wheel)) for entry in sys.path), toolkit]
             yield from (str(folder / name) for folder in folders if (folder / name).is_file())
             yield name
 
@@ -97,7 +98,7 @@ class Nvrtc:
 @functools.cache
 def load(newest: int = max(_WHEEL_FOLDERS)) -> Nvrtc:
     """Load the newest NVRTC whose major version is at most `newest`, which is the driver's."""
-    for candidate in _candidates(newest):
+    for candidate in candidates("nvrtc", "cuda_nvrtc", newest):
         try:
             return Nvrtc(candidate)
         except OSError:

@@ -44,6 +44,13 @@ def version() -> str:
     return f"NVRTC {_compiler().version}"
 
 
+def architecture(device: SyclDevice) -> int:
+    """Return a device's compute capability: 90 for 9.0."""
+    number = ordinal(device)
+    major, minor = (driver.query(c_int, "cuDeviceGetAttribute", a, number).value for a in (75, 76))
+    return int(10 * major + minor)
+
+
 def to_image(nvrtc: nvrtc.Nvrtc, source: str, architecture: int, options: str = "") -> bytes:
     """Compile CUDA C++ or scalar OpenCL C, with the options of either."""
     flags = [_OPTIONS.get(flag, flag) for flag in shlex.split(options)]
@@ -79,9 +86,7 @@ def compile(
     context: SyclContext, device: SyclDevice, source: str, options: str
 ) -> tuple[bytes, None]:
     """Return the signatures and the machine code, as one string of bytes."""
-    number = ordinal(device)
-    major, minor = (driver.query(c_int, "cuDeviceGetAttribute", a, number).value for a in (75, 76))
-    image = to_image(_compiler(), source, 10 * major + minor, options)
+    image = to_image(_compiler(), source, architecture(device), options)
     return json.dumps(signatures(source)).encode() + b"\0" + image, None
 
 

@@ -1,7 +1,8 @@
 """The GPU's matrix product: tiles staged in local memory, and a tile of sums in each item.
 
 Local memory holds two stretches of the depth. While one is multiplied, the next is on its way
-from global memory, so there is one barrier for each stretch.
+from global memory, so there is one barrier for each stretch. An item sums its tile by itself, or
+with its sub-group where the device has matrix units.
 """
 
 from typing import Any, NamedTuple
@@ -14,6 +15,8 @@ from dpx.compiler.steps import Launch
 from dpx.compiler.strides import Shape, cdiv
 from dpx.compiler.target import Target
 from dpx.compiler.tuning import MatmulTile
+
+_LANES = 32  # of a sub-group that multiplies fragments
 
 
 class GPUBlocking(NamedTuple):
@@ -29,6 +32,7 @@ class GPUBlocking(NamedTuple):
     items: int
     unroll: bool
     sub_group_size: int | None
+    by_fragments: bool
 
 
 def choose(
@@ -52,7 +56,18 @@ def choose(
         best = best._replace(depth=best.depth // 2)
     # Left to itself, Intel's compiler takes sub-groups of 32, in which sums of 8 bytes spill.
     lanes = target.narrowest_sub_group if itemsize == 8 else None
-    return GPUBlocking(*best[:7], items(best), tuning.gpu_unrolls, lanes), best.rows, best.columns
+    by_fragments = dtype == ir.float64 and target.fp64_matrix_units and _has_fragments(best)
+    by_fragments &= target.sub_group_size == _LANES
+    lanes = _LANES if by_fragments else lanes
+    blocking = GPUBlocking(*best[:7], items(best), tuning.gpu_unrolls, lanes, by_fragments)
+    return blocking, best.rows, best.columns
+
+
+def _has_fragments(tile: MatmulTile) -> bool:
+    """Tell whether a tile divides among sub-groups of 8 x 4 items, in squares of 16."""
+    parts = [(tile.item_rows, 2), (tile.item_columns, 4), (tile.depth, 4)]
+    parts += (tile.rows, 8 * tile.item_rows), (tile.columns, 4 * tile.item_columns)
+    return all(whole % part == 0 for whole, part in parts)
 
 
 class _Stage:
@@ -60,11 +75,11 @@ class _Stage:
 
     def __init__(self, panel: Panel, width: int, each: int, shape: GPUBlocking) -> None:
         wide = accumulator(panel.start.dtype)
-        self.panel, self.each = panel, each
+        self.panel = panel
         self.chunk = min(each, 16 // wide.itemsize)
-        self.spacing = width // each * self.chunk
         along_depth, self.lanes = panel.matrix
-        self.pitch = width + 16 // wide.itemsize * along_depth  # spreads a column over the banks
+        # The padding spreads a column, or the four depths of a fragment, over the banks.
+        self.pitch = width + (4 if shape.by_fragments else 16 // wide.itemsize * along_depth)
         self.size = self.pitch * shape.depth
         self.memory = ir.local_array("staged", wide, 2 * self.size)
         line = (shape.depth if along_depth else width) // self.lanes
@@ -100,16 +115,77 @@ class _Stage:
             else:
                 self.memory[at] = value
 
-    def offsets(self) -> list[int]:
-        """Return an item's rows or columns, from its first. They come in chunks of one load."""
-        return [i // self.chunk * self.spacing + i % self.chunk for i in range(self.each)]
-
-    def read(self, side: ir.Expr, k: ir.Expr, first: ir.Expr) -> list[ir.Expr]:
-        """Return an item's elements at one depth."""
+    def read(self, side: ir.Expr, k: ir.Expr, first: ir.Expr, starts: range) -> list[ir.Expr]:
+        """Return the chunks at one depth that start at some distances from `first`, joined."""
         at = side * self.size + first + k * self.pitch
-        starts = self.offsets()[:: self.chunk]
         chunks = [ir.let("v", ir.load(self.memory, at + start, self.chunk)) for start in starts]
         return [chunk[lane] for chunk in chunks for lane in range(self.chunk)]
+
+
+def _offsets(starts: range, chunk: int) -> list[int]:
+    return [start + lane for start in starts for lane in range(chunk)]
+
+
+class _ItemSums:
+    """An item's sums: for the `rows` from `top` on, and the `columns` from `left` on."""
+
+    step = 1  # of the depth
+
+    def __init__(self, a: _Stage, b: _Stage, shape: GPUBlocking, dtype: ir.DType) -> None:
+        self.a, self.b, self.dtype = a, b, dtype
+        item, high = ir.local_id(), shape.rows // shape.item_rows
+        across = item // (shape.patch * high) * shape.patch + item % shape.patch
+        self.top = ir.let("item_top", item // shape.patch % high * a.chunk)
+        self.left = ir.let("item_left", across * b.chunk)
+        self.down = range(0, shape.rows, high * a.chunk)
+        self.across = range(0, shape.columns, shape.columns // shape.item_columns * b.chunk)
+        self.rows, self.columns = _offsets(self.down, a.chunk), _offsets(self.across, b.chunk)
+        zero = ir.const(0, accumulator(dtype))
+        self.sums = [[ir.var("c", zero) for _ in self.columns] for _ in self.rows]
+
+    def add(self, side: ir.Expr, k: ir.Expr) -> None:
+        """Add the products at one step of the depth."""
+        column = self.a.read(side, k, self.top, self.down)
+        row = self.b.read(side, k, self.left, self.across)
+        for x, totals in zip(column, self.sums, strict=True):
+            for y, total in zip(row, totals, strict=True):
+                total.set(multiply_add(x, y, total, self.dtype))
+
+
+class _FragmentSums:
+    """The same, where sub-groups multiply fragments.
+
+    An item loads two neighbours at once. So a fragment's rows i and i + 8 are neighbours in the
+    tile, and the columns of two fragments alternate.
+    """
+
+    step = 4
+
+    def __init__(self, a: _Stage, b: _Stage, shape: GPUBlocking, dtype: ir.DType) -> None:
+        self.a, self.b = a, b
+        team, lane = ir.local_id() // _LANES, ir.let("lane", ir.local_id() % _LANES)
+        height, width = 8 * shape.item_rows, 4 * shape.item_columns
+        corner = ir.let("corner", team // (shape.rows // height) * width)
+        self.top = ir.let("item_top", team % (shape.rows // height) * height + lane // 4 * 2)
+        self.left = ir.let("item_left", corner + lane % 4 * 4)
+        self.deep, self.loaded = ir.let("deep", lane % 4), ir.let("at", corner + lane // 4 * 2)
+        self.down, self.across = range(0, height, 16), range(0, width, 16)
+        self.rows, self.columns = _offsets(self.down, 2), _offsets(self.across, 4)
+        zero = ir.splat(ir.const(0, dtype), 4)
+        self.fragments = [[ir.var("c", zero) for _ in range(width // 8)] for _ in self.down]
+        self.sums = [
+            [line[j // 4 * 2 + j % 2][2 * i + j // 2 % 2] for j in range(shape.item_columns)]
+            for line in self.fragments
+            for i in range(2)
+        ]
+
+    def add(self, side: ir.Expr, k: ir.Expr) -> None:
+        """Add the products at one step of the depth."""
+        column = self.a.read(side, k + self.deep, self.top, self.down)
+        row = self.b.read(side, k + self.deep, self.loaded, self.across)
+        for upper, lower, line in zip(column[::2], column[1::2], self.fragments, strict=True):
+            for y, total in zip(row, line, strict=True):
+                total.set(ir.multiply_fragments((upper, lower), y, total))
 
 
 def launch(
@@ -126,7 +202,6 @@ def launch(
 
 @cached
 def _kernel(form: TiledForm, shape: GPUBlocking) -> ir.Kernel:
-    dtype, wide = form.dtype, accumulator(form.dtype)
     block = ir.group_id(0, form.index_type)
     with (
         ir.kernel("matmul", (shape.items,), shape.sub_group_size) as built,
@@ -134,22 +209,16 @@ def _kernel(form: TiledForm, shape: GPUBlocking) -> ir.Kernel:
     ):
         a = _Stage(work.a, shape.rows, shape.item_rows, shape)
         b = _Stage(work.b, shape.columns, shape.item_columns, shape)
-        item, high = ir.local_id(), shape.rows // shape.item_rows
-        top = ir.let("item_top", item // shape.patch % high * a.chunk)
-        across = item // (shape.patch * high) * shape.patch + item % shape.patch
-        left = ir.let("item_left", across * b.chunk)
-        sums = [[ir.var("c", ir.const(0, wide)) for _ in range(b.each)] for _ in range(a.each)]
+        own = (_FragmentSums if shape.by_fragments else _ItemSums)(a, b, shape, form.dtype)
+        top, left = own.top, own.left
         for stage in (a, b):
             stage.put(stage.fetch(work.first, work.last), 0)
         ir.barrier()
         side = ir.var("side", 0)
         with ir.for_("first", work.first, work.last, shape.depth) as first:
             coming = [stage.fetch(first + shape.depth, work.last) for stage in (a, b)]
-            with ir.for_("k", 0, shape.depth, unroll=shape.unroll or 1) as k:
-                column, row = a.read(side, k, top), b.read(side, k, left)
-                for x, totals in zip(column, sums, strict=True):
-                    for y, total in zip(row, totals, strict=True):
-                        total.set(multiply_add(x, y, total, dtype))
+            with ir.for_("k", 0, shape.depth, own.step, unroll=shape.unroll or 1) as k:
+                own.add(side, k)
             side.set(side ^ 1)
             a.put(coming[0], side)
             b.put(coming[1], side)
@@ -157,10 +226,10 @@ def _kernel(form: TiledForm, shape: GPUBlocking) -> ir.Kernel:
 
         def store(tile: ir.Expr, step: ir.Expr) -> None:
             lanes = min(form.out_lanes, b.chunk)
-            for down, totals in zip(a.offsets(), sums, strict=True):
+            for down, totals in zip(own.rows, own.sums, strict=True):
                 with ir.if_(top + down < work.a.width):
                     line = ir.let("line", tile + ((top + down) * step + left))
-                    for j, offset in list(enumerate(b.offsets()))[::lanes]:
+                    for j, offset in list(enumerate(own.columns))[::lanes]:
                         with ir.if_(left + offset < work.b.width):
                             part = [ir.cast(x, tile.dtype) for x in totals[j : j + lanes]]
                             line[offset] = ir.vector(*part) if lanes > 1 else part[0]
