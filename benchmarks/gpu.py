@@ -1,6 +1,6 @@
 """dpx beside CuPy and PyTorch on an NVIDIA GPU.
 
-    python benchmarks/gpu.py [--log2-size 28] [--only NAME ...] [--json FILE]
+    python -m benchmarks.gpu [--log2-size 28] [--only NAME ...] [--json FILE]
 
 A time is the whole call as a user makes it: warm kernel, result allocated, completion awaited. It
 is the median of several rounds, in which the contenders take turns. The small operation alone is
@@ -9,10 +9,12 @@ bytes. Every contender reads the same memory, and each result is checked against
 """
 
 import argparse
+import functools
 import json
 import statistics
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -23,24 +25,31 @@ import torch
 
 import dpx
 import dpx.tensor as dpt
+from benchmarks import transfers
 from dpx.memory import MemoryUSMDevice
+from dpx.swizzle import IdentitySwizzle8
 
-ROUNDS = 15
+ROUNDS, TRANSFER_ROUNDS = 15, 5
 Operation = Callable[..., Any]
 
 
 @dataclass
 class Case:
-    """`operation(xp, *inputs)` runs in each library, unless `forms` gives that one's own form."""
+    """`operation(xp, *inputs)` runs in each library, unless `forms` gives its own form or None."""
 
     name: str
     title: str
     inputs: list[Any]
     operation: Operation
-    forms: dict[str, Operation] = field(default_factory=dict)
+    forms: dict[str, Operation | None] = field(default_factory=dict)
     tolerance: float = 0.0  # relative to the largest value
     calls: int = 1
     has_floor: bool = True
+
+    def expected(self) -> np.ndarray:
+        """Return NumPy's result."""
+        run = self.forms.get("numpy") or functools.partial(self.operation, np)
+        return np.asarray(run(*(x.get() for x in self.inputs)))
 
 
 def chain(xp: Any, a: Any, b: Any) -> Any:
@@ -77,47 +86,101 @@ def cases(size: int) -> Iterator[Case]:
     copies = {"dpx": lambda m: dpt.asarray(m.T, order="C"), "torch": lambda m: m.T.contiguous()}
     transpose = lambda xp, m: xp.ascontiguousarray(m.T)  # noqa: E731
     yield Case("transpose", "transposed copy, float64, square", [matrix], transpose, copies)
-    keys, sorts = [single[: size // 16]], {"torch": lambda x: torch.sort(x).values}
-    title = "sort, float32, a 16th of the size"
-    yield Case("sort", title, keys, lambda xp, x: xp.sort(x), sorts, has_floor=False)
-    factors = [random.standard_normal((side // 4, side // 4), dtype="f4") for _ in range(2)]
-    title = f"matmul, float32 without TF32, {side // 4}^3"
-    yield Case("matmul", title, factors, lambda xp, a, b: a @ b, {}, 1e-5, has_floor=False)
+    yield from _orderings(single[: size * 30_000_000 >> 28])
+    yield from _products(random, side * 4000 >> 14)
 
 
-def measure(case: Case, queue: dpx.SyclQueue) -> dict[str, float]:
+def _orderings(keys: Any) -> Iterator[Case]:
+    middle, no_torch = keys.size // 2, {"torch": None}
+    stable = {
+        "numpy": lambda x: np.argsort(x, stable=True),
+        "torch": lambda x: torch.argsort(x, stable=True),
+    }
+    for name, operation, forms, tolerance in (
+        ("sort", lambda xp, x: xp.sort(x), {"torch": lambda x: torch.sort(x).values}, 0),
+        ("argsort", lambda xp, x: xp.argsort(x), stable, 0),
+        ("median", lambda xp, x: xp.median(x), no_torch, 1e-7),
+        ("partition", lambda xp, x: xp.partition(x, middle)[middle], no_torch, 0),
+        ("unique", lambda xp, x: xp.unique(x), {}, 0),
+        ("histogram", lambda xp, x: xp.histogram(x, 100)[0], no_torch, 1e-4),
+    ):
+        title = f"{name}, float32, {keys.size:,}"
+        yield Case(name, title, [keys], operation, forms, tolerance, has_floor=False)
+
+
+def _products(random: Any, side: int) -> Iterator[Case]:
+    factors = [random.standard_normal((side, side)) for _ in range(2)]
+    by_single = {"numpy": lambda a, b: (a.astype("f4") @ b.astype("f4")).astype("f2")}
+    # Naming an order, here the usual one, keeps a product from the library.
+    generated = {"dpx": functools.partial(dpt.matmul, swizzle=IdentitySwizzle8())}
+    for name, dtype, kind, forms, tolerance in (
+        ("matmul16", "f2", "float16", by_single, 2e-3),
+        ("matmul", "f4", "float32 without TF32", {}, 1e-5),
+        ("matmul64", "f8", "float64", {}, 1e-13),
+        ("generated64", "f8", "float64, dpx without cuBLAS", generated, 1e-13),
+    ):
+        inputs, title = [x.astype(dtype) for x in factors], f"matmul, {side}^3, {kind}"
+        yield Case(name, title, inputs, lambda xp, a, b: a @ b, forms, tolerance, has_floor=False)
+
+
+def measure(case: Case, expected: np.ndarray, queue: dpx.SyclQueue) -> dict[str, float]:
     """Check each contender's result, and return its time in microseconds."""
-    expected = np.asarray(case.operation(np, *(x.get() for x in case.inputs)))
     reference = cupy.asarray(expected)
     libraries = {"dpx": dpt, "cupy": cupy, "torch": torch}
-    runs: dict[str, tuple[Operation, list[Any], Callable[[], None]]] = {}
-    for name in libraries | case.forms:
+    usual = {name: functools.partial(case.operation, xp) for name, xp in libraries.items()}
+    runs = {}
+    for name, run in (usual | case.forms).items():
+        if run is None or name == "numpy":
+            continue
         xp = libraries[name.split(".")[0]]
-        run = case.forms.get(name) or _specialise(case.operation, xp)
         inputs = [xp.from_dlpack(x) for x in case.inputs]
         result = cupy.from_dlpack(run(*inputs))
         assert (result.shape, result.dtype) == (expected.shape, expected.dtype), (case.name, name)
         error = float(abs(result - reference).max())
         assert error <= case.tolerance * float(abs(reference).max()), (case.name, name, error)
         del result
-        runs[name] = run, inputs, queue.wait if xp is dpt else cupy.cuda.Stream.null.synchronize
+        runs[name] = functools.partial(run, *inputs)
     if case.has_floor:
         half = (sum(x.nbytes for x in case.inputs) + expected.nbytes) // 2
         blocks = [MemoryUSMDevice(half, queue=queue) for _ in range(2)]
-        runs["floor"] = queue.memcpy_async, [*blocks, half], queue.wait
+        runs["floor"] = functools.partial(queue.memcpy_async, *blocks, half)
+    return _in_turns(runs, queue, ROUNDS, case.calls)
+
+
+def _in_turns(
+    runs: dict[str, Operation], queue: dpx.SyclQueue, rounds: int, calls: int = 1
+) -> dict[str, float]:
     times: dict[str, list[float]] = {name: [] for name in runs}
-    for _ in range(ROUNDS):
-        for name, (run, inputs, wait) in runs.items():
+    for _ in range(rounds):
+        for name, run in runs.items():
+            wait = queue.wait if name in ("dpx", "floor") else cupy.cuda.Stream.null.synchronize
             start = time.perf_counter()
-            for _ in range(case.calls):
-                run(*inputs)
+            for _ in range(calls):
+                run()
             wait()
-            times[name].append((time.perf_counter() - start) / case.calls * 1e6)
-    return {name: statistics.median(rounds) for name, rounds in times.items()}
+            times[name].append((time.perf_counter() - start) / calls * 1e6)
+    return {name: statistics.median(each) for name, each in times.items()}
 
 
-def _specialise(operation: Operation, xp: Any) -> Operation:
-    return lambda *inputs: operation(xp, *inputs)
+def rows(
+    size: int, queue: dpx.SyclQueue, only: list[str] | None
+) -> Iterator[tuple[str, str, dict[str, float]]]:
+    """Yield the name, title and times of each case, or of `only` some."""
+    chosen = [case for case in cases(size) if not only or case.name in only]
+    has_transfers = not only or not set(only).isdisjoint(transfers.NAMES)
+    with ThreadPoolExecutor() as pool:  # all this is over before anything is timed
+        extension = pool.submit(transfers.build_extension) if has_transfers else None
+        results = list(pool.map(Case.expected, chosen))
+    for case, expected in zip(chosen, results, strict=True):
+        yield case.name, case.title, measure(case, expected, queue)
+    if extension is None:
+        return
+    for name, title, runs, expected in transfers.cases(size // 4, queue, extension.result()):
+        if not only or name in only:
+            for library, run in runs.items():
+                result = dpt.asnumpy(run()) if library == "dpx" else cupy.asnumpy(run())
+                assert np.array_equal(result, expected), (name, library)
+            yield name, title, _in_turns(runs, queue, TRANSFER_ROUNDS)
 
 
 def main() -> None:
@@ -134,13 +197,10 @@ def main() -> None:
     print(", ".join(f"{key} {value}" for key, value in report.items()), end="\n\n")
     print("| Case | dpx, us | Others, us (dpx's time over theirs) |\n|---|---|---|")
     results = {}
-    for case in cases(1 << options.log2_size):
-        if options.only and case.name not in options.only:
-            continue
-        results[case.name] = times = measure(case, queue)
-        ours = times["dpx"]
+    for case, title, times in rows(1 << options.log2_size, queue, options.only):
+        results[case], ours = times, times["dpx"]
         others = (f"{name} {t:.1f} ({ours / t:.2f})" for name, t in times.items() if name != "dpx")
-        print(f"| {case.title} | {ours:.1f} | {', '.join(others)} |", flush=True)
+        print(f"| {title} | {ours:.1f} | {', '.join(others)} |", flush=True)
     if options.json:
         options.json.write_text(json.dumps({**report, "microseconds": results}, indent=2) + "\n")
 

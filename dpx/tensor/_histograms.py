@@ -8,8 +8,12 @@ from typing import Any
 import numpy as np
 
 import dpx.tensor as xp
+from dpx.compiler.kernels.tally import MOST_BINS
+from dpx.engine.dispatch import traced
 from dpx.tensor._conversion import ARRAYS, as_array, asnumpy, first_array
 from dpx.tensor._operands import as_arrays, one_of
+from dpx.tensor._ranks import tally
+from dpx.tensor._searching import in_common_type
 from dpx.tensor._selection import at
 
 __all__ = ["histogram", "histogram2d", "histogram_bin_edges", "histogramdd"]
@@ -58,8 +62,13 @@ def _stone(x: Any, span: float, limits: Any) -> float:
     return span / count
 
 
+@traced("x")
+def _least_and_most(x: Any) -> Any:
+    return xp.stack([x.min(), x.max()])
+
+
 def _extremes(x: Any) -> Any:
-    return np.array([asnumpy(x.min()), asnumpy(x.max())] if x.size else [], x.dtype)
+    return asnumpy(_least_and_most(x)) if x.size else np.empty(0, x.dtype)
 
 
 def _estimated(x: Any, rule: str, limits: Any) -> int:
@@ -105,6 +114,12 @@ def _bin(x: Any, edges: Any) -> Any:
     return xp.searchsorted(edges, x, "right") - (x == edges[-1])
 
 
+@traced("x", "edges")
+def _counts(x: Any, edges: Any) -> Any:
+    x, edges = in_common_type(x, edges)
+    return tally(x, edges.size - 1, edges)
+
+
 def _totals(found: Any, weights: Any, count: int) -> Any:
     if weights is None or weights.dtype.kind == "f":
         return xp.bincount(found, weights, count)
@@ -131,7 +146,10 @@ def histogram(
     """
     x, weights = _samples(a, bins, weights)
     edges = _edges(x, bins, range)
-    counts = _totals(_bin(x, edges), weights, edges.size + 1)[1:-1]
+    if weights is None and x.size and edges.dtype.kind != "c" and 1 < edges.size <= MOST_BINS + 1:
+        counts = _counts(x, edges)
+    else:
+        counts = _totals(_bin(x, edges), weights, edges.size + 1)[1:-1]
     if density:
         return counts / xp.diff(edges) / counts.sum(), edges
     return counts if weights is None else counts.astype(weights.dtype), edges

@@ -16,7 +16,7 @@ from dpx.tensor._views import reshape
 __all__ = ["isin", "searchsorted"]
 
 
-def _in_common_type(a: Tracer | Host, b: Tracer | Host) -> tuple[Tracer, Tracer]:
+def in_common_type(a: Tracer | Host, b: Tracer | Host) -> tuple[Tracer, Tracer]:
     """Promote with a number as an array of its own, but keep a Python int and uint64 exact."""
     dtype = np.result_type(
         *(default_dtype(x.type) if isinstance(x, Host) else x.dtype for x in (a, b))
@@ -55,7 +55,7 @@ def searchsorted(
         if sorter.shape != a.shape:
             raise ValueError(f"sorter has shape {sorter.shape}, and the array has {a.shape}")
         a = gather(a, [sorter], (0,), 0, (0,))
-    return search(*_in_common_type(a, v), right=side == "right")
+    return search(*in_common_type(a, v), right=side == "right")
 
 
 def _matches(found: ir.Expr, wanted: ir.Expr, invert: ir.Expr) -> ir.Expr:
@@ -76,7 +76,7 @@ def isin(
     Whatever `kind` says, `test_elements` is sorted and searched.
     """
     one_of("kind", kind, (None, "sort", "table"))
-    x, members = _in_common_type(element, test_elements)
+    x, members = in_common_type(element, test_elements)
     if not members.size:
         return copied(scalar(bool(invert)), Layout(ir.bool_, x.shape))
     (table,) = sorted_rows(reshape(members, -1))

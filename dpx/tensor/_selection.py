@@ -9,6 +9,7 @@ import numpy as np
 
 from dpx.compiler import ir
 from dpx.compiler.graph import Host
+from dpx.compiler.kernels.tally import MOST_BINS
 from dpx.compiler.ops import TABLE, Op, operand_type, resolve
 from dpx.compiler.ops.scalars import NEGATIVE_POWER
 from dpx.compiler.strides import Shape
@@ -34,6 +35,7 @@ from dpx.tensor._gather import gather, scatter
 from dpx.tensor._indexing import as_index, as_value, pending_check, select
 from dpx.tensor._manipulation import repeat_each
 from dpx.tensor._operands import destination
+from dpx.tensor._ranks import tally
 from dpx.tensor._scans import cumulative_sum
 from dpx.tensor._searching import search
 from dpx.tensor._views import basic_index, broadcast_to, reshape
@@ -237,6 +239,8 @@ def _bincount(x: Tracer, weights: Tracer | None, size: int, is_guess: bool) -> T
     if is_guess:
         beyond = _reductions.any(_elementwise.greater_equal(x, size))
         check(beyond, WrongGuess, "bincount has an element that is not below minlength")
+    if weights is None and x.size and size <= MOST_BINS:
+        return tally(cast(x, ir.int64), size)
     dtype = ir.int64 if weights is None else default_dtype(float)
     bins = copied(scalar(0, dtype), Layout(dtype, (size,)))
     step = scalar(1) if weights is None else cast(weights, dtype)

@@ -3,14 +3,20 @@
 from typing import Any
 
 import dpx.tensor as xp
+from dpx.engine.dispatch import traced
+from dpx.engine.primitives import index
 from dpx.tensor._axes import as_ints, normalize_axis
 from dpx.tensor._conversion import as_array
+from dpx.tensor._gather import gather
 from dpx.tensor._operands import as_arrays, one_of
+from dpx.tensor._ranks import is_worth_selecting, sides
 
 __all__ = [
     *("argpartition", "digitize", "intersect1d", "lexsort", "partition", "setdiff1d", "setxor1d"),
     *("sort_complex", "union1d"),
 ]
+
+_MOST_SELECTED = 2  # places of a partition; each more costs a fifth of a sort
 
 
 def _sets(ar1: Any, ar2: Any, assume_unique: bool) -> list[Any]:
@@ -66,27 +72,36 @@ def sort_complex(a: Any) -> Any:
     return x.astype(xp.result_type(x, xp.complex64 if is_small else complex), copy=False)
 
 
-def _checked(a: Any, kth: Any, axis: int | None, kind: str) -> Any:
-    x = as_array(a)
+@traced("x")
+def _partitioned(x: Any, kth: Any, axis: int | None, kind: str, order: None, indices: bool) -> Any:
     one_of("kind", kind, ["introselect"])
-    extent = x.size if axis is None else x.shape[normalize_axis(axis, x.ndim)]
-    if x.size and not all(-extent <= k < extent for k in as_ints(kth)):
+    x, axis = (x.reshape(-1), 0) if axis is None else (x, normalize_axis(axis, x.ndim))
+    rows, extent = xp.moveaxis(x, axis, -1), x.shape[axis]
+    if x.size and not all(-extent <= k < extent for k in kth):
         raise ValueError(f"kth is {kth}, which is out of bounds for {extent} elements")
-    return x
+    if order is not None or not 0 < len(kth) <= _MOST_SELECTED or not is_worth_selecting(rows):
+        return (xp.argsort if indices else xp.sort)(x, axis, order=order)
+    classes = sum(sides(rows, k % extent) for k in kth)
+    found = xp.argsort(xp.moveaxis(classes, -1, axis), axis)  # single bytes take one pass
+    if indices:
+        return found
+    lines = [index(x.shape, tuple(int(k == own) for k in range(x.ndim))) for own in range(x.ndim)]
+    lines[axis] = found
+    return gather(x, lines, tuple(range(x.ndim)), 0, (None,) * x.ndim)
 
 
 def partition(
     a: Any, kth: Any, axis: int | None = -1, kind: str = "introselect", order: None = None
 ) -> Any:
-    """Return a copy whose `kth` element is in its sorted place. It costs as much as `sort`."""
-    return xp.sort(_checked(a, kth, axis, kind), axis, order=order)
+    """Return a copy whose `kth` element is in its sorted place, after those that are less."""
+    return _partitioned(as_array(a), as_ints(kth), axis, kind, order, False)
 
 
 def argpartition(
     a: Any, kth: Any, axis: int | None = -1, kind: str = "introselect", order: None = None
 ) -> Any:
     """Return the indices that would `partition` an array."""
-    return xp.argsort(_checked(a, kth, axis, kind), axis, order=order)
+    return _partitioned(as_array(a), as_ints(kth), axis, kind, order, True)
 
 
 def digitize(x: Any, bins: Any, right: bool = False) -> Any:

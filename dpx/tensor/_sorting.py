@@ -10,6 +10,7 @@ from dpx.engine.dispatch import traced
 from dpx.engine.primitives import bind, cast, copied, deliver, index, mapped
 from dpx.engine.trace import Tracer
 from dpx.tensor._axes import normalize_axes, normalize_axis
+from dpx.tensor._ranks import is_worth_selecting, neighbours
 from dpx.tensor._statistics import mean
 from dpx.tensor._views import basic_index, moveaxis, reshape, section
 
@@ -74,6 +75,10 @@ def argsort(
     return _sorted(a if a.ndim else reshape(a, 1), axis, kind, order, descending, indices=True)
 
 
+def _pair(first: ir.Expr, second: ir.Expr, which: ir.Expr) -> ir.Expr:
+    return ir.select(which == 0, first, second)
+
+
 def _unless_nan(middle: ir.Expr, last: ir.Expr) -> ir.Expr:
     return ir.select(last != last, last, middle)
 
@@ -90,8 +95,13 @@ def median(
     axes = normalize_axes(axis, a.ndim)
     kept = [extent for k, extent in enumerate(a.shape) if k not in axes]
     count = math.prod(a.shape[k] for k in axes)
-    (rows,) = sorted_rows(reshape(moveaxis(a, axes, range(len(kept), a.ndim)), (*kept, count)))
-    middle = section(rows, len(kept), (count - 1) // 2, count // 2 + 1) if count else rows
+    rows = reshape(moveaxis(a, axes, range(len(kept), a.ndim)), (*kept, count))
+    if is_worth_selecting(rows):
+        low, high, rows = neighbours(rows, (count - 1) // 2)
+        middle = low if count % 2 else mapped(_pair, a.dtype, low, high, index((2,), (1,)))
+    else:
+        (rows,) = sorted_rows(rows)
+        middle = section(rows, len(kept), (count - 1) // 2, count // 2 + 1) if count else rows
     result = mean(middle, axis=-1)
     if count and a.dtype.kind in "fc":
         last = cast(basic_index(rows, (..., -1)), result.dtype)

@@ -45,6 +45,10 @@ def _updated(ufunc: np.ufunc, x: Any, index: Any, value: Any) -> Any:
     return x
 
 
+def _in_float32(a: Any, b: Any) -> Any:
+    return np.matmul(a, b, dtype=np.float32).astype(a.dtype)
+
+
 _case("map vectors", lambda x: (x - 9) % 7, ("i8", 10007))
 _case("map bytes", lambda a, b: a < b, ("i1", 10007), ("u1", 10007))
 _case("map unaligned", lambda x: x[1:] // 3, ("i4", 10007))
@@ -65,6 +69,8 @@ _case("scan short rows", lambda x: np.cumsum(x, axis=1), ("f8", 67, 37))
 _case("sort radix", np.sort, ("f4", 50021))
 _case("sort stable rows", lambda x: np.argsort(x, stable=True), ("i8", 3, 5003))
 _case("sort short rows", np.sort, ("i2", 67, 13))
+_case("select median", np.median, ("f4", 2**22 + 2))
+_case("tally histogram", lambda x: np.histogram(x, 7, (0, 14))[0], ("f4", 50021))
 _case("search", lambda a, b: np.searchsorted(np.sort(a), b), ("f4", 13), ("f4", 1003))
 _case("compact nonzero", lambda x: np.stack(np.nonzero(x > 9)), ("i4", 301, 67))
 _case("compact mask", lambda x: x[x > 9], ("f4", 50021))
@@ -86,6 +92,7 @@ _case("matmul large", np.matmul, ("f4", 9, 515, 35), ("f4", 35, 517))
 _case("matmul transposed", lambda a, b: a.T @ b.T, ("f8", 67, 131), ("f8", 133, 67))
 _case("matmul few rows", lambda a, b: a.T @ b.T, ("f4", 35, 15), ("f4", 8191, 35))
 _case("matmul deep", np.matmul, ("i4", 35, 4099), ("i4", 4099, 37))
+_case("matmul library", np.matmul, ("f2", 915, 653), ("f2", 653, 919), oracle=_in_float32)
 _case("matmul small", np.matmul, ("c16", 67, 3, 5), ("c16", 67, 5, 3))
 _case("small matrices", lambda a: np.linalg.det(a + 64 * np.eye(4, dtype="f4")), ("f4", 1003, 4, 4))
 

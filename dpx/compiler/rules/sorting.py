@@ -1,11 +1,13 @@
-"""Rules for sorting, binary search and compaction."""
+"""Rules for sorting, binary search, tallies and compaction."""
 
 from dpx.caches import cached
 from dpx.compiler import ir, ordering
-from dpx.compiler.kernels import compact
+from dpx.compiler.kernels import compact, tally
 from dpx.compiler.kernels.sort import network, radix
 from dpx.compiler.lowering import Context, register_rule
 from dpx.compiler.nest import Nest, Operands, Pattern
+from dpx.compiler.reductions import REDUCTIONS
+from dpx.compiler.rules.reductions import reduce
 from dpx.compiler.strides import cdiv, dense_strides
 from dpx.compiler.values import Region, Value
 
@@ -59,6 +61,16 @@ def _search_kernel(pattern: Pattern, right: bool) -> ir.Kernel:
                 left.set(left - part)
             out[i] = low
     return kernel
+
+
+@register_rule("tally")
+def _tally(context: Context, x: Value, *edges: Value) -> Value:
+    shape = context.equation.outputs[0].shape
+    counts = tally.count_blocks(context, x, shape[-1], *map(context.contiguous, edges))
+    blocks = (*shape[:-1], *counts.shape[1:])
+    parts = counts.view(blocks, dense_strides(blocks)).value().astype(ir.int64)
+    (total,) = reduce(context, REDUCTIONS["add"], [parts], (len(shape) - 1,))
+    return total.restrided(shape, lambda s: ((*s[:-2], s[-1]), 0))
 
 
 @register_rule("count_hits")

@@ -1,8 +1,8 @@
 """Stable sorts of a matrix's rows: by radix for long rows, and by ranking for short ones.
 
-A radix pass is a counting sort on one byte of the keys. An elementwise kernel extracts those
-digits, so the kernels here know nothing of dtypes or their order: they count the digits in each
-block of a row, and then move "loads" (the elements, and their indices) to where they belong.
+A radix pass is a counting sort on one byte of the keys. It counts those digits in each block of a
+row, and then moves "loads" (the elements, and their indices) to where they belong. On a CPU an
+elementwise kernel extracts the digits first, since only that runs in SIMD lanes.
 """
 
 from dpx.caches import cached
@@ -25,29 +25,33 @@ def sort_rows(
 
     `bits` says that only so many low bits of the keys differ.
     """
-    rows, length = x.shape
-    loads = [_raw(x)]
-    if indices:
-        dtype = ir.uint32 if length <= 2**32 else ir.uint64
-        loads.append(context.copy(Value.index(x.shape, (0, 1)).astype(dtype)))
+    length = x.shape[1]
     keys = [(Key(which, descending), dtype) for which, dtype in enumerate(key_types(x.dtype))]
     passes = [
-        (key, Value.scalar(shift, ir.uint8))
+        (key, shift)
         for key, dtype in reversed(keys)
         for shift in range(0, bits or 8 * dtype.itemsize, 8)
     ]
     shape, tuning, saved = context.target.shape, context.target.tuning, min(len(passes), 4)
     if length <= tuning.rank_longest * saved or x.size * length <= tuning.rank_most_work * saved:
         stored = [context.copy(Value.apply(key, dtype, x.shape, x.value())) for key, dtype in keys]
-        loads = _rank(context, stored, loads)
+        loads = _rank(context, stored, _loads(context, x, indices))
+    elif shape == "gpu":
+        loads = radix_gpu.sort_rows(context, _raw(x), x.dtype, passes, indices)
     else:
+        loads = _loads(context, x, indices)
         for key, shift in passes:
-            elements = loads[0]._replace(dtype=x.dtype).value()
-            digits = context.copy(Value.apply(key, ir.uint8, x.shape, elements, shift))
-            moved = [context.empty((rows, length), load.dtype) for load in loads]
-            (radix_cpu if shape == "cpu" else radix_gpu).distribute(context, digits, loads, moved)
+            operands = loads[0]._replace(dtype=x.dtype).value(), Value.scalar(shift, ir.uint8)
+            digits = context.copy(Value.apply(key, ir.uint8, x.shape, *operands))
+            moved = [context.empty(x.shape, load.dtype) for load in loads]
+            radix_cpu.distribute(context, digits, loads, moved)
             loads = moved
     return loads[0]._replace(dtype=x.dtype), loads[1] if indices else None
+
+
+def _loads(context: Context, x: Region, indices: bool) -> list[Region]:
+    places = Value.index(x.shape, (0, 1)).astype(ir.uint32 if x.shape[1] <= 2**32 else ir.uint64)
+    return [_raw(x), context.copy(places)] if indices else [_raw(x)]
 
 
 def _raw(x: Region) -> Region:
