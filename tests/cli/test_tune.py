@@ -118,6 +118,14 @@ def test_only_a_clear_gain_wins(seconds, noise, winner):
         assert search.changes.get("cpu_task") == winner
 
 
+@pytest.mark.parametrize(("a", "b", "winner"), [(0.5, 1.1, 1), (0.5, 1.3, None), (0.9, 1.15, None)])
+def test_a_gpu_trades_a_small_loss_for_a_greater_gain(a, b, winner):
+    bench = Simulated(lambda case, value: {"a": a, "b": b}[case] if value == 1 else 1, 0.01, 0)
+    search = Search(bench, TARGETS["intel-gpu"], pytest.fail)
+    search.improve(Knob("cpu_task", [1, 2]), ["a"])
+    assert search.changes.get("cpu_task") == winner
+
+
 def test_a_faster_candidate_with_a_wrong_result_is_left_out(queue, target, monkeypatch):
     def hasty(step, target, expand=map_kernels.Map.expand):
         (launch,) = expand(step, target)
@@ -133,7 +141,7 @@ def test_a_faster_candidate_with_a_wrong_result_is_left_out(queue, target, monke
 
 
 def test_the_command_mends_a_bad_default_for_later_processes(folder, run_script):
-    """Work-groups of one item are several times slower on any device."""
+    """Work-groups of one item on a CPU, and next to none on a GPU, are several times slower."""
     prelude = """
         import sys
         import dpx.compiler.target as module
@@ -142,13 +150,15 @@ def test_the_command_mends_a_bad_default_for_later_processes(folder, run_script)
         import dpx
 
         usual = module.default_tuning
-        module.default_tuning = lambda *x: usual(*x)._replace(cpu_group_size=1, group_size=1)
-        name = "cpu_group_size" if target_for(dpx.SyclDevice()).shape == "cpu" else "group_size"
+        module.default_tuning = lambda *x: usual(*x)._replace(cpu_group_size=1, gpu_resident=1)
+        is_cpu = target_for(dpx.SyclDevice()).shape == "cpu"
+        name = "cpu_group_size" if is_cpu else "gpu_resident"
+        family = "elementwise" if is_cpu else "reductions"
     """
     tuning = """
         cases = _tune.workloads
-        _tune.workloads = lambda *x: {"elementwise": cases(*x)["elementwise"][:1]}
-        _tune.knobs = lambda *x: {"elementwise": [_tune.families.Knob(name, [256])]}
+        _tune.workloads = lambda *x: {family: cases(*x)[family][:1]}
+        _tune.knobs = lambda *x: {family: [_tune.families.Knob(name, [256])]}
         _tune._SIZES[:] = [1 << 20]
         sys.exit(main(["tune"]))
     """
@@ -159,6 +169,6 @@ def test_the_command_mends_a_bad_default_for_later_processes(folder, run_script)
     """
     done = run_script(prelude + tuning)
     (table,) = folder.iterdir()
-    assert "[ 1/1] elementwise" in done.stderr and "x + x" in done.stdout
+    assert "[ 1/1]" in done.stderr and "The other 0 cases" in done.stdout
     lines = run_script(prelude + later).stdout.splitlines()
     assert lines == ["256", "49995000", f"Removed {table}"] and not table.exists()

@@ -74,6 +74,7 @@ def workloads(n: int, target: Target) -> dict[str, list[Workload]]:
     case("sorting", "sort", lambda xp, x: xp.sort(x), ("keys", long // 4))
     case("sorting", "argsort", lambda xp, x: xp.argsort(x, stable=True), ("keys", long // 8))
     case("sorting", "sort of rows", lambda xp, x: xp.sort(x), ("keys", long // 800, 100))
+    case("sorting", "median", lambda xp, x: xp.median(x), ("keys", long // 4))
     case("indexing", "x[x > 0]", lambda xp, x: x[x > 0], ("f4", long))
     case("indexing", "x[x > 0], medium", lambda xp, x: x[x > 0], ("f4", medium))
     case("indexing", "add.at", _summed_at, ("index", long // 4), ("i4", long // 4))
@@ -117,6 +118,7 @@ def knobs(target: Target, compute_units: int) -> dict[str, list[Knob]]:
             "scans": [Knob("scan_cpu_whole_tasks", [1, 4, 16])],
             "sorting": [
                 Knob("radix_blocks_per_unit", [1, 2, 4, 8]),
+                Knob("tally_blocks_per_unit", [1, 4, 16]),
                 Knob("network_cpu_task", [4096, 16384, 65536]),
             ],
             "indexing": [
@@ -156,6 +158,7 @@ def knobs(target: Target, compute_units: int) -> dict[str, list[Knob]]:
         "sorting": [
             Knob("radix_blocks_per_unit", [4, 8, 16, 32]),
             Knob("radix_gpu_items", [4, 8, 16]),
+            Knob("tally_blocks_per_unit", [2, 4, 8]),
         ],
         "indexing": [
             Knob("compact_block", [256, 1024, 4096]),

@@ -16,6 +16,9 @@ from dpx.program.tuned import Changes, changed, setting
 # A case is faster if it takes this much less time in nearly every round: all but one of the first
 # measurement's and all but two of the second's. Chance alone does both less than once in 10,000.
 MARGIN = 0.03
+# What one case may lose against the defaults for a greater gain in others. A CPU's were measured;
+# a GPU's are guesses, and its largest gains come with such a loss.
+_MOST_LOSS = {"cpu": MARGIN, "gpu": 0.2}
 _FIRST, _SECOND = (9, 1), (15, 2)
 _REFUSALS = (dpx.SyclError, ValueError, MemoryError)
 
@@ -88,18 +91,19 @@ class Search:
         return None
 
     def _confirmed(self, name: str, value: Any, faster: list[str]) -> float | None:
-        """Measure again, on all families' cases: the gain must recur, and cost no other case."""
+        """Measure again, on all families' cases: the gain must recur, and cost the others little."""
         best, cases = self.best, list(self.bench.cases)
         if (target := self._working(name, [value], cases).get(value)) is None:
             return None
         (rounds, exceptions), gains, medians = _SECOND, [], []
+        slowest = 1 + _MOST_LOSS[self.default.shape]
         for case in self.affected(cases, target, best):
             default, before, after = self.bench.times(case, [self.default, best, target], rounds)
             medians.append(np.median(after / before))
             if case in faster and _is_faster(after / before, exceptions):
                 gains.append(1 / medians[-1])
-            if np.median(after / default) > 1 + MARGIN:
+            if np.median(after / default) > slowest:
                 default, after = self.bench.times(case, [self.default, target], 2 * rounds)
-                if np.median(after / default) > 1 + MARGIN:
+                if np.median(after / default) > slowest:
                     return None
         return max(gains) if gains and geometric_mean(medians) < 1 else None
