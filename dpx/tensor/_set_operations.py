@@ -1,5 +1,6 @@
 """Arrays as sets, and the orders and bins that sorting and searching give."""
 
+import functools
 from typing import Any
 
 import dpx.tensor as xp
@@ -81,7 +82,7 @@ def _partitioned(x: Any, kth: Any, axis: int | None, kind: str, order: None, ind
         raise ValueError(f"kth is {kth}, which is out of bounds for {extent} elements")
     if order is not None or not 0 < len(kth) <= _MOST_SELECTED or not is_worth_selecting(rows):
         return (xp.argsort if indices else xp.sort)(x, axis, order=order)
-    classes = sum(sides(rows, k % extent) for k in kth)
+    classes = functools.reduce(xp.add, (sides(rows, k % extent) for k in kth))
     found = xp.argsort(xp.moveaxis(classes, -1, axis), axis)  # single bytes take one pass
     if indices:
         return found

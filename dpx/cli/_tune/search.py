@@ -91,7 +91,7 @@ class Search:
         return None
 
     def _confirmed(self, name: str, value: Any, faster: list[str]) -> float | None:
-        """Measure again, on all families' cases: the gain must recur, and cost the others little."""
+        """Measure again, on all families' cases: the gain must recur, and cost others little."""
         best, cases = self.best, list(self.bench.cases)
         if (target := self._working(name, [value], cases).get(value)) is None:
             return None

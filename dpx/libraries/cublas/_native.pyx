@@ -26,7 +26,8 @@ def submit(
     cdef SyclQueue queue = c.queue
     cdef int status
     check_fork()
-    call.set_stream, call.multiply, call.handle = <void *>set_stream, <void *>multiply, <void *>handle
+    call.set_stream, call.multiply = <void *>set_stream, <void *>multiply
+    call.handle = <void *>handle
     call.m, call.n, call.k, call.batches = numbers[:4]
     call.a_is_transposed, call.lda, call.a_stride = numbers[4:7]
     call.b_is_transposed, call.ldb, call.b_stride = numbers[7:]

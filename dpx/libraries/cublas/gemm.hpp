@@ -19,9 +19,9 @@ struct Gemm {
         enum { real64 = 1, real16 = 2, compute32 = 68, compute64 = 70, any_algorithm = -1 };
         using Any = const void *;
         using SetStream = int (*)(void *, CUstream);
-        using Multiply = int (*)(void *, int, int, int, int, int, Any, Any, int, int, long long,
-                                 Any, int, int, long long, Any, void *, int, int, long long, int,
-                                 int, int);
+        using Multiply =
+            int (*)(void *, int, int, int, int, int, Any, Any, int, int, long long, Any, int, int,
+                    long long, Any, void *, int, int, long long, int, int, int);
         static const float single_one = 1;
         static const double one = 1, zero = 0; // zero's bits serve as a float's too
         static std::mutex turn;                // the stream is a setting of the handle
