@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import math
 import os
 import subprocess
 import sys
@@ -38,7 +39,8 @@ class Runner:
                 row |= {port: saved[port] for port in ports if port in saved}
                 continue
             if options.reuse == "ports" and (fastest := report.best(saved, peer)):
-                ports = [fastest]
+                slowest = 3 * saved[fastest]["seconds"]  # another run may order those differently
+                ports = [x for x in ports if saved.get(x, {}).get("seconds", math.inf) < slowest]
             row |= {port: self.run(name, port, folder) for port in ports}
             if not suite.is_saved(folder / "expected"):
                 return {"dpx": {"error": f"NumPy failed: {row['numpy']['error']}"}}
@@ -93,7 +95,7 @@ def _options() -> tuple[argparse.Namespace, dpx.SyclDevice]:
     add(
         "--reuse",
         choices=["ports", "times"],
-        help="from the store: which of each peer's ports is fastest, or their times as well",
+        help="from the store: which of each peer's ports are fast, or their times as well",
     )
     add("--peers-only", action="store_true", help="fill the store, and do not run dpx")
     add("--json", type=Path, metavar="FILE", help="write every finding there")
