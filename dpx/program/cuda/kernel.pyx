@@ -2,6 +2,8 @@
 
 from libc.stdint cimport uint32_t
 from libc.string cimport memcpy
+from libcpp.string cimport string
+from libcpp.utility cimport move
 from libcpp.vector cimport vector
 
 from dpx.runtime cimport (
@@ -19,9 +21,12 @@ from dpx.runtime cimport (
     close_command,
     event_from_handle,
     init_native_kernel,
+    launch as launch_in_order,
+    profiler,
     raise_sycl_error,
 )
 
+from dpx.caches import Bulk, Cache
 from dpx.program.cuda import driver
 from dpx.runtime.errors import SyclError, SyclKernelInvalidRangeError, SyclKernelSubmitError
 
@@ -36,7 +41,7 @@ cdef extern from "launch.hpp" namespace "dpx::cuda" nogil:
 
     void set_driver(size_t launch_kernel, size_t event_record, size_t stream_wait_event)
     int device_ordinal(void *device) except +raise_sycl_error
-    void *launch(void *queue, const void *depends, bint, KernelCall &) except +raise_sycl_error
+    void *launch[Call](void *queue, const void *depends, bint, Call &) except +raise_sycl_error
     bint launch_openly(void *queue, bint is_open, KernelCall &) except +raise_sycl_error
     int take_refusal()
     void *use_event(void *queue, void *event, bint record, int &status) except +raise_sycl_error
@@ -54,6 +59,7 @@ def ordinal(SyclDevice device not None):
     names = "cuLaunchKernel", "cuEventRecord", "cuStreamWaitEvent"
     launch_kernel, event_record, stream_wait_event = map(driver.address, names)
     set_driver(launch_kernel, event_record, stream_wait_event)
+    set_graph_driver(list(map(driver.address, GRAPH_CALLS)))
     return device_ordinal(device.handle)
 
 
@@ -78,6 +84,16 @@ cdef size_t largest_divisor(size_t count, size_t most) noexcept:
     while count % most:
         most -= 1
     return most
+
+
+cdef int raise_if_refused(SyclKernel kernel, Enqueue *call) except -1:
+    cdef int status = take_refusal()
+    if status:
+        delete_event(call.event)
+        call.event = NULL
+        cause = driver.describe(status)
+        raise SyclKernelSubmitError(f"launching {kernel.name!r} failed with {cause}")
+    return 0
 
 
 cdef class CudaKernel(SyclKernel):
@@ -107,22 +123,18 @@ cdef class CudaKernel(SyclKernel):
 
     cdef int enqueue(self, SyclQueue queue, const Launch *spec, Enqueue *call) except -1:
         cdef KernelCall native
-        native.function = self.function
-        self.set_range(native, spec)
-        self.set_parameters(native, spec)
+        self.describe(native, spec)
         if call.depends or call.needs_event:
             call.is_open = False
-            call.event = launch(queue.handle, call.depends, call.needs_event, native)
+            call.event = launch[KernelCall](queue.handle, call.depends, call.needs_event, native)
         else:
             call.is_open = launch_openly(queue.handle, call.is_open, native)
-        cdef int status = take_refusal()
-        if status:
-            delete_event(call.event)
-            call.event = NULL
-            raise SyclKernelSubmitError(
-                f"launching {self.name!r} failed with {driver.describe(status)}"
-            )
-        return 0
+        return raise_if_refused(self, call)
+
+    cdef int describe(self, KernelCall &native, const Launch *spec) except -1:
+        native.function = self.function
+        self.set_range(native, spec)
+        return self.set_parameters(native, spec)
 
     cdef int set_range(self, KernelCall &native, const Launch *spec) except -1:
         cdef size_t groups, size, items = 1
@@ -195,3 +207,6 @@ cdef class CudaKernel(SyclKernel):
     def max_sub_group_size(self):
         """The size of a warp."""
         return self.sycl_device.sub_group_sizes[0]
+
+
+include "batch.pxi"

@@ -58,16 +58,22 @@ struct KernelCall {
     unsigned groups[3], group_size[3], shared_bytes;
     std::vector<char> parameters;
 
+    // The parameters as the driver takes them: a key and a value for the buffer, and for its size.
+    struct Extra {
+        size_t size;
+        void *list[5];
+        explicit Extra(const KernelCall &call)
+            : size(call.parameters.size()),
+              list{reinterpret_cast<void *>(1), const_cast<char *>(call.parameters.data()),
+                   reinterpret_cast<void *>(2), &size, nullptr} {}
+        void **get() { return size ? list : nullptr; }
+    };
+
     // Returns the driver's status.
     int operator()(CUstream stream) const {
-        void *const buffer_key = reinterpret_cast<void *>(1);
-        void *const size_key = reinterpret_cast<void *>(2);
-        size_t size = parameters.size();
-        void *extra[] = {buffer_key, const_cast<char *>(parameters.data()), size_key, &size,
-                         nullptr};
         return driver.launch_kernel(function, groups[0], groups[1], groups[2], group_size[0],
                                     group_size[1], group_size[2], shared_bytes, stream, nullptr,
-                                    size ? extra : nullptr);
+                                    Extra(*this).get());
     }
 };
 
@@ -77,7 +83,7 @@ inline std::atomic<int> refused{0};
 inline int take_refusal() { return refused.exchange(0); }
 
 // Moves from `call`.
-inline void *launch(void *queue, const void *depends, bool needs_event, KernelCall &call) {
+template <class Call> void *launch(void *queue, const void *depends, bool needs_event, Call &call) {
     return submit(queue, depends, needs_event, [c = std::move(call)](CUstream stream) {
         if (int status = c(stream)) refused = status;
     });
