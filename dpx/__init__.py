@@ -65,7 +65,7 @@ from dpx.runtime.errors import (
 
 if _typing.TYPE_CHECKING:
     from dpx.engine.profiler import profile
-    from dpx.tracing import jit
+    from dpx.tracing import jit, prange
 
 __all__ = [
     "HostWarning",
@@ -109,6 +109,7 @@ __all__ = [
     "memory_order",
     "memory_scope",
     "partition_property",
+    "prange",
     "profile",
     "select_accelerator_device",
     "select_cpu_device",
@@ -137,8 +138,8 @@ _set_kernel_caller(_call_kernel)
 
 
 def __getattr__(name: str) -> _typing.Any:
-    if name == "jit":
-        return _importlib.import_module("dpx.tracing").jit
+    if name in ("jit", "prange"):
+        return getattr(_importlib.import_module("dpx.tracing"), name)
     if name == "profile":
         return _importlib.import_module("dpx.engine.profiler").profile
     if name in _SUBMODULES:

@@ -63,7 +63,7 @@ class Key:
 
 
 @dataclass(frozen=True)
-class Element:
+class ElementOrder:
     """The formula of the bits of a real number with a key; for zero and NaN, of any one."""
 
     dtype: ir.DType

@@ -2,9 +2,11 @@
 
 import bisect
 from collections.abc import Sequence
+from typing import Any
 
 from dpx.compiler.graph import Host
-from dpx.compiler.ir import DType
+from dpx.compiler.ir import DType, int64
+from dpx.compiler.loops.control import LoopStep, SetRegister
 from dpx.compiler.steps import Action, Launch
 from dpx.compiler.values import Buffer, Region
 
@@ -27,7 +29,7 @@ class Plan:
     def __init__(
         self,
         inputs: Sequence[Buffer],
-        steps: Sequence[Action],
+        steps: Sequence[Action | LoopStep],
         outputs: Sequence[Region] = (),
         numbers: Sequence[tuple[Host, DType]] = (),
     ) -> None:
@@ -45,9 +47,18 @@ class Plan:
         self.temporary_bytes = sum(self.allocations[self.first_temporary - len(self.inputs) :])
 
     @property
+    def actions(self) -> list[Any]:
+        """The steps, with each loop's own launches and instructions in its place."""
+        return [
+            x
+            for step in self.steps
+            for x in (step.actions if isinstance(step, LoopStep) else [step])
+        ]
+
+    @property
     def kernels(self) -> list[Launch]:
         """The launches."""
-        return [step for step in self.steps if isinstance(step, Launch)]
+        return [x for x in self.actions if isinstance(x, Launch)]
 
     def varying_numbers(self) -> list[tuple[Host, DType]]:
         """Return what each call has to work out and convert, in the order of first use."""
@@ -56,6 +67,9 @@ class Plan:
             for parameter, x in zip(launch.kernel.parameters, launch.arguments, strict=True):
                 if isinstance(x, Host) and not x.is_constant:
                     found[x, parameter.dtype] = None
+        for action in self.actions:
+            if isinstance(action, SetRegister) and isinstance(action.value, Host):
+                found[action.value, int64] = None
         return list(found | dict.fromkeys(self.numbers))
 
     def _new_slot(self, nbytes: int) -> int:

@@ -170,6 +170,26 @@ class Tuning(NamedTuple):
     # Places whose sums a work-group keeps in local memory, 16 KiB at most. A power of two.
     scatter_gpu_slots: int = 1024
 
+    # Loops; compiler/loops/costs.py guesses times from these, in nanoseconds
+
+    # A launch, and the host's wait for a number from the device.
+    loop_launch_ns: float = 6000
+    loop_wait_ns: float = 20000
+    # One operation of one work-item, when the next has to wait for it.
+    loop_operation_ns: float = 5
+    # What SIMD lanes gain, memory included.
+    loop_cpu_lanes: int = 4
+    # The most items in a work-group that runs a nest by itself, a barrier among them, and one
+    # operation when a compute unit is kept busy.
+    loop_gpu_team: int = 1024
+    loop_gpu_barrier_ns: float = 60
+    loop_gpu_unit_ns: float = 0.02
+    # The largest array of one iteration's own that a work-item keeps in private memory.
+    loop_private_bytes: int = 256
+    # A nest is cut into launches of this length: far below a watchdog's patience even if the
+    # guess is a hundred times out, and long enough for the launches not to matter.
+    loop_longest_ns: float = 5e7
+
     # Matrix products
 
     # Multiplications that take less time than a launch, and than filling one tile. Up to either,
@@ -210,6 +230,9 @@ def default_tuning(shape: str, dialect: str, vector_bytes: int, register_bytes: 
     if shape == "cpu":
         # A core is far slower than a GPU at comparing all pairs, and needs no crowd of tasks.
         return tuning._replace(
+            loop_launch_ns=15000,
+            loop_operation_ns=0.4,
+            loop_private_bytes=4096,
             rank_longest=48,
             rank_most_work=2**18,
             radix_blocks_per_unit=2,

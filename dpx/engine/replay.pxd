@@ -1,10 +1,10 @@
 from libcpp.vector cimport vector
 
-from dpx.runtime cimport SyclQueue
+from dpx.runtime cimport SyclKernel, SyclQueue
 
 
 cdef struct Argument:
-    int source  # where its bytes come from: POINTER, WRITTEN, CONSTANT or COMPUTED
+    int source  # where its bytes come from: POINTER, WRITTEN, CONSTANT, COMPUTED or REGISTER
     size_t slot
     Py_ssize_t offset
     size_t size
@@ -26,7 +26,10 @@ cdef class Replay:
     cdef vector[size_t] allocations
     cdef vector[Step] steps
     cdef vector[Argument] arguments
-    cdef list actions  # for each step its kernel, Check or Callout
+    cdef list actions  # for each step its kernel, Check, Callout, Instruction or Raise
+    cdef size_t registers  # none unless it has a loop
+    cdef SyclKernel first_kernel
+    cdef list statuses  # the slot and offset of each cell that stops a loop
     cdef list labels  # for each step its bytes and its origin, which dpx.profile shows
     cdef list results
     cdef bytes constants
@@ -35,6 +38,7 @@ cdef class Replay:
     cdef bytes last_packed
 
     cdef bytes packed(self, list scalars)
+    cdef int submit(self, list slots, list scalars, bytes packed, SyclQueue queue) except -1
     cpdef list run(self, list arrays, list scalars, SyclQueue queue, int kind, tuple kinds=*)
 
 

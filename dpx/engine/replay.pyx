@@ -1,9 +1,15 @@
 """Running a plan: allocate what it needs from the pool, and submit its kernels."""
 
+cimport cython
+from cpython.exc cimport PyErr_CheckSignals
+from libc.stdint cimport int64_t
+from libc.string cimport memcpy
 from libcpp.algorithm cimport sort
+from libcpp.utility cimport pair
 from libcpp.vector cimport vector
 
 from dpx.memory cimport allocate
+from dpx.program.cuda.kernel cimport Batch, batch_for
 from dpx.runtime cimport (
     ARG_POINTER,
     ARG_SCALAR,
@@ -26,7 +32,13 @@ from dpx.runtime cimport (
 )
 from dpx.engine.array cimport Array, Layout, make_array
 
+import collections
+import itertools
+
 from dpx.compiler.graph import Host
+from dpx.compiler.ir import int64
+from dpx.compiler.loops.control import Jump, Label, LoopStep, Raise, SetRegister
+from dpx.compiler.loops.linear import Linear, Symbol
 from dpx.compiler.steps import Check, NativeCall, bytes_moved
 from dpx.program.build import build_kernel
 from dpx.program.targets import build_options
@@ -38,11 +50,13 @@ cdef enum:
     WRITTEN
     CONSTANT
     COMPUTED
+    REGISTER
 
 cdef enum:
     MAX_ARGUMENTS = 256
 
 include "atomics.pxi"
+include "control.pxi"
 
 
 cdef class Output:
@@ -117,13 +131,26 @@ cdef class Replay:
         self.first_temporary = plan.first_temporary
         self.allocations = plan.allocations
         self.actions = []
-        self.labels = [(bytes_moved(planned), planned.origin) for planned in plan.steps]
+        actions, labels = [], {}
+        for planned in plan.actions:
+            if isinstance(planned, Label):
+                labels[planned] = len(actions)
+            else:
+                actions.append(planned)
+        self.labels = [(bytes_moved(x), getattr(x, "origin", "")) for x in actions]
+        loops = [x.status for x in plan.steps if isinstance(x, LoopStep) and x.status]
+        self.statuses = [(plan.slots[status.buffer], status.offset) for status in loops]
+        registers = collections.defaultdict(itertools.count().__next__)
         constants, kernels = [], {}
         computed = {number: place for place, number in enumerate(plan.varying_numbers())}
-        for planned in plan.steps:
+        for planned in actions:
             step.first = self.arguments.size()
-            if isinstance(planned, NativeCall):
-                self.actions.append(Callout(planned, plan.slots))
+            if isinstance(planned, (NativeCall, Jump, SetRegister, Raise)):
+                if isinstance(planned, NativeCall):
+                    planned = Callout(planned, plan.slots)
+                elif not isinstance(planned, Raise):
+                    planned = Instruction(planned, registers, labels, plan.slots, computed)
+                self.actions.append(planned)
                 self.steps.push_back(step)
                 continue
             if isinstance(planned, Check):
@@ -154,6 +181,8 @@ cdef class Replay:
                 if parameter.pointer is not None:
                     source = WRITTEN if parameter.pointer.writable else POINTER
                     argument = Argument(source, plan.slots[value.buffer], value.offset, 0)
+                elif isinstance(value, Symbol):
+                    argument = Argument(REGISTER, registers[value], 0, sizeof(int64_t))
                 elif isinstance(value, Host) and not value.is_constant:
                     place = computed[value, dtype]
                     argument = Argument(COMPUTED, 0, place * SLOT_BYTES, argument_size(dtype))
@@ -163,7 +192,8 @@ cdef class Replay:
                     constants.append(pack(value.value if isinstance(value, Host) else value, dtype))
                 self.arguments.push_back(argument)
             self.steps.push_back(step)
-        self.constants = b"".join(constants)
+        self.constants, self.registers = b"".join(constants), len(registers)
+        self.first_kernel = next(iter(kernels.values()), None)
         self.packer = Packer(list(computed)) if computed else None
         self.results = []
         for result in results:
@@ -198,16 +228,8 @@ cdef class Replay:
         New results get USM of the `kind`, or each its own of the `kinds`. All that can fail on
         the host comes before any launch.
         """
-        cdef KernelArg[MAX_ARGUMENTS] args
-        cdef (void *)[MAX_ARGUMENTS] reads, writes
-        cdef Launch spec
-        cdef Step *step
-        cdef Argument *argument
-        cdef Allocation block
         cdef Output output
-        cdef size_t i, j
-        cdef char *data
-        cdef char flag = 0
+        cdef size_t i
         if <size_t>len(arrays) != self.inputs:
             raise ValueError(f"the plan takes {self.inputs} arrays, not {len(arrays)}")
         cdef bytes packed = b"" if self.packer is None else self.packed(scalars)
@@ -219,13 +241,72 @@ cdef class Replay:
                 kind = kinds[i]
             slots.append(allocate(queue, self.allocations[i], kind))
 
+        try:
+            self.submit(slots, scalars, packed, queue)
+        except KeyboardInterrupt:
+            abandon(self.statuses, slots, queue)
+            raise
+
+        # The owner of plain host memory knows nothing of queues, and may touch it at once.
+        for array in arrays:
+            if (<Array?>array).allocation.kind == USM_UNKNOWN and (<Array>array).nbytes:
+                wait_for_host((<Array>array).allocation, True)
+
+        cdef list results = []
+        for output in self.results:
+            if output.same_as >= 0:
+                results.append(arrays[output.same_as])
+            else:
+                results.append(array_in(slots, output, queue))
+        return results
+
+    cdef int submit(self, list slots, list scalars, bytes packed, SyclQueue queue) except -1:
+        cdef KernelArg[MAX_ARGUMENTS] args
+        cdef (void *)[MAX_ARGUMENTS] reads, writes
+        cdef Launch spec
+        cdef Step *step
+        cdef Argument *argument
+        cdef Allocation block, last_written = None
+        cdef vector[int64_t] registers
+        cdef int64_t value
+        cdef double queued = 0
+        cdef size_t i, j, following = 0
+        cdef char *data
+        cdef char flag = 0
+        cdef Batch batch = None
+        if self.registers and self.first_kernel is not None:
+            batch = batch_for(queue, self.first_kernel)
         spec.args, spec.reads, spec.writes = args, reads, writes
-        for i in range(self.steps.size()):
+        registers.resize(self.registers)
+        while following < self.steps.size():
+            i, following = following, following + 1
             step, action = &self.steps[i], self.actions[i]
+            if batch is not None and needs_device(action):
+                batch.submit()
+            if type(action) is Instruction:
+                instruction = <Instruction>action
+                value = instruction.value(registers, slots, packed, queue)
+                if instruction.kind != JUMP:
+                    registers[instruction.target] = value
+                elif value < 0:
+                    following, queued = instruction.target, queued + instruction.work
+                    if batch is not None and following <= i:
+                        batch.end_iteration()
+                    PyErr_CheckSignals()
+                if instruction.kind == SET_FROM_MEMORY:
+                    queued = 0
+                elif queued > MOST_QUEUED and last_written is not None:
+                    if batch is not None:
+                        batch.submit()
+                    wait_for_host(last_written, False)
+                    queued = 0
+                continue
             if type(action) is Callout:
                 (<Callout>action).run(slots, scalars, queue, self.labels[i])
                 continue
             if not isinstance(action, SyclKernel):
+                if type(action) is Raise:
+                    raise action.error(action.message)
                 argument = &self.arguments[step.first]
                 block = locate(slots[argument.slot], &data)
                 copy_to_host(queue, &flag, data + argument.offset, block, 1)
@@ -241,32 +322,27 @@ cdef class Replay:
                     data = self.constants if argument.source == CONSTANT else packed
                     args[j] = KernelArg(ARG_SCALAR, argument.size, data + argument.offset)
                     continue
+                if argument.source == REGISTER:
+                    args[j] = KernelArg(ARG_SCALAR, argument.size, &registers[argument.slot])
+                    continue
                 block = locate(slots[argument.slot], &data)
                 args[j] = KernelArg(ARG_POINTER, sizeof(void *), data + argument.offset)
                 if argument.source == WRITTEN:
-                    writes[spec.nwrites] = block.usage
+                    writes[spec.nwrites], last_written = block.usage, block
                     spec.nwrites += 1
                 else:
                     reads[spec.nreads] = block.usage
                     spec.nreads += 1
             if step.avoids_host_usm:
+                if batch is not None:
+                    batch.submit()
                 argument = &self.arguments[step.first]
                 launch_on_copies(queue, action, &spec, argument, slots, self.labels[i])
+            elif batch is not None:
+                batch.add(<SyclKernel>action, &spec)
             else:
                 launch(queue, <SyclKernel>action, &spec, self.labels[i])
-
-        # The owner of plain host memory knows nothing of queues, and may touch it at once.
-        for array in arrays:
-            if (<Array?>array).allocation.kind == USM_UNKNOWN and (<Array>array).nbytes:
-                wait_for_host((<Array>array).allocation, True)
-
-        cdef list results = []
-        for output in self.results:
-            if output.same_as >= 0:
-                results.append(arrays[output.same_as])
-            else:
-                results.append(array_in(slots, output, queue))
-        return results
+        return 0 if batch is None else batch.submit()
 
 
 cdef inline Array array_in(list slots, Output place, SyclQueue queue):

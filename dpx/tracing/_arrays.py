@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 ARRAYS = REAL_ARRAYS | {ArrayStandIn}
 SPLIT = "writes to NumPy arrays that overlap and cannot share one copy on the device"
 # What gives an array, and not a scalar, when its result has no axes.
-_KEEPS_ARRAYS = frozenset(
+KEEPS_ARRAYS = frozenset(
     """T mT real imag view copy astype reshape squeeze transpose permute_dims moveaxis swapaxes
     broadcast_to broadcast_arrays array asarray asanyarray empty zeros ones full empty_like
     zeros_like ones_like full_like where tensordot roll tile __copy__ expand_dims pad block
@@ -176,7 +176,7 @@ def _wrapped(operands: Conversion, result: Any, name: str, written: list[Any]) -
         raise Opaque(f"it gives a {type(result).__name__}")
 
     makes_numpy, storage = session.makes_numpy, result._storage
-    as_scalar = makes_numpy and not result._layout.shape and name not in _KEEPS_ARRAYS
+    as_scalar = makes_numpy and not result._layout.shape and name not in KEEPS_ARRAYS
     sharers = [x for x, tracer in operands.originals.values() if tracer._storage is storage]
     if sharers or storage.number is None:
         is_apart = as_scalar or storage.is_numpy != makes_numpy or any(map(is_scalar, sharers))

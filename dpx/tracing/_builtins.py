@@ -34,6 +34,7 @@ from dpx.tracing._values import (
     is_container,
     is_sequence,
 )
+from dpx.tracing.loops.prange import prange
 
 if TYPE_CHECKING:
     from dpx.tracing._session import Session
@@ -145,6 +146,11 @@ def _pure(session: "Session", function: Any, args: Any, kwargs: Any) -> Any:
         args = (list(_hooks.iterate(args[0])), *args[1:])
         return _hooks.call(function, *args, **kwargs)
     return of_constants(session, function, args, kwargs)
+
+
+@_handles(prange)
+def _prange(session: "Session", function: Any, args: Any, kwargs: Any) -> Any:
+    return _pure(session, range, args, kwargs)
 
 
 # Containers and iterators

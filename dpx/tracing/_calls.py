@@ -6,6 +6,8 @@ import types
 from abc import ABCMeta
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from dpx import tensor
 from dpx.engine.dispatch import Traced
 from dpx.runtime import SyclKernel
@@ -13,7 +15,7 @@ from dpx.tracing import _containers, _hooks, _numpy, _objects, _pipelines, _unho
 from dpx.tracing._arrays import ARRAYS, described, is_numpy, of_constants, operate
 from dpx.tracing._builtins import HANDLERS
 from dpx.tracing._reads import MISSING, Read
-from dpx.tracing._source import facts_of, is_installed, with_code
+from dpx.tracing._source import facts_of, is_installed, is_traceable, with_code
 from dpx.tracing._stand_ins import ArrayMethod, unwrapped
 from dpx.tracing._values import (
     PLAIN,
@@ -61,6 +63,8 @@ def _by_kind(session: "Session", function: Any, args: Any, kwargs: dict[str, Any
     kind, guards = type(function), session.guards
     if kind is ArrayMethod:
         return _numpy.call_method(session, function, args, kwargs)
+    if function is np.ndarray and len(args) + len(kwargs) <= 2 and {*kwargs} <= {"shape", "dtype"}:
+        function = np.empty
     if _numpy.is_function(function):
         return _numpy.call(session, function, args, kwargs)
     if kind is types.FunctionType:
@@ -101,7 +105,6 @@ def _call_ours(session: "Session", function: Any, args: Any, kwargs: dict[str, A
 
 def _call_function(session: "Session", function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     module = function.__globals__.get("__name__") or ""
-    package = module.partition(".")[0]
     if module.startswith("dpx.tensor"):
         if module == "dpx.tensor._files" or function.__name__ in _MAKE_GENERATORS:
             raise Opaque
@@ -112,8 +115,7 @@ def _call_function(session: "Session", function: Any, args: Any, kwargs: dict[st
         if is_sequence(type(args[0])):  # a named tuple's items are moved, and not read
             session.guards.expose(args[0])
             return function(*args, **kwargs)
-    is_library = is_installed(function.__code__) and package != session.settings.package
-    if is_library or package in ("numpy", "dpx"):
+    if not is_traceable(function, session.settings.package):
         raise Opaque
     facts, guards = facts_of(function), session.guards
     if session.is_watching and guards.is_foreign(function):

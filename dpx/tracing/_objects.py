@@ -87,6 +87,33 @@ def get_attribute(session: "Session", obj: Any, name: str) -> Any:
 _UNKNOWN = object()
 
 
+def plain_attribute(session: "Session", obj: Any, name: str) -> Any:
+    """Return `obj.name` if reading it runs no code of the user's, and else MISSING."""
+    kind, guards = type(obj), session.guards
+    if issubclass(kind, type):
+        found = _from_class(session, guards.given(obj), name)
+    elif kind is types.ModuleType or is_constant(obj):
+        found = guards.follow(Read.ATTRIBUTE, guards.given(obj), name)
+    elif id(guards.inherited(kind, "__getattribute__")) not in _PLAIN_ACCESS:
+        found = _UNKNOWN
+    elif guards.inherited(kind, "__getattr__") is not MISSING:
+        found = _UNKNOWN
+    else:
+        is_computed = type(guards.inherited(kind, name)) is property
+        found = _UNKNOWN if is_computed else _from_instance(session, obj, name)
+    return MISSING if found is _UNKNOWN else found
+
+
+def is_plain_store(session: "Session", obj: Any, name: str) -> bool:
+    """Tell whether assigning an attribute that an instance has only replaces it."""
+    guards, kind = session.guards, type(obj)
+    if id(guards.inherited(kind, "__setattr__")) not in _PLAIN_ACCESS:
+        return False
+    if (found := guards.inherited(kind, name)) is not MISSING and hasattr(type(found), "__set__"):
+        return type(found) is types.MemberDescriptorType
+    return guards.follow(Read.OWN, obj, name) is not MISSING
+
+
 def _bound(session: "Session", found: Any, obj: Any, owner: type) -> Any:
     """Apply what a class defines to an instance, or with None for `obj` to the class `owner`."""
     kind = type(found)

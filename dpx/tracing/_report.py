@@ -3,6 +3,7 @@
 from collections import Counter
 
 from dpx.compiler.graph import Graph
+from dpx.compiler.loops.control import LoopStep
 from dpx.compiler.lowering import lower
 from dpx.compiler.target import Target
 
@@ -21,6 +22,7 @@ class Report:
         self._reasons: dict[str, None] = {}
         self._segments: Counter[str] = Counter()
         self._host_calls: Counter[str] = Counter()
+        self._loops: dict[str, None] = {}
         self._plan = ""
 
     def note_reason(self, line: str, reason: str) -> None:
@@ -31,23 +33,34 @@ class Report:
         """Note array work that ran on the host."""
         self._host_calls[f"{line}: {message}"] += 1
 
+    def note_loop(self, line: str, what: str) -> None:
+        """Note what a loop became."""
+        self._loops[f"{line}: {what}"] = None
+
     def note_segment(
         self, line: str, reason: str, calls: int, graph: Graph, target: Target
     ) -> None:
         """Note a segment of a live call."""
-        self._segments[f"{line}: {_size(calls, graph, target)}, run because {reason}"] += 1
+        self._segments[f"{line}: {self._size(calls, graph, target)}, run because {reason}"] += 1
 
     def note_plan(self, calls: int, graph: Graph, target: Target, guards: int) -> None:
         """Note that the call is one plan."""
-        self._plan = f"{_size(calls, graph, target)}, behind {_counted(guards, 'guard')}"
+        self._plan = f"{self._size(calls, graph, target)}, behind {_counted(guards, 'guard')}"
+
+    def _size(self, calls: int, graph: Graph, target: Target) -> str:
+        plan = lower(graph, target)
+        for step in plan.steps:
+            for note in step.notes if isinstance(step, LoopStep) else ():
+                self.note_loop(*note)
+        return f"{_counted(calls, 'operation')} in {_counted(len(plan.kernels), 'kernel')}"
 
     def __str__(self) -> str:
-        if self._plan:
-            return f"{self._name} is replayed: {self._plan}"
-        lines = [f"{self._name} runs live, in {_counted(self._segments.total(), 'segment')}"]
+        live = f"runs live, in {_counted(self._segments.total(), 'segment')}"
+        lines = [f"{self._name} {f'is replayed: {self._plan}' if self._plan else live}"]
         for title, counts in [
             ("Why", Counter(self._reasons.keys())),
             ("Segments", self._segments),
+            ("Loops", Counter(self._loops.keys())),
             ("On the host", self._host_calls),
         ]:
             rows = [text + (f" ({n} times)" if n > 1 else "") for text, n in counts.items()]
@@ -55,9 +68,3 @@ class Report:
                 rows[_MOST_LINES:] = [f"and {len(rows) - _MOST_LINES} more"]
             lines += [f"{title}:", *(f"  {row}" for row in rows)] if rows else []
         return "\n".join(lines)
-
-
-def _size(calls: int, graph: Graph, target: Target) -> str:
-    return (
-        f"{_counted(calls, 'operation')} in {_counted(len(lower(graph, target).kernels), 'kernel')}"
-    )

@@ -6,8 +6,12 @@ defined inside stay as they are, and are rewritten if they are called.
 """
 
 import ast
-from collections.abc import Iterator, Sequence
+import copy
+from collections.abc import Sequence
 from typing import Any
+
+from dpx.tracing.loops import syntax
+from dpx.tracing.loops.sites import Site, sites_in
 
 # The constants that `_source` replaces once the tree is compiled.
 HOOKS, OPERATORS = "<dpx hooks>", "<dpx operators>"
@@ -36,7 +40,6 @@ _OPERATORS = {
     "Gt": "gt",
     "GtE": "ge",
 }
-_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
 
 
 def _member(module: str, name: str) -> ast.expr:
@@ -71,30 +74,50 @@ def _pattern(target: ast.expr) -> Any:
     return ... if isinstance(target, ast.Starred) else None
 
 
-def _in_scope(nodes: Sequence[ast.AST]) -> Iterator[ast.AST]:
-    """Yield nodes and all below them, but for the insides of functions and classes."""
-    pending = list(nodes)
-    while pending:
-        yield (node := pending.pop())
-        if not isinstance(node, _SCOPES):
-            pending += ast.iter_child_nodes(node)
+def rewrite(function: ast.FunctionDef | ast.Lambda, owner: str, file: str) -> dict[str, Site]:
+    """Put the hooks in a function's body. `owner` is the class around it, or empty.
 
-
-def rewrite(function: ast.FunctionDef | ast.Lambda, owner: str) -> None:
-    """Put the hooks in a function's body. `owner` is the class around it, or empty."""
+    Returns the sites in it, by the constants that stand for them.
+    """
     if isinstance(function, ast.Lambda):
-        function.body = _Rewriter([], owner).visit(function.body)
-    else:
-        function.body = _Rewriter(function.body, owner).block(function.body)
+        function.body = _Rewriter([], owner, {}).visit(function.body)
+        return {}
+    sites = sites_in(function.body, file)
+    function.body = _Rewriter(function.body, owner, sites).block(function.body)
+    return {_name_of(site): site for site in sites.values()}
+
+
+def _name_of(site: Site) -> str:
+    return f"<dpx site {id(site)}>"
+
+
+def _staged(
+    site: Site, at: ast.stmt, otherwise: list[ast.stmt], completed: list[ast.stmt]
+) -> ast.stmt:
+    """Return the statement that takes a site's results, or `otherwise` runs its own code."""
+
+    def call(method: str, *names: str) -> ast.expr:
+        return ast.Call(_member(_name_of(site), method), list(map(_constant, names)), [])
+
+    body: list[Any] = [ast.Pass()]
+    for name in site.body.wanted:
+        if name == syntax.RETURNED:
+            body.append(ast.If(call("take", name), [ast.Return(call("take", syntax.RESULT))], []))
+        elif name == syntax.COMPLETED:
+            body.append(ast.If(call("take", name), completed, []))
+        elif name != syntax.RESULT:
+            assignment = ast.Assign([ast.Name(name, ast.Store())], call("take", name))
+            body.append(ast.If(call("has", name), [assignment], []))
+    return ast.copy_location(ast.If(call("attempt"), body, otherwise), at)
 
 
 class _Rewriter(ast.NodeTransformer):
-    def __init__(self, body: list[ast.stmt], owner: str) -> None:
-        self._owner = owner.lstrip("_")
+    def __init__(self, body: list[ast.stmt], owner: str, sites: dict[ast.AST, Site]) -> None:
+        self._owner, self._sites = owner.lstrip("_"), sites
         # For each variable of an outer scope that is declared, its name, or None for a global.
         self._outer = {
             name: name if isinstance(node, ast.Nonlocal) else None
-            for node in _in_scope(body)
+            for node in syntax.walk(body)
             if isinstance(node, ast.Global | ast.Nonlocal)
             for name in node.names
         }
@@ -103,6 +126,13 @@ class _Rewriter(ast.NodeTransformer):
         holder = ast.Module(statements, [])
         self.generic_visit(holder)
         return holder.body
+
+    def visit(self, node: Any) -> Any:
+        result = super().visit(node)
+        if (site := self._sites.get(node)) is None:
+            return result
+        completed = copy.deepcopy(getattr(node, "orelse", []))
+        return _staged(site, node, result if type(result) is list else [result], completed)
 
     # Expressions
 
@@ -367,7 +397,7 @@ class _Rewriter(ast.NodeTransformer):
     visit_TryStar = visit_Try
 
     def visit_Match(self, node: ast.Match) -> list[ast.stmt]:
-        parts = list(_in_scope([case.pattern for case in node.cases]))
+        parts = list(syntax.walk([case.pattern for case in node.cases]))
         node.subject = _handled(node.subject, "opaque", self.visit(node.subject))
         for case in node.cases:
             case.guard, case.body = case.guard and self._test(case.guard), self.block(case.body)
@@ -407,5 +437,5 @@ class _Rewriter(ast.NodeTransformer):
 
 
 def _names_in(targets: Sequence[ast.expr]) -> list[str | None]:
-    nodes = _in_scope(targets)
+    nodes = syntax.walk(targets)
     return [x.id for x in nodes if isinstance(x, ast.Name) and not isinstance(x.ctx, ast.Load)]

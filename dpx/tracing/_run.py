@@ -3,7 +3,7 @@
 from types import AsyncGeneratorType, CoroutineType, GeneratorType
 from typing import Any
 
-from dpx.engine.trace import user_line
+from dpx.engine.trace import WrongGuess, user_line
 from dpx.tracing import _hooks
 from dpx.tracing._session import Session
 from dpx.tracing._values import Opaque
@@ -42,7 +42,7 @@ def _run(session: Session) -> tuple[Replayable | None, Any]:
                 if session.is_dry:
                     session.refuse(f"it {obstacle}, so it is not one plan")
         returned = session.escapes.real(returned)
-    except KeyboardInterrupt:  # which must not be answered with more work
+    except (KeyboardInterrupt, WrongGuess):  # which must not be answered with more work
         raise
     except BaseException:
         if not session.is_dry:

@@ -36,9 +36,10 @@ from dpx.tracing._staging import kept_layout, packed_layout
 from dpx.tracing._stand_ins import ArrayStandIn
 from dpx.tracing._tape import Tape, TapeStorage
 from dpx.tracing._values import NUMPY_ARRAYS, PLAIN, REAL_ARRAYS, Opaque, is_sequence, like
+from dpx.tracing.loops import attempts
 
 MAX_OPERATIONS = 100_000  # in one plan; planning them takes about as many tenths of a millisecond
-
+_MOST_UNROLLED = 5_000  # the same, once there is a loop that could not be staged
 
 # An operation on fewer elements than this takes less time than recording it.
 _LIGHT = {"cpu": 1 << 16, "gpu": 1 << 21}
@@ -67,6 +68,7 @@ class Session(Tape):
     """The state of one call. `roots` are its args, kwargs and function."""
 
     call = _calls.call
+    attempt = attempts.attempt
     call_for_unhooked = _unhooked.call_for
     traps_errors = False  # whether the running code is in an `np.errstate` that raises
 
@@ -89,12 +91,12 @@ class Session(Tape):
         self.refusal: TypeError | None = None
         self.handlers = 0  # how many `try` and `with` blocks the running code is in
         self.outer_names: set[str] = set()  # the closure variables of foreign functions
-        self.lent: dict[
-            Any, Any
-        ] = {}  # the pipeline Inputs that hold a stand-in, with what they held
+        self.lent: dict[Any, Any] = {}  # pipeline Inputs that hold a stand-in, with what they held
         self.is_split = False  # whether a packed array may overlap another
         self._packed: list[NDArray] = []
-        self._operations = 0
+        self._operations, self._most_operations = 0, MAX_OPERATIONS
+        self.declined: set[Any] = set()  # the sites that Python runs for the rest of this call
+        self.outcome: dict[str, Any] = {}  # the variables that the last staged statement left
         # Whether all array work was small and on dpx's arrays, so that eager calls would do better.
         self.is_light = NUMPY_ARRAYS.isdisjoint(map(type, (*roots[0], *roots[1].values())))
 
@@ -116,6 +118,7 @@ class Session(Tape):
         for source, array in self.lent.items():
             source._array = array
         self.entries, self.roots, self.lent, self.written = [], {}, {}, []
+        self.outcome = {}
         self.unhooked = self.failure = self.refusal = None
         self.guards, self.escapes = _CLOSED, Escapes()
 
@@ -182,6 +185,13 @@ class Session(Tape):
             file, _, number = line.rpartition(":")
             warnings.warn_explicit(f"dpx.jit: {message}", HostWarning, file, int(number))
 
+    def unrolls(self, line: str, reason: str, is_short: bool) -> None:
+        """Take note that Python runs a loop."""
+        if self.report is not None:
+            self.report.note_loop(line, f"run by Python, since {reason}")
+        if not (is_short or self.is_dry or self.settings.is_strict):
+            self._most_operations = _MOST_UNROLLED
+
     @contextlib.contextmanager
     def handling(self) -> Iterator[None]:
         """Run code whose errors the function may handle, so that none may come late."""
@@ -230,8 +240,8 @@ class Session(Tape):
         self.is_light &= outline.largest < _LIGHT[self.target.shape] and not self.makes_numpy
         if self.is_watching:
             self._operations += outline.size
-            if self._operations > MAX_OPERATIONS:
-                self.go_live(f"has more than {MAX_OPERATIONS} operations")
+            if self._operations > self._most_operations:
+                self.go_live(f"has more than {self._most_operations} operations")
         origin = user_line() if self.is_watching or get_profiler() else ""
         if not (outline.may_raise and self.handlers) or self.is_dry:
             return self.record(outline, arrays, scalars, usm_type, origin)

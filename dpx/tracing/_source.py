@@ -21,6 +21,7 @@ from typing import Any, NamedTuple
 
 from dpx.tracing import _hooks
 from dpx.tracing._rewrite import HOOKS, OPERATORS, rewrite
+from dpx.tracing.loops.syntax import Excerpt
 
 _FUTURE_FLAGS = __future__.annotations.compiler_flag
 _COMPARED = (
@@ -45,6 +46,8 @@ class CodeFacts(NamedTuple):
     ----------
     hooked
         The same code with the hooks in, or None if there is no source for it.
+    body
+        That source, for a loop that calls the function.
     globals
         The global names that it loads, its inner functions included.
     instructions
@@ -52,6 +55,7 @@ class CodeFacts(NamedTuple):
     """
 
     hooked: CodeType | None
+    body: Excerpt | None
     globals: tuple[str, ...]
     instructions: frozenset[str]
 
@@ -62,6 +66,13 @@ _known: dict[int, tuple[Any, CodeFacts]] = {}  # by id, since equal code can be 
 def is_installed(code: CodeType) -> bool:
     """Tell whether code belongs to Python itself or to an installed package."""
     return code.co_filename.startswith(_INSTALLED) or code.co_filename.startswith("<frozen ")
+
+
+def is_traceable(function: FunctionType, own_package: str) -> bool:
+    """Tell whether a function is the user's: not installed, or in the jit function's package."""
+    package = str(function.__globals__.get("__name__")).partition(".")[0]
+    is_library = is_installed(function.__code__) and package != own_package
+    return not is_library and package not in ("numpy", "dpx")
 
 
 def is_hooked(code: CodeType) -> bool:
@@ -75,7 +86,7 @@ def facts_of(function: FunctionType) -> CodeFacts:
     if (entry := _known.get(key := id(code))) is None:
         steps = [step for part in _with_inner(code) for step in dis.get_instructions(part)]
         names = dict.fromkeys(step.argval for step in steps if step.opname == "LOAD_GLOBAL")
-        facts = CodeFacts(_hooked(function), tuple(names), frozenset(x.opname for x in steps))
+        facts = CodeFacts(*_hooked(function), tuple(names), frozenset(x.opname for x in steps))
         forget = functools.partial(_known.pop, key)
         entry = _known[key] = weakref.ref(code, forget), facts
     return entry[1]
@@ -123,10 +134,10 @@ def _parsed(text: str) -> tuple[dict[int, list[Any]], list[ast.stmt]]:
     return functions, imports
 
 
-def _hooked(function: FunctionType) -> CodeType | None:
+def _hooked(function: FunctionType) -> tuple[CodeType | None, Excerpt | None]:
     code = function.__code__
     if code.co_flags & (inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR):
-        return None
+        return None, None
     with warnings.catch_warnings():  # the user has seen those of the source already
         warnings.simplefilter("ignore")
         try:
@@ -135,12 +146,15 @@ def _hooked(function: FunctionType) -> CodeType | None:
                 # A method call on an imported name compiles differently, and a notebook
                 # compiles each statement by itself.
                 if any(_is_same(_compiled(node, code, x), code) for x in (imports, [])):
-                    rewrite(node := copy.deepcopy(node), _class_around(code))
-                    hooked = _with_constants(_compiled(node, code, []))
-                    return hooked if hooked.co_freevars == code.co_freevars else None
+                    changed, file = copy.deepcopy(node), code.co_filename
+                    sites = rewrite(changed, _class_around(code), file)
+                    constants = {HOOKS: _hooks, OPERATORS: operator, **sites}
+                    hooked = _with_constants(_compiled(changed, code, []), constants)
+                    if hooked.co_freevars == code.co_freevars:
+                        return hooked, Excerpt.of_function(node, file)
         except (SyntaxError, ValueError, RecursionError):
             pass
-    return None
+    return None, None
 
 
 def _scopes(code: CodeType) -> list[tuple[str, bool]]:
@@ -200,12 +214,10 @@ def _is_same(a: Any, b: Any) -> bool:
     return bool(a == b if isinstance(a, frozenset) else repr(a) == repr(b))
 
 
-def _with_constants(code: CodeType) -> CodeType:
+def _with_constants(code: CodeType, constants: dict[str, Any]) -> CodeType:
     def replaced(constant: Any) -> Any:
         if isinstance(constant, CodeType):
-            return _with_constants(constant)
-        if type(constant) is str:
-            return {HOOKS: _hooks, OPERATORS: operator}.get(constant, constant)
-        return constant
+            return _with_constants(constant, constants)
+        return constants.get(constant, constant) if type(constant) is str else constant
 
     return code.replace(co_consts=tuple(map(replaced, code.co_consts)))

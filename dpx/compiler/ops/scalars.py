@@ -165,6 +165,12 @@ _POWERS: dict[float, tuple[Callable[[Expr], Any], str]] = {
 }
 
 
+def constant_power(dtype: ir.DType, exponent: Any) -> Formula | None:
+    """Return the formula of one operand for a common exponent."""
+    formula, kinds = _POWERS.get(exponent, (None, ""))
+    return formula if dtype.kind in kinds else None
+
+
 def _not_negative(dtype: ir.DType, number: Any) -> int:
     if (exponent := _as_integer(dtype, number)) < 0:
         raise ValueError(NEGATIVE_POWER)
@@ -174,10 +180,8 @@ def _not_negative(dtype: ir.DType, number: Any) -> int:
 def _power(op: Op, x: Value, exponent: Host) -> tuple[Formula, list[Value]]:
     if x.dtype.kind in "iu":
         exponent = exponent.derive(functools.partial(_not_negative, x.dtype), int)
-    if exponent.is_constant and exponent.value in _POWERS:
-        formula, kinds = _POWERS[exponent.value]
-        if x.dtype.kind in kinds:
-            return formula, [x]
+    if exponent.is_constant and (formula := constant_power(x.dtype, exponent.value)):
+        return formula, [x]
     is_open = x.dtype.kind == "f" and not exponent.is_constant
     return uniform_power if is_open else op, [x, Value.scalar(exponent, x.dtype)]
 

@@ -177,6 +177,10 @@ class Renderer(ABC):
         first = f"{self.type_of(index)} {name} = {self(start)}"
         return f"{pragma}for ({first}; {self(test)}; {advance}) {{"
 
+    def statement_lanes(self) -> str:
+        """The iterations of the next loop are independent, and may share SIMD registers."""
+        return "#pragma clang loop vectorize(assume_safety)"
+
     def statement_break(self) -> str:
         return "break;"
 

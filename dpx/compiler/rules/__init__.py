@@ -1,3 +1,11 @@
 """The lowering rules, a module for each family. Importing a module registers its rules."""
 
-from dpx.compiler.rules import basic, elementwise, indexing, matmul, reductions, sorting  # noqa: F401
+from dpx.compiler.rules import (  # noqa: F401
+    basic,
+    elementwise,
+    indexing,
+    loops,
+    matmul,
+    reductions,
+    sorting,
+)

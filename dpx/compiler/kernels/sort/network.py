@@ -7,7 +7,7 @@ where elements with equal keys differ, in zeros and NaN, so those are copied aga
 from dpx.caches import cached
 from dpx.compiler import ir
 from dpx.compiler.lowering import Context
-from dpx.compiler.ordering import Element, Key, key
+from dpx.compiler.ordering import ElementOrder, Key, key
 from dpx.compiler.strides import cdiv
 from dpx.compiler.values import Region, Value
 
@@ -22,7 +22,7 @@ def sort_rows(context: Context, x: Region, descending: bool) -> Region:
     share = lanes * max(tuning.network_cpu_task // (lanes * length), 1)
     kernel = _network_kernel(unsigned, lanes, max(tuning.network_cpu_longest))
     context.launch(kernel, [keys, rows, length, share], (cdiv(rows, share),))
-    element = Element(x.dtype, descending)
+    element = ElementOrder(x.dtype, descending)
     bits = context.copy(Value.apply(element, unsigned, x.shape, keys.value()))
     if x.dtype.kind == "f":
         arguments = [x, keys, bits, rows, length]

@@ -1,0 +1,538 @@
+"""Variables whose value depends on the path taken: where they are kept, and what they may hold."""
+
+import contextlib
+import functools
+import math
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dpx.compiler import ir
+from dpx.compiler.loops.linear import Linear, Symbol, limits
+from dpx.compiler.loops.statements import (
+    Area,
+    Branch,
+    Command,
+    Computed,
+    Element,
+    Fill,
+    Fixed,
+    Put,
+    converted,
+)
+from dpx.compiler.ops.row import without_fp64
+from dpx.compiler.passes import exact_key
+from dpx.tensor import usm_ndarray
+from dpx.tracing._values import PLAIN
+from dpx.tracing.loops.values import (
+    BORROWED,
+    FRESH,
+    UNBOUND,
+    Axis,
+    Ended,
+    Kind,
+    Loan,
+    Number,
+    Unsupported,
+    View,
+)
+from dpx.tracing.loops.writer import Writer, indices_over, row, typed
+
+# A range that a loop outgrows jumps to the next of these, so that a few passes settle it.
+_RUNGS = (0, 2**8 - 1, 2**16 - 1, 2**31 - 1, 2**32 - 1, 2**59, 2**63 - 1)
+# An int that only ever grows by small steps is taken to stay within the first number, with no
+# check. No statement runs more often than the second, which takes weeks, and the third bounds what
+# one statement may add in all.
+_COUNTER, _MOST_RUNS, _MOST_GROWTH = 2**61, 2**52, 2**58
+
+
+class Changes(Unsupported):
+    """A variable has values that one slot cannot hold."""
+
+
+class VariableForm(NamedTuple):
+    """All that a variable may hold at some point.
+
+    Attributes
+    ----------
+    dtypes, constants
+        What its numbers are computed in, and those that are known, each with its dtype.
+    low, high
+        The range of its integers.
+    axes, order
+        Those of an array.
+    items
+        The forms in a tuple.
+    """
+
+    kinds: frozenset[Kind] = frozenset()
+    dtypes: frozenset[ir.DType] = frozenset()
+    constants: frozenset[tuple[Any, ir.DType]] = frozenset()
+    low: float = math.inf
+    high: float = -math.inf
+    axes: tuple[Axis, ...] | None = None
+    order: tuple[int, ...] = ()
+    items: tuple["VariableForm", ...] | None = None
+
+    @property
+    def is_scalar(self) -> bool:
+        """Whether it is neither an array nor a tuple."""
+        return self.axes is None and self.items is None
+
+    @property
+    def is_unbound(self) -> bool:
+        """Whether it has no value at all."""
+        return self.is_scalar and all(x.type is type(UNBOUND) for x in self.kinds)
+
+    def dtype(self, fp64: bool) -> ir.DType:
+        """Return the narrowest dtype for all its numbers."""
+        own = {x.dtype for x in self.kinds if x.has_value}
+        wide = np.result_type(ir.bool_, *(self.dtypes if len(own) > 1 and self.dtypes else own))
+        for value, dtype in self.constants:
+            wide = wide if _is_exact(value, wide) else np.promote_types(wide, dtype)
+        return wide if fp64 else without_fp64(wide)
+
+    def joined(self, other: "VariableForm") -> "VariableForm":
+        """Return the form that covers two."""
+        if self.items is not None or other.items is not None:
+            count = len(self.items or other.items or ())
+            mine, theirs = ((x,) * count if x.is_unbound else x.items for x in (self, other))
+            if mine is None or theirs is None or len(mine) != len(theirs):
+                raise Changes("has a variable that is a tuple of one length only at times")
+            return VariableForm(items=tuple(map(VariableForm.joined, mine, theirs)))
+        arrays = [x for x in (self, other) if x.axes is not None]
+        kinds = self.kinds | other.kinds
+        if arrays:
+            looks = {(x.axes, x.order) for x in (self, other) if x.dtypes or x.constants}
+            if len(looks) > 1 or len({x[:2] for x in kinds if x.has_value}) > 1:
+                raise Changes("has an array whose type, shape or order changes")
+            return arrays[0]._replace(kinds=kinds)
+        bounds = min(self.low, other.low), max(self.high, other.high)
+        return VariableForm(
+            kinds, self.dtypes | other.dtypes, self.constants | other.constants, *bounds
+        )
+
+
+def _is_exact(value: Any, dtype: ir.DType) -> bool:
+    if value != value:
+        return dtype.kind in "fc"
+    if dtype.kind in "biu":
+        return isinstance(value, int) and limits(dtype)[0] <= value <= limits(dtype)[1]
+    if isinstance(value, complex) and dtype.kind != "c":
+        return False
+    with np.errstate(all="ignore"):
+        return bool(dtype.type(value).item() == value)
+
+
+def constant_of(term: Computed) -> Any:
+    """Return the Python number that a term always is, or None."""
+    if isinstance(term, Fixed):
+        value = np.array(term.value).item()
+        return value if value == value else math.nan  # the one NaN that a set can find again
+    return term.constant if isinstance(term, Linear) and not term.terms else None
+
+
+def cast(term: Computed, dtype: ir.DType) -> Computed:
+    """Return a term in another dtype."""
+    if (value := constant_of(term)) is not None and _is_exact(value, dtype):
+        return Linear(int(value)) if dtype == ir.int64 else Fixed(dtype.type(value), dtype)
+    return converted(term, dtype)
+
+
+class InSlot(NamedTuple):
+    """What a variable is bound to while a slot has its value. `loaded` is that, once it is read."""
+
+    slot: "Slot"
+    form: VariableForm
+    loaded: Any = None
+
+
+def roots_of(value: Any) -> Iterator[Any]:
+    """Yield what names the memory of each array in a value."""
+    if isinstance(value, InSlot):
+        yield from (x.home for x in value.slot.leaves())
+    elif isinstance(value, tuple | list):
+        for item in value:
+            yield from roots_of(item)
+    elif isinstance(value, View) or (isinstance(value, Number) and value.is_array):
+        yield value.root
+
+
+class _Stored(NamedTuple):
+    """A value on its way into a slot. Unless `is_moved`, other variables have its memory too."""
+
+    value: Number | View
+    form: VariableForm
+    root: Any
+    is_moved: bool
+
+
+def _prepared(w: Writer, value: Any, held: list[Any]) -> Any:
+    """Return a value as a `_Stored`, or a tuple of them in a list."""
+    if type(value) is tuple:
+        return [_prepared(w, item, held) for item in value]
+    root = next(roots_of(value), None)
+    is_moved = root is None or (root not in w.operands and held.count(root) <= 1)
+    if isinstance(value, View) and not value.ndim and value.type is usm_ndarray:
+        number = w.number(value)
+        value = replace(number, kinds=value.kinds, tag=value.tag, loan=value.loan)
+    elif not isinstance(value, View):
+        value = w.number(value)
+    if not is_moved and any(x.origin == FRESH and x.type in _ARRAYS for x in value.kinds):
+        value = _as_borrowed(w, value)
+    kinds = frozenset(value.kinds)
+    if isinstance(value, View):
+        axes = tuple(axis._replace(steps=()) for axis in value.axes)
+        form = VariableForm(kinds, frozenset([value.dtype]), axes=axes, order=value.order)
+    elif not any(x.has_value for x in kinds):
+        form = VariableForm(kinds)
+    elif (constant := constant_of(value.term)) is not None:
+        form = VariableForm(kinds, constants=frozenset([(constant, value.term.dtype)]))
+    else:
+        own = value.kinds[0].dtype if len(kinds) == 1 else value.term.dtype
+        form = VariableForm(kinds, frozenset([own]))
+    if isinstance(value, Number) and any(x.has_value and x.dtype.kind in "biu" for x in kinds):
+        form = form._replace(low=value.low, high=value.high)
+    return _Stored(value, form, root, is_moved)
+
+
+_ARRAYS = (np.ndarray, usm_ndarray)
+
+
+def _as_borrowed(w: Writer, value: Any) -> Any:
+    kinds, tag = [], w.tag(value)
+    for kind in value.kinds:
+        is_own = kind.type in _ARRAYS and kind.origin == FRESH
+        kinds.append(kind._replace(origin=BORROWED) if is_own else kind)
+        if is_own and isinstance(test := w.is_of(value, kind), Symbol):
+            new = Linear(w.code(kinds[-1]))
+            tag = Linear.of(w.define("tag", row("where", test, new, tag, dtype=ir.int64)))
+    return replace(value, kinds=tuple(dict.fromkeys(kinds)), tag=tag)
+
+
+def form_of(stored: Any) -> VariableForm:
+    """Return the form of what `prepared` gives."""
+    return VariableForm(items=tuple(map(form_of, stored))) if type(stored) is list else stored.form
+
+
+class Slot:
+    """The memory of one variable. With a `key`, a loop carries it, and its form is a lesson."""
+
+    def __init__(
+        self,
+        w: Writer,
+        name: str,
+        form: VariableForm,
+        stamp: int,
+        key: Hashable = None,
+        loop: Any = None,
+    ) -> None:
+        self.w, self.name, self.form, self.key = w, name, form, key
+        self.items = [Slot(w, name, x, stamp, None, loop) for x in form.items or ()]
+        self.loan, self.tag = Loan(stamp, loop=loop), Element(w.area(f"{name}_type", ir.int64))
+        shape = [axis.bound for axis in form.axes or ()]
+        self.home: Area = w.area(name, form.dtype(w.target.fp64), shape, form.order or None)
+
+    def leaves(self) -> "list[Slot]":
+        """Return the slots of its numbers and arrays."""
+        return [x for item in self.items for x in item.leaves()] or [self]
+
+    def load(self, form: VariableForm) -> Any:
+        """Return the value, which has a form within the slot's own."""
+        w = self.w
+        if self.form.items is not None:
+            forms = form.items or [form] * len(self.items)
+            return tuple(map(Slot.load, self.items, forms))
+        kinds = tuple(sorted(form.kinds, key=lambda x: (not x.has_value, w.code(x))))
+        if len(kinds) == 1 and not kinds[0].has_value:
+            return UNBOUND if form.is_unbound else None
+        tag = Linear.of(w.define("tag", self.tag, 0, 2**20)) if len(kinds) > 1 else None
+        if form.axes is not None and self.form.axes is not None:
+            whole = View.whole(self.home, kinds[0], form.axes)
+            return replace(whole, kinds=kinds, tag=tag, loan=self.loan)
+        bounds = (int(form.low), int(form.high)) if form.low <= form.high else (0, 0)
+        if len(kinds) == 1 and kinds[0].dtype.kind in "iu" and bounds[0] == bounds[1]:
+            term: Computed = cast(Linear(bounds[0]), kinds[0].dtype)
+        else:
+            term = (
+                converted(Element(self.home), kinds[0].dtype) if tag is None else Element(self.home)
+            )
+            term = w.define(self.name, term, *(bounds if term.dtype.kind in "iu" else ()))
+            w.loaded_from[term] = self
+        return Number(term, kinds, *bounds, tag, self.loan, self.home)
+
+    def covering(self, stored: Any, own: VariableForm) -> VariableForm:
+        """Return the form that a loop's slot needs in order to hold a value as well."""
+        if type(stored) is list and own.items is not None and len(stored) == len(self.items):
+            return VariableForm(items=tuple(map(Slot.covering, self.items, stored, own.items)))
+        form = own.joined(form_of(stored))
+        if not form.is_scalar or (form.low, form.high) == (own.low, own.high):
+            return form
+        if (step := self._step(stored.value)) is not None:
+            low = -_COUNTER if step.low < 0 else own.low
+            return form._replace(low=low, high=_COUNTER if step.high > 0 else own.high)
+        typed_limits = [limits(x.dtype) for x in form.kinds if not x.is_python and x.has_value]
+        low = min([form.low, *(x[0] for x in typed_limits)])
+        high = max([form.high, *(x[1] for x in typed_limits)])
+        if low < own.low:
+            low = next((-x - bool(x) for x in _RUNGS if -x - bool(x) <= low), low)
+        if high > own.high:
+            high = next((x for x in _RUNGS if x >= high), high)
+        return form._replace(low=low, high=high)
+
+    def _step(self, x: Number) -> Linear | None:
+        """Return what is added, if a value is the slot's own and a small step."""
+        own = [s for s in getattr(x.term, "terms", ()) if self.w.loaded_from.get(s) is self]
+        if len(own) != 1 or not isinstance(x.term, Linear) or x.term.terms[own[0]] != 1:
+            return None
+        step, runs = x.term - own[0], math.prod(loop.most_trips for loop in self.w.loops)
+        is_small = max(-step.low, step.high) * min(runs, _MOST_RUNS) <= _MOST_GROWTH
+        return step if is_small and max(-self.form.low, self.form.high) <= _COUNTER else None
+
+    def store(self, stored: Any) -> VariableForm:
+        """Store a value, and return its form. If it does not fit, the next pass makes room."""
+        lessons, form = self.w.lessons, form_of(stored)
+        if self.key is not None:
+            lessons.forms[self.key] = needed = self.covering(stored, lessons.forms[self.key])
+            if needed != self.form:
+                lessons.is_new = True
+                return self.form
+        self._store(stored)
+        return _within(form, self.form)
+
+    def _store(self, stored: Any) -> None:
+        w = self.w
+        if self.form.items is not None:
+            for position, slot in enumerate(self.items):
+                slot._store(stored[position] if type(stored) is list else stored)
+            return
+        value, _, root, is_moved = stored
+        if len(self.form.kinds) > 1:
+            w.emit(Put(self.tag, w.tag(value)))
+        if root is not None:
+            (w.moves[self.home] if is_moved else self.loan.roots).add(root)
+            self.loan.parents += [value.loan] * bool(value.loan)
+        w.note_change(self.home)
+        if isinstance(value, View):
+            indices, ranges = indices_over(value.axes, value.order)
+            w.emit(Fill(Element(self.home, tuple(indices)), value.at(indices), ranges))
+        elif any(x.has_value for x in value.kinds):
+            _require_exact(w, value, self.home.dtype)
+            w.emit(Put(Element(self.home), cast(value.term, self.home.dtype)))
+
+
+def _within(form: VariableForm, limit: VariableForm) -> VariableForm:
+    """Return a form with no wider a range than another, which matters to a counter."""
+    if form.items is not None and limit.items is not None:
+        return VariableForm(items=tuple(map(_within, form.items, limit.items)))
+    return form._replace(low=max(form.low, limit.low), high=min(form.high, limit.high))
+
+
+def _require_exact(w: Writer, x: Number, dtype: ir.DType) -> None:
+    if x.term.dtype.kind in "iu" and dtype.kind in "fc" and constant_of(x.term) is None:
+        if max(-x.low, x.high) > (most := 2.0 ** np.finfo(dtype).nmant):
+            real = ir.real_of(dtype)
+            size = row("fabs", converted(x.term, real), dtype=real)
+            message = "a variable holds large integers as well as floats"
+            w.require(row("less", size, Fixed(most, real)), None, message)
+
+
+def loaded(bindings: dict[str, Any], name: str) -> Any:
+    """Return a variable's value."""
+    if not isinstance(binding := bindings[name], InSlot):
+        return binding
+    if binding.loaded is None:
+        bindings[name] = binding = binding._replace(loaded=binding.slot.load(binding.form))
+    return binding.loaded
+
+
+def prepared(
+    w: Writer, bindings: dict[str, Any], slots: Mapping[str, Any], held: list[Any]
+) -> dict[str, Any]:
+    """Read the variables that are not in their `slots` yet. `held` has each variable's roots."""
+    found = {}
+    for name, slot in slots.items():
+        if not (isinstance(bindings[name], InSlot) and bindings[name].slot is slot):
+            found[name] = _snapshot(w, _prepared(w, loaded(bindings, name), held))
+    return found
+
+
+def _snapshot(w: Writer, stored: Any) -> Any:
+    """Copy an array, since storing another variable may overwrite it."""
+    if type(stored) is list:
+        return [_snapshot(w, x) for x in stored]
+    if not isinstance(x := stored.value, View):
+        return stored
+    copy = w.copy(x)
+    return stored._replace(value=replace(copy, kinds=x.kinds, tag=x.tag, loan=x.loan))
+
+
+def flush(w: Writer, bindings: dict[str, Any], slots: Mapping[str, Slot], held: list[Any]) -> None:
+    """Store some variables to their slots."""
+    for name, stored in prepared(w, bindings, slots, held).items():
+        bindings[name] = InSlot(slots[name], slots[name].store(stored))
+
+
+def carry(w: Writer, name: str, stored: Any, loop: Hashable) -> Slot:
+    """Return a new slot for a variable that a loop changes, with its first value."""
+    key = loop, name
+    form = w.lessons.forms[key] = w.lessons.forms.get(key, VariableForm()).joined(form_of(stored))
+    if any(axis.extent.terms for axis in form.axes or ()):
+        raise Unsupported(f"carries {name}, whose size varies, from one iteration to the next")
+    slot = Slot(w, name, form, len(w.log), key, loop)
+    slot.store(stored)
+    return slot
+
+
+class Path(NamedTuple):
+    """One way to reach a point: the block that it ends, its variables, and the roots they hold."""
+
+    block: list[Command]
+    bindings: dict[str, Any]
+    held: list[Any]
+
+
+def is_same(a: Any, b: Any) -> bool:
+    """Tell whether two bindings are certainly alike."""
+    if isinstance(a, InSlot) and isinstance(b, InSlot):
+        return a[:2] == b[:2]
+    if type(a) is tuple and type(b) is tuple:
+        return len(a) == len(b) and all(map(is_same, a, b))
+    return a is b or (type(a) in PLAIN and type(b) in PLAIN and exact_key(a) == exact_key(b))
+
+
+def merged(
+    w: Writer, paths: Sequence[Path], slots: Mapping[str, Slot | None], stamp: int
+) -> dict[str, InSlot]:
+    """End each path by storing some variables; one whose slot is None gets a new one."""
+    each = []
+    for block, bindings, held in paths:
+        with w.inside(block):
+            each.append(prepared(w, bindings, slots, held))
+    result = {}
+    for name, slot in slots.items():
+        if slot is None:
+            form = functools.reduce(VariableForm.joined, (form_of(x[name]) for x in each))
+            slot = Slot(w, name.strip("<>"), form, stamp)
+        forms = []
+        for path, stored in zip(paths, each, strict=True):
+            with w.inside(path.block):
+                forms.append(
+                    slot.store(stored[name]) if name in stored else path.bindings[name].form
+                )
+        result[name] = InSlot(slot, functools.reduce(VariableForm.joined, forms))
+    return result
+
+
+def branched(w: Writer, condition: Symbol, *ways: Callable[[], Any]) -> list[tuple[Any, Any]]:
+    """Write a branch, and return the block and the result of each way that goes on after it.
+
+    If only one does, its statements come after the branch, so that its numbers stay in reach.
+    """
+    w.has_branches = True
+    blocks: list[list[Command]] = [[], []]
+    going_on, known = [], w.known
+    for block, facts, way in zip(
+        blocks, (condition.if_true, condition.if_false), ways, strict=True
+    ):
+        with w.inside(block, *facts), contextlib.suppress(Ended):
+            going_on.append((block, way()))
+            known = w.known
+    if len(going_on) != 1:
+        w.emit(Branch(condition, *blocks))
+        if not going_on:
+            raise Ended
+        return going_on
+    w.emit(Branch(condition, *([] if x is going_on[0][0] else x for x in blocks)))
+    w.block += going_on[0][0]
+    w.known = known
+    return going_on
+
+
+def choose(w: Writer, condition: Symbol | bool, *ways: Callable[[], Any]) -> Any:
+    """Return what the first of two functions gives if a condition holds, and else the second."""
+    if isinstance(condition, bool):
+        return ways[not condition]()
+    stamp, going_on = len(w.log), branched(w, condition, *ways)
+    if len(going_on) == 1 or is_same(going_on[0][1], going_on[1][1]):
+        return going_on[0][1]
+    paths = [Path(block, {"x": x}, [*w.roots_held(), *roots_of(x)]) for block, x in going_on]
+    return loaded(merged(w, paths, {"x": None}, stamp), "x")
+
+
+def narrowed(w: Writer, x: Any, kinds: Sequence[Kind]) -> Any:
+    """Return a value that is known to have one of fewer kinds."""
+    if len(kinds) > 1 or isinstance(x, View):
+        return replace(x, kinds=tuple(kinds))
+    (kind,) = kinds
+    if not kind.has_value:
+        return UNBOUND if kind.type is type(UNBOUND) else None
+    term = x.term
+    if term.dtype != kind.dtype:
+        least, most = limits(kind.dtype)
+        bounds = (max(x.low, least), min(x.high, most)) if kind.dtype.kind in "iu" else ()
+        term = w.define("narrow", converted(_real(term, kind.dtype), kind.dtype), *bounds)
+    return replace(typed(term, kind), loan=x.loan, root=x.root)
+
+
+def _real(term: Computed, dtype: ir.DType) -> Computed:
+    is_needed = term.dtype.kind == "c" and dtype.kind != "c"
+    return row("real", term, dtype=ir.real_of(term.dtype)) if is_needed else term
+
+
+def by_cases(w: Writer, function: Callable[..., Any], *values: Any) -> Any:
+    """Call a function for each kind that some values may have, under a branch on their tags."""
+    for position, x in enumerate(values):
+        is_open = isinstance(x, Number) or (isinstance(x, View) and not x.kinds[-1].has_value)
+        if is_open and len(x.kinds) > 1:
+
+            def given(kinds: Sequence[Kind], x: Any = x, position: int = position) -> Any:
+                narrow = narrowed(w, x, kinds)
+                return by_cases(w, function, *values[:position], narrow, *values[position + 1 :])
+
+            ways = (functools.partial(given, part) for part in (x.kinds[-1:], x.kinds[:-1]))
+            return choose(w, w.is_of(x, x.kinds[-1]), *ways)
+    if any(x is None for x in values):
+        w.fail(None, "None is used as a number")
+    return function(*values)
+
+
+def certain(w: Writer, x: Any, kind: type, check: str) -> Any:
+    """Return a value that is not None, or not unbound. With a `check`, Python runs if it is."""
+    if type(x) is tuple:
+        return tuple(certain(w, item, kind, check) for item in x)
+    if type(x) is kind and check:
+        w.fail(None, check)
+    if not isinstance(x, Number | View) or (unwanted := w.kind(kind)) not in x.kinds:
+        return x
+    if check:
+        w.require(w.negation(w.is_of(x, unwanted)), None, check, True)
+    return narrowed(w, x, [k for k in x.kinds if k != unwanted])
+
+
+def broken_loans(w: Writer) -> tuple[list[Loan], set[tuple[Area, Area]]]:
+    """Return the loans that the program breaks, and the operands that would if they overlapped."""
+    broken: list[Loan] = []
+    apart = set()
+    for loan, position, loops, is_write in dict.fromkeys(w.loan_uses):
+        family = _reachable([loan], lambda x: x.parents)
+        if roots := set().union(*(x.roots for x in family)):
+            stamp = min(x.stamp for x in family if x.roots)
+            end = max([position, *(x.end for x in loops if x.start >= stamp)])
+            written = _reachable(w.log[stamp:end], lambda x: w.moves.get(x, ()))
+            if is_write or not roots.isdisjoint(written):
+                broken += (x for x in family if x.roots)
+            apart |= {(a, b) for a in roots & w.operands.keys() for b in written if b in w.operands}
+    return broken, apart
+
+
+def _reachable(starts: Sequence[Any], following: Callable[[Any], Any]) -> list[Any]:
+    found: dict[Any, None] = {}
+    pending = list(starts)
+    while pending:
+        if (x := pending.pop()) not in found:
+            found[x] = None
+            pending += following(x)
+    return list(found)

@@ -1,0 +1,24 @@
+import dataclasses
+
+import pytest
+
+from dpx.program import targets
+
+# Small nests would all be one serial kernel. With these numbers they take the ways of large ones.
+SCHEDULES = {
+    "as tuned": {},
+    "spread": {"loop_launch_ns": 0, "loop_wait_ns": 0, "loop_private_bytes": 64},
+    "cut": {"loop_launch_ns": 1, "loop_longest_ns": 40},
+    "teams": {"loop_gpu_barrier_ns": 0, "loop_gpu_team": 64, "loop_launch_ns": 1e9},
+}
+
+
+@pytest.fixture(params=SCHEDULES)
+def schedule(request, monkeypatch, queue):
+    """Each way to share out a nest. Teams exist only in a GPU's shape."""
+    if request.param == "teams" and targets.target_for(queue.sycl_device).shape == "cpu":
+        monkeypatch.setenv("DPX_TARGET", "intel-gpu")
+    target = targets.target_for(queue.sycl_device)
+    target = dataclasses.replace(target, tuned=target.tuning._replace(**SCHEDULES[request.param]))
+    monkeypatch.setattr(targets, "_target", lambda *_: target)
+    return request.param
