@@ -176,7 +176,7 @@ def set_attribute(session: "Session", function: Any, obj: Any, name: str, *value
         return operate(session, function, args, {})
     if function in (setattr, delattr):
         method = session.guards.inherited(kind, f"__{function.__name__}__")
-        if type(method) is types.FunctionType:
+        if type(method) is types.FunctionType and kind not in ARRAYS:
             return _hooks.call(method, *args)
         if id(method) not in _PLAIN_ACCESS or kind in ARRAYS:
             return session.untraced(function, args, {}, f"changes {kind.__name__}.{name}")

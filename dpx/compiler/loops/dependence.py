@@ -198,7 +198,7 @@ class Dependences:
         varying = {loop.index, *defined_in(loop.body)}
         seen = set()
         for a, b in itertools.product(some, others):
-            if (a.put or b.put) is None or a.element.area.root in loop.private:
+            if (a.put or b.put) is None or a.element.area.root in loop.local:
                 continue
             stored = _stored_constant(a.put)
             if stored is not None and stored == _stored_constant(b.put):
@@ -220,7 +220,7 @@ class Dependences:
         if any(isinstance(x, Subplan) for x in nested(loop.body)):
             return replace(loop, is_parallel=False, obstacle="it calls other kernels")
         accumulators = []
-        cells = [x for x in loop.effects.writes - loop.private if self.is_cell(x)]
+        cells = [x for x in loop.effects.writes - loop.local if self.is_cell(x)]
         for cell in sorted(cells, key=lambda x: (x.name, x.dtype.num)):
             if (accumulator := _accumulator(loop, cell)) is None:
                 obstacle = f"{cell.name} passes from one iteration to the next"

@@ -287,6 +287,11 @@ class Loop(Command):
     obstacle: str = ""
     TERMS, BLOCKS = ("start", "stop"), ("body",)
 
+    @cached_property
+    def local(self) -> frozenset[Area]:
+        """What is private to it, or to a loop inside it."""
+        return frozenset(x for y in nested([self]) if isinstance(y, Loop) for x in y.private)
+
     @property
     def trips(self) -> float:
         """A guess at the number of iterations."""

@@ -24,7 +24,6 @@ from dpx.compiler.loops.statements import (
     Put,
     effects_of,
     leaves,
-    nested,
     parts,
 )
 
@@ -162,9 +161,8 @@ class TeamWriter(KernelWriter):
         elif isinstance(x, Loop) and self._is_for_one_item(x):
             with self._apart(x), ir.if_(self.item == 0):
                 super().statement(x)
-            private = {a for y in nested([x]) if isinstance(y, Loop) for a in y.private}
             for area, cell in self.cells.items():
-                if area in x.effects.writes and area not in private:
+                if area in x.effects.writes and area not in x.local:
                     cell.set(self._from_first(cell))
         else:
             reads = (y.area.root for y in parts(*x.terms) if isinstance(y, Element))

@@ -18,6 +18,7 @@ from dpx.compiler.reductions import REDUCTIONS
 from dpx.compiler.strides import axis_order
 from dpx.tensor import usm_ndarray
 from dpx.tracing.loops import integers, numbers
+from dpx.tracing.loops.compaction import compacted
 from dpx.tracing.loops.values import Axis, Kind, Masked, Number, Unsupported, View, described
 from dpx.tracing.loops.variables import by_cases, constant_of
 from dpx.tracing.loops.writer import Writer, indices_over, row, typed
@@ -30,6 +31,9 @@ def as_view(w: Writer, x: Any) -> View:
     """Return an array, or a number or a sequence of them as `np.array` would."""
     if isinstance(x, View):
         return x
+    if isinstance(x, Masked):
+        made: View = w.borrowed(compacted(w, x), x.values)
+        return made
     if isinstance(x, tuple | list) and x:
         rows = [as_view(w, item) for item in x]
         if len({(own.shape, own.type) for own in rows}) > 1:
@@ -105,7 +109,7 @@ def elementwise(w: Writer, op: Op, values: Sequence[Any], is_operator: bool = Fa
     if masked := [x for x in values if isinstance(x, Masked)]:
         others = (x for x in values if not isinstance(x, Masked))
         if len({x.key for x in masked}) > 1 or not all(map(numbers.is_scalar, others)):
-            raise Unsupported("combines a masked array with one that has another mask, or none")
+            return elementwise(w, op, [compacted(w, x) for x in values], is_operator)
         result = elementwise(w, op, [getattr(x, "values", x) for x in values], is_operator)
         if op.name == "pow" and result.dtype.kind == "i" and not numbers.is_scalar(values[1]):
             raise Unsupported("raises masked integers to powers")
@@ -170,7 +174,7 @@ def stored_elements(w: Writer, value: Any, to: View, axes: Sequence[Axis]) -> El
             w, value, to.dtype, to.dtype.kind == "i" and to.type is np.ndarray
         )
         return lambda _: term
-    if not isinstance(value, View | tuple | list):
+    if not isinstance(value := compacted(w, value), View | tuple | list):
         raise Unsupported(f"stores {described(value)} in an array")
     source = as_view(w, value)
     if source.dtype.kind == "c" and to.dtype.kind not in "bc":

@@ -17,7 +17,7 @@ from dpx.compiler.ops import TABLE, Op
 from dpx.engine.trace import current
 from dpx.tensor import usm_ndarray
 from dpx.tracing import _numpy
-from dpx.tracing._values import NUMBERS, PLAIN, name_of, package_of
+from dpx.tracing._values import PLAIN, name_of, package_of
 from dpx.tracing.loops import arrays, graphs, integers, iteration, numbers, numpy_calls, outside
 from dpx.tracing.loops.numpy_calls import DIRECT, MAKERS, Caller
 from dpx.tracing.loops.outside import Reads
@@ -31,6 +31,7 @@ from dpx.tracing.loops.values import (
     View,
     described,
     is_constant_number,
+    is_host_number,
 )
 from dpx.tracing.loops.variables import by_cases, constant_of
 from dpx.tracing.loops.writer import Writer, typed
@@ -75,10 +76,6 @@ class Method(NamedTuple):
     name: str
 
 
-def _is_host_number(x: Any) -> bool:
-    return isinstance(x, Outside) and x.value.__class__ in NUMBERS
-
-
 class Calls:
     """Stages operations on values."""
 
@@ -96,7 +93,7 @@ class Calls:
 
     def _on_host(self, function: Any, args: Sequence[Any]) -> Any:
         """Return a pure function of numbers that the host has, or else NotImplemented."""
-        if not all(type(x) in PLAIN or _is_host_number(x) for x in args):
+        if not all(type(x) in PLAIN or is_host_number(x) for x in args):
             return NotImplemented
         hosts = [x.value.__class__ for x in args if isinstance(x, Outside)]
         if hosts and all(issubclass(x, int | np.integer) for x in hosts):
@@ -143,9 +140,7 @@ class Calls:
             return by_cases(w, lambda x: self.in_place(kind, x, operand, False), target)
         result = self.operator(kind, target, operand)
         if isinstance(target, View | Masked):
-            numpy_calls.update(
-                w, getattr(target, "values", target), getattr(result, "values", result)
-            )
+            numpy_calls.update(w, target, result)
             return target
         return result
 

@@ -11,10 +11,11 @@ from typing import Any
 from dpx.compiler.loops.linear import Symbol
 from dpx.tracing._source import facts_of
 from dpx.tracing._values import PLAIN, name_of
-from dpx.tracing.loops import indexing, iteration, numbers, outside, syntax
+from dpx.tracing.loops import arrays, indexing, iteration, numbers, outside, syntax
 from dpx.tracing.loops.calls import Calls, as_constant, as_value
 from dpx.tracing.loops.values import (
     UNBOUND,
+    Masked,
     NeedsConstant,
     Number,
     Outside,
@@ -271,6 +272,8 @@ class Expressions(Calls):
 
     def item(self, container: Any, key: Any) -> Any:
         """Return `container[key]`."""
+        if isinstance(container, Masked):
+            container = arrays.as_view(self.w, container)
         if isinstance(container, View):
             return indexing.get_item(self.w, self.usable(container), key)
         if not isinstance(container, Outside | tuple | list) or numbers.is_scalar(container):

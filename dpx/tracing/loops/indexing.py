@@ -22,6 +22,7 @@ from dpx.compiler.reductions import REDUCTIONS
 from dpx.compiler.strides import cdiv
 from dpx.tensor import usm_ndarray
 from dpx.tracing.loops import arrays, integers, numbers
+from dpx.tracing.loops.compaction import compacted
 from dpx.tracing.loops.values import Axis, Kind, Masked, NeedsConstant, Unsupported, View
 from dpx.tracing.loops.writer import Writer, indices_over
 
@@ -107,7 +108,7 @@ class ParsedKey(NamedTuple):
 
 def _selected(w: Writer, x: View, key: Any) -> ParsedKey:
     given = key if type(key) is tuple else (key,)
-    items = [arrays.as_view(w, k) if isinstance(k, list | tuple) else k for k in given]
+    items = [arrays.as_view(w, k) if isinstance(k, list | tuple) else compacted(w, k) for k in given]
     spare = x.ndim - sum(k is not None and k is not ... for k in items)
     if spare < 0 or sum(k is ... for k in items) > 1:
         raise Unsupported("has too many indices for an array")
@@ -190,6 +191,7 @@ def _mask_in(w: Writer, x: View, key: Any) -> View | None:
 
 def get_item(w: Writer, x: View, key: Any) -> Any:
     """Return `x[key]`."""
+    key = compacted(w, key)
     if (mask := _mask_in(w, x, key)) is not None:
         if key.ndim < x.ndim:
             raise Unsupported("picks rows by a mask")
@@ -235,6 +237,7 @@ def _scatter(w: Writer, to: _Gathering, value: Any) -> None:
             body.append(Define(symbol := Symbol("at"), converted(arg, ir.int64)))
             args[position] = Linear.of(symbol)
     body.append(Put(Element(element.area, tuple(args)), source(indices)))
+    is_uniform = numbers.is_scalar(value)  # so that it does not matter which is last
     for index, count in reversed(ranges):
-        body = [Loop(index, count, body)]
+        body = [Loop(index, count, body, is_parallel=is_uniform)]
     w.block += body

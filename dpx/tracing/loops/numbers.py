@@ -22,6 +22,7 @@ from dpx.tracing.loops.values import (
     Unsupported,
     View,
     is_constant_number,
+    is_host_number,
 )
 from dpx.tracing.loops.variables import by_cases, cast, choose, constant_of
 from dpx.tracing.loops.writer import Writer, row, typed
@@ -300,4 +301,4 @@ def is_scalar(value: Any) -> bool:
     """Tell whether a value is a number, or an array with no axes."""
     if isinstance(value, View):
         return not value.ndim
-    return isinstance(value, Number) or is_constant_number(getattr(value, "value", value))
+    return isinstance(value, Number) or is_constant_number(value) or is_host_number(value)

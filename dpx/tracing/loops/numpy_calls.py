@@ -18,6 +18,7 @@ from dpx.compiler.ops import TABLE, Op
 from dpx.engine.array import DTYPES
 from dpx.tensor import usm_ndarray
 from dpx.tracing.loops import arrays, graphs, indexing, integers, numbers
+from dpx.tracing.loops.compaction import compacted
 from dpx.tracing.loops.values import Axis, Kind, Masked, Number, Unsupported, View
 from dpx.tracing.loops.writer import Writer, typed
 
@@ -60,6 +61,9 @@ def _dtype(w: Writer, given: Any) -> ir.DType:
 
 def update(w: Writer, to: Any, result: Any) -> None:
     """Store a ufunc's result to its `out`."""
+    if isinstance(to, Masked) and isinstance(result, Masked) and to.key == result.key:
+        to, result = to.values, result.values
+    result = compacted(w, result)
     dtypes = (
         [result.dtype] if isinstance(result, View) else [x.dtype for x in w.number(result).kinds]
     )

@@ -15,6 +15,7 @@ from dpx.tracing.loops.outside import Reads
 from dpx.tracing.loops.values import (
     UNBOUND,
     Ended,
+    Masked,
     NeedsConstant,
     Number,
     Outside,
@@ -205,7 +206,15 @@ class Stager(Expressions):
     _loop_node: Any = None
 
     def _run_While(self, node: ast.While) -> None:
-        self._loop(node, None, (self.frame.path, node), 0)
+        key = self.frame.path, node
+        if (peeled := self.w.lessons.peeled[key]) < _MOST_PEELED:
+            self.peelable.add(key)
+        try:
+            self._iterations(node, None, key, peeled)
+        except Changes:
+            if not self.w.lessons.is_new and key in self.peelable:
+                self.w.lessons.peel(key, peeled + 1)
+            raise
 
     def _run_For(self, node: ast.For) -> None:
         w, frame, items = self.w, self.frame, self.items(node.iter)
@@ -220,16 +229,11 @@ class Stager(Expressions):
         peeled = count.constant if items.is_listed or count == 0 else w.lessons.peeled[key]
         if not (count.terms or leaves):
             peeled += (count.constant - peeled) % w.lessons.periods.get(key, 1)
-        if not leaves and peeled < _MOST_PEELED and w.proves(count - peeled - 1):
+        if peeled < _MOST_PEELED and w.proves(count - peeled - 1):
             self.peelable.add(key)
         frame.bindings[holder := f"<for {node.lineno}:{node.col_offset}>"] = items.held
         try:
-            for turn in range(peeled):
-                with self._turn(turn):
-                    self._assign(node.target, items.at(Linear(turn)))
-                    self.block(node.body)
-            if count != peeled:
-                self._loop(node, items, key, peeled)
+            self._iterations(node, items, key, peeled)
         except (NeedsConstant, Changes) as error:
             is_inner = len(self.frames) > 1 or node not in frame.body.statements
             if not w.lessons.is_new and isinstance(error, Changes) and key in self.peelable:
@@ -238,6 +242,39 @@ class Stager(Expressions):
                 w.lessons.peel(key, count.constant)
             raise
         del frame.bindings[holder]
+
+    def _iterations(self, node: Any, items: Iteration | None, key: Hashable, peeled: int) -> None:
+        """Write some iterations one by one, and the others as a loop."""
+        may_break = peeled and syntax.has_own(ast.Break, node.body)
+        with self._just_once(node) if may_break else contextlib.nullcontext():
+            for turn in range(peeled):
+                with self._turn(turn):
+                    if items is not None:
+                        self._assign(node.target, items.at(Linear(turn)))
+                    self.block(node.body)
+            if items is None or items.count != peeled:
+                self._loop(node, items, key, peeled)
+
+    @contextlib.contextmanager
+    def _just_once(self, node: ast.stmt) -> Iterator[None]:
+        """Write a loop of one iteration, which gives a `break` something to leave."""
+        w, frame, changed, stamp = self.w, self.frame, syntax.assigned(node), len(self.w.log)
+        before, outer, body = dict(frame.bindings), (frame.exits, self._loop_node), list[Command]()
+        frame.exits, self._loop_node = (paths := list[Path]()), node
+        with w.in_loop(body, 1) as opened, contextlib.suppress(Ended):
+            yield
+            self._run_Break(ast.Break())
+        frame.exits, self._loop_node = outer
+        live = sorted(changed & frame.body.liveness.after[node])
+        for path in paths:
+            path.bindings.update({x: before.get(x, UNBOUND) for x in live if x not in path.bindings})
+        if paths:
+            frame.bindings = self._met(before, paths, changed, live, frame.slots, stamp)
+        for path in paths:
+            path.block.append(Leave())
+        w.emit(Loop(new_index("once", Linear(1), 1), Linear(1), body, private=frozenset(opened.private)))
+        if not paths:
+            raise Ended
 
     @contextlib.contextmanager
     def _turn(self, number: Any) -> Iterator[None]:
@@ -309,7 +346,7 @@ class Stager(Expressions):
         frame.bindings.update({x: self.lookup(x) for x in names if x not in frame.bindings})
         held = self.held(live)
         slots = {x: frame.slots[x] for x in names if x in frame.slots}
-        new = [x for x in names if (key, x) in w.lessons.forms or _is_number(frame.bindings[x])]
+        new = [x for x in names if (key, x) in w.lessons.forms or _is_carried(frame.bindings[x])]
         wanted = dict.fromkeys(new) | slots
         for name, stored in variables.prepared(w, frame.bindings, wanted, held).items():
             if name in slots:
@@ -360,7 +397,9 @@ def _hint(node: Any) -> str:
     return getattr(getattr(node, "target", None), "id", "turn")
 
 
-def _is_number(binding: Any) -> bool:
+def _is_carried(binding: Any) -> bool:
+    if isinstance(binding, Masked):
+        return True
     if isinstance(binding, InSlot):
         return binding.form.is_scalar and not binding.form.is_unbound
     return not isinstance(binding, View) and numbers.is_scalar(binding)

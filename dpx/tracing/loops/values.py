@@ -16,6 +16,7 @@ from dpx.compiler.loops.linear import Linear
 from dpx.compiler.loops.statements import Area, Computed, Element
 from dpx.compiler.strides import axis_order
 from dpx.tensor import usm_ndarray
+from dpx.tracing._values import NUMBERS
 
 
 class Unsupported(Exception):
@@ -235,3 +236,8 @@ def described(value: Any) -> str:
 def is_constant_number(value: Any) -> bool:
     """Tell whether a value is a number that is known while staging."""
     return type(value) in PYTHON_NUMBERS or isinstance(value, np.number | np.bool_)
+
+
+def is_host_number(value: Any) -> bool:
+    """Tell whether a value is a number that the host has, or works out, for each call."""
+    return isinstance(value, Outside) and value.value.__class__ in NUMBERS

@@ -26,6 +26,7 @@ from dpx.compiler.ops.row import without_fp64
 from dpx.compiler.passes import exact_key
 from dpx.tensor import usm_ndarray
 from dpx.tracing._values import PLAIN
+from dpx.tracing.loops.compaction import compacted
 from dpx.tracing.loops.values import (
     BORROWED,
     FRESH,
@@ -34,6 +35,7 @@ from dpx.tracing.loops.values import (
     Ended,
     Kind,
     Loan,
+    Masked,
     Number,
     Unsupported,
     View,
@@ -46,6 +48,7 @@ _RUNGS = (0, 2**8 - 1, 2**16 - 1, 2**31 - 1, 2**32 - 1, 2**59, 2**63 - 1)
 # check. No statement runs more often than the second, which takes weeks, and the third bounds what
 # one statement may add in all.
 _COUNTER, _MOST_RUNS, _MOST_GROWTH = 2**61, 2**52, 2**58
+_VARYING = Linear.of(Symbol("varying"))  # in a form, an extent that is stored with the array
 
 
 class Changes(Unsupported):
@@ -105,14 +108,22 @@ class VariableForm(NamedTuple):
         arrays = [x for x in (self, other) if x.axes is not None]
         kinds = self.kinds | other.kinds
         if arrays:
-            looks = {(x.axes, x.order) for x in (self, other) if x.dtypes or x.constants}
-            if len(looks) > 1 or len({x[:2] for x in kinds if x.has_value}) > 1:
+            first, last = arrays[0], arrays[-1]
+            orders = {x.order if x.axes is not None else None for x in (self, other) if x.dtypes or x.constants}
+            if len(orders) > 1 or len({x[:2] for x in kinds if x.has_value}) > 1:
                 raise Changes("has an array whose type, shape or order changes")
-            return arrays[0]._replace(kinds=kinds)
+            axes = tuple(map(_covering_axis, first.axes or (), last.axes or ()))
+            return first._replace(kinds=kinds, axes=axes)
         bounds = min(self.low, other.low), max(self.high, other.high)
         return VariableForm(
             kinds, self.dtypes | other.dtypes, self.constants | other.constants, *bounds
         )
+
+
+def _covering_axis(a: Axis, b: Axis) -> Axis:
+    if a != b and _VARYING not in (a.extent, b.extent):
+        raise Changes("has an array whose type, shape or order changes")
+    return a if a == b else Axis(_VARYING, max(a.bound, b.bound))
 
 
 def _is_exact(value: Any, dtype: ir.DType) -> bool:
@@ -156,6 +167,8 @@ def roots_of(value: Any) -> Iterator[Any]:
     elif isinstance(value, tuple | list):
         for item in value:
             yield from roots_of(item)
+    elif isinstance(value, Masked):
+        yield value.values.root
     elif isinstance(value, View) or (isinstance(value, Number) and value.is_array):
         yield value.root
 
@@ -175,6 +188,7 @@ def _prepared(w: Writer, value: Any, held: list[Any]) -> Any:
         return [_prepared(w, item, held) for item in value]
     root = next(roots_of(value), None)
     is_moved = root is None or (root not in w.operands and held.count(root) <= 1)
+    value = compacted(w, value)
     if isinstance(value, View) and not value.ndim and value.type is usm_ndarray:
         number = w.number(value)
         value = replace(number, kinds=value.kinds, tag=value.tag, loan=value.loan)
@@ -184,7 +198,7 @@ def _prepared(w: Writer, value: Any, held: list[Any]) -> Any:
         value = _as_borrowed(w, value)
     kinds = frozenset(value.kinds)
     if isinstance(value, View):
-        axes = tuple(axis._replace(steps=()) for axis in value.axes)
+        axes = tuple(Axis(_VARYING if x.extent.terms else x.extent, x.bound) for x in value.axes)
         form = VariableForm(kinds, frozenset([value.dtype]), axes=axes, order=value.order)
     elif not any(x.has_value for x in kinds):
         form = VariableForm(kinds)
@@ -233,6 +247,8 @@ class Slot:
         self.items = [Slot(w, name, x, stamp, None, loop) for x in form.items or ()]
         self.loan, self.tag = Loan(stamp, loop=loop), Element(w.area(f"{name}_type", ir.int64))
         shape = [axis.bound for axis in form.axes or ()]
+        varying = (k for k, axis in enumerate(form.axes or ()) if axis.extent == _VARYING)
+        self.extents = {k: Element(w.area(f"{name}_extent", ir.int64)) for k in varying}
         self.home: Area = w.area(name, form.dtype(w.target.fp64), shape, form.order or None)
 
     def leaves(self) -> "list[Slot]":
@@ -250,7 +266,11 @@ class Slot:
             return UNBOUND if form.is_unbound else None
         tag = Linear.of(w.define("tag", self.tag, 0, 2**20)) if len(kinds) > 1 else None
         if form.axes is not None and self.form.axes is not None:
-            whole = View.whole(self.home, kinds[0], form.axes)
+            axes = list(self.form.axes)
+            for k, cell in self.extents.items():
+                extent = w.define("extent", cell, 0, bound := axes[k].bound)
+                axes[k], extent.typical = Axis(Linear.of(extent), bound), bound / 2
+            whole = View.whole(self.home, kinds[0], axes)
             return replace(whole, kinds=kinds, tag=tag, loan=self.loan)
         bounds = (int(form.low), int(form.high)) if form.low <= form.high else (0, 0)
         if len(kinds) == 1 and kinds[0].dtype.kind in "iu" and bounds[0] == bounds[1]:
@@ -316,6 +336,8 @@ class Slot:
             self.loan.parents += [value.loan] * bool(value.loan)
         w.note_change(self.home)
         if isinstance(value, View):
+            for k, cell in self.extents.items():
+                w.emit(Put(cell, value.axes[k].extent))
             indices, ranges = indices_over(value.axes, value.order)
             w.emit(Fill(Element(self.home, tuple(indices)), value.at(indices), ranges))
         elif any(x.has_value for x in value.kinds):
@@ -379,8 +401,6 @@ def carry(w: Writer, name: str, stored: Any, loop: Hashable) -> Slot:
     """Return a new slot for a variable that a loop changes, with its first value."""
     key = loop, name
     form = w.lessons.forms[key] = w.lessons.forms.get(key, VariableForm()).joined(form_of(stored))
-    if any(axis.extent.terms for axis in form.axes or ()):
-        raise Unsupported(f"carries {name}, whose size varies, from one iteration to the next")
     slot = Slot(w, name, form, len(w.log), key, loop)
     slot.store(stored)
     return slot

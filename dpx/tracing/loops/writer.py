@@ -30,7 +30,6 @@ from dpx.compiler.ops import TABLE, scalar_dtype
 from dpx.compiler.strides import dense_strides
 from dpx.compiler.target import Target
 from dpx.tracing._numbers import value_of
-from dpx.tracing._values import NUMBERS
 from dpx.tracing.loops.values import (
     BORROWED,
     PYTHON_NUMBERS,
@@ -41,11 +40,11 @@ from dpx.tracing.loops.values import (
     Loan,
     NeedsConstant,
     Number,
-    Outside,
     Unsupported,
     View,
     described,
     is_constant_number,
+    is_host_number,
 )
 
 _MOST_STATEMENTS = 20_000
@@ -96,7 +95,7 @@ class Writer:
         self.loan_uses: list[tuple[Loan, int, tuple[OpenLoop, ...], bool]] = []
         self.roots_held: Callable[[], list[Any]] = list  # by all variables
         self.has_masks = self.has_branches = False
-        self._computed: dict[Hashable, Symbol] = {}
+        self._computed: dict[Hashable, Any] = {}
         self._versions: Counter[Any] = Counter()
         self._count = 0
 
@@ -144,6 +143,13 @@ class Writer:
             self._computed[key] = symbol
             if describe is not None:
                 describe(symbol)
+        found: Symbol = self._computed[key]
+        return found
+
+    def once(self, key: Hashable, make: Callable[[], Any]) -> Any:
+        """Return what `make` writes here, or what it wrote for the same key on the way here."""
+        if key not in self._computed:
+            self._computed[key] = make()
         return self._computed[key]
 
     # Facts and errors
@@ -223,7 +229,7 @@ class Writer:
         if isinstance(x, Number):
             self.note_read(x)
             return x
-        if isinstance(x, Outside) and x.value.__class__ in NUMBERS:
+        if is_host_number(x):
             kind = self.kind(x.value.__class__)
             if x.place not in self.parameters:
                 self.parameters[x.place] = symbol = Symbol("number", kind.dtype)

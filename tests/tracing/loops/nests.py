@@ -18,7 +18,7 @@ class Nest:
         self.random, self.is_dpx = random.Random(seed), is_dpx
         self.lines, self.indices, self.depth, self.count = [], [], 1, 0
         self.may_fail = self.chance(0.15)
-        self.emit("s, best, c = 0, -5, 0")
+        self.emit(f"s, best, c, z = 0, -5, 0, {self.pick('+u', '+u', 'v')}")
         self.loop()
         self.emit(f"return {self.pick('s', 's, best', 'c', 'None', 's, best, c', 'None')}")
         self.source = "\n".join(
@@ -131,6 +131,13 @@ class Nest:
                 f"t = {self.array(cuts)} + 1; {self.row(cuts)} = t; s += t.sum()",
                 f"w[p[{cuts[0]}]] {update} {self.array(cuts, 1)}",
                 f"m = v > {self.element()}; w[m] = w[m] + u[m]",
+                self.pick(
+                    f"z = z[z != {self.element()}]; z += 1; s += z.sum()",
+                    f"z = {self.array(cuts, 1)} * 2; c += len(z)",
+                    "w[: len(z)] = z; z = z[::-1] - 1",
+                    f"m = u < {self.element()}; A[p[m], p[::-1][m]] {update} {self.pick('v[m]', '1')}",
+                    f"t = B[B > {self.element()}][:{N}]; u[: len(t)] {update} t",
+                ),
             )
         )
 
