@@ -12,6 +12,7 @@ from dpx.block._tensor import Tensor
 from dpx.block._trace import KernelTrace
 from dpx.compiler import ir, ops
 from dpx.compiler.graph import Host, Window
+from dpx.compiler.ir.varying import users_loops
 from dpx.compiler.lowering import Context, register_rule
 from dpx.compiler.passes import exact_key
 from dpx.compiler.target import Target
@@ -114,7 +115,7 @@ class BlockOperation:
                 f"{target.max_group_size}; use fewer warps"
             )
         parameters = [x._parameter for x in arrays]
-        with ir.kernel("block", (size,)) as self.kernel:
+        with ir.kernel("block", (size,)) as self.kernel, users_loops():
             for x, parameter in zip(arrays, parameters, strict=True):
                 parameter.pointer = ir.pointer("array", x.dtype, parameter.is_written)
             report = ir.pointer("report", ir.int64, writable=True) if debug else None

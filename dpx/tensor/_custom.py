@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from dpx.compiler import ir
+from dpx.compiler.ir.varying import users_loops
 from dpx.compiler.ops import Op
 from dpx.engine.array import Array, Layout
 from dpx.engine.dispatch import traced
@@ -43,7 +44,7 @@ def elementwise(
         )
     listed = signatures.split() if isinstance(signatures, str) else signatures
     doc = getattr(expression, "__doc__", None) or f"Return {name} of each element."
-    return function_of(Op(name, listed, expression, doc))
+    return function_of(Op(name, listed, users_loops()(expression), doc))
 
 
 def operation(

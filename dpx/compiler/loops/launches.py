@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import nullcontext
 
 from dpx.compiler import ir
+from dpx.compiler.ir.varying import users_loops
 from dpx.compiler.loops.costs import Spread, is_ragged, trips_of
 from dpx.compiler.loops.dependence import Dependences
 from dpx.compiler.loops.kernel import KernelWriter, Surroundings, most_trips, unflattened
@@ -51,7 +53,8 @@ def launch_of(
             writer = KernelWriter(nest, whole, groups[0])
         if is_checked:
             writer.stop_if_failed()
-        with writer.shared_cells(whole):
+        has_lanes = math.prod(size) > 1
+        with users_loops() if has_lanes else nullcontext(), writer.shared_cells(whole):
             if isinstance(writer, TeamWriter) and not loops:
                 writer.barrier()  # the first item must not store a cell before the last has read it
             writer.block(block)

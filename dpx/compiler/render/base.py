@@ -181,6 +181,10 @@ class Renderer(ABC):
         """The iterations of the next loop are independent, and may share SIMD registers."""
         return "#pragma clang loop vectorize(assume_safety)"
 
+    def statement_vary(self, variable: Expr, other: Expr) -> str:
+        """Change nothing, but seem to in some work-items. See ir/varying.py."""
+        return ""
+
     def statement_break(self) -> str:
         return "break;"
 

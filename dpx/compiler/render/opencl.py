@@ -29,6 +29,13 @@ _PREFETCH = """\
 #define PREFETCH(address)
 #endif"""
 
+_VARY = """\
+#ifdef cl_intel_vec_len_hint  // Intel's compiler for CPUs must not think x alike in all work-items
+#define VARY(x, other) x = get_global_id(0) == get_global_size(0) ? (other) : x
+#else
+#define VARY(x, other)
+#endif"""
+
 _MATCH_BYTE = """\
 static inline uint match_byte(uint x)
 {
@@ -84,6 +91,10 @@ class OpenCLRenderer(Renderer):
     def statement_prefetch(self, address: Expr) -> str:
         self.require(_PREFETCH)
         return f"PREFETCH({self(address)});"
+
+    def statement_vary(self, variable: Expr, other: Expr) -> str:
+        self.require(_VARY)
+        return f"VARY({variable.detail}, {self(other)});"
 
     def half_to_float(self, bits: str) -> str:
         if self.target.fp16:

@@ -71,3 +71,20 @@ def test_an_operation_with_its_own_kernel():
 
     assert dpt.asnumpy(mirror(x, out=x)).tolist() == [4, 3, 2, 1, 0]
     assert dpt.asnumpy(dpx.jit(lambda x: mirror(x * 2) + 1)(x)).tolist() == [1, 3, 5, 7, 9]
+
+
+def test_a_loop_under_a_flag_that_is_constant_in_it():
+    """Left to itself, Intel's compiler for CPUs gives all lanes the first one's result."""
+
+    def halves(x, n):
+        flag, low, left = ir.let("flag", x > 0), ir.var("low", n * 0), ir.var("left", n)
+        with ir.while_(left > 1):
+            half = ir.let("half", left // 2)
+            low.set(ir.select((low < 9) & flag, low + half, low))
+            left.set(left - half)
+        return low
+
+    x = np.random.default_rng(0).integers(-1, 2, 10**5)
+    assert np.array_equal(
+        dpt.elementwise("halves", "ll->l", halves)(dpt.asarray(x), 64), 32 * (x > 0)
+    )
