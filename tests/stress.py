@@ -62,6 +62,18 @@ def branch(x, y, k, log):
     return (total + k if log[-1] % 2 else total - k) * 3
 
 
+def running(x, k):
+    """Its loops become one in order, independent ones, and a step that the host repeats."""
+    for i in range(1, len(x)):
+        x[i] += x[i - 1]
+    for i in range(len(x)):
+        x[i] ^= i
+    while k > 0:
+        x += k
+        k //= 8
+    return x
+
+
 def offset_by(x, out, *, k):
     out[...] = x + k
 
@@ -75,6 +87,7 @@ def offset_between_kernels(x, y):
 
 
 blend_jit, bump_jit, branch_jit = dpx.jit(blend), dpx.jit(bump), dpx.jit(branch)
+running_jit = dpx.jit(running)
 
 
 class Worker:
@@ -125,6 +138,10 @@ class Worker:
     def jit_in_place_on_numpy(self, x, y, k):
         host = bump_jit(dpt.asnumpy(x.device), k)
         return dpt.asarray(host, sycl_queue=self.queue()), bump(x.host.copy(), k)
+
+    def jit_loops(self, x, y, k):
+        expected = np.cumsum(x.host) ^ np.arange(x.host.size)
+        return running_jit(self.moved(x), k), expected + sum(k >> bits for bits in (0, 3, 6, 9))
 
     def native_call(self, x, y, k):
         if k % 2:
@@ -196,6 +213,7 @@ class Worker:
         jit_on_numpy: 1,
         jit_live: 3,
         jit_in_place_on_numpy: 1,
+        jit_loops: 2,
         native_call: 4,
         profiled: 0.2,
         extension_kernel: 20,

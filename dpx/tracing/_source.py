@@ -70,7 +70,10 @@ def is_installed(code: CodeType) -> bool:
 
 def is_traceable(function: FunctionType, own_package: str) -> bool:
     """Tell whether a function is the user's: not installed, or in the jit function's package."""
-    package = str(function.__globals__.get("__name__")).partition(".")[0]
+    module = str(function.__globals__.get("__name__"))
+    if module.startswith("dpx.cli."):  # the programs that `check` and `tune` run
+        return True
+    package = module.partition(".")[0]
     is_library = is_installed(function.__code__) and package != own_package
     return not is_library and package not in ("numpy", "dpx")
 

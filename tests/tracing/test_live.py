@@ -424,8 +424,8 @@ def test_a_long_loop_runs_in_segments(monkeypatch):
 
     @dpx.jit
     def f(x, steps):
-        for _ in range(steps):
-            x = (x * 3 + 1) % 1000
+        for step in [1] * steps:  # a list, so it is unrolled
+            x = (x * 3 + step) % 1000
         return x
 
     x = np.arange(4)

@@ -73,9 +73,9 @@ def test_the_graph_prints():
     ]
 
 
-def test_a_long_loop_reuses_its_kernels_and_temporaries():
+def test_an_unrolled_loop_reuses_its_kernels_and_temporaries():
     def smooth(u, steps):
-        for step in range(steps):
+        for step in list(range(steps)):
             u[1:-1] = 0.5 * (u[:-2] + u[2:]) + step
         return u
 
@@ -87,7 +87,7 @@ def test_a_long_loop_reuses_its_kernels_and_temporaries():
 
 def test_a_long_chain_is_cut_into_a_few_distinct_kernels():
     def iterate(x):
-        for step in range(1500):
+        for step in list(range(1500)):
             x = np.sin(x) + step % 3
         return x
 

@@ -11,7 +11,7 @@ import numpy as np
 
 import dpx
 import dpx.tensor as dpt
-from dpx.cli._check import front_ends
+from dpx.cli._check import front_ends, loops
 from dpx.cli._check.cases import Case, Outcome
 from dpx.program.targets import target_for
 
@@ -43,6 +43,12 @@ def _assigned(x: Any, key: Any, value: Any) -> Any:
 def _updated(ufunc: np.ufunc, x: Any, index: Any, value: Any) -> Any:
     ufunc.at(x, index, value)
     return x
+
+
+def _draws(x: Any) -> Any:
+    """Return how often each of 16 numbers comes in a permutation, times the number."""
+    order = dpt.random.default_rng(0, device=x.sycl_queue).permutation(16)
+    return np.bincount(order, minlength=16) * np.sort(order)
 
 
 def _in_float32(a: Any, b: Any) -> Any:
@@ -95,6 +101,17 @@ _case("matmul deep", np.matmul, ("i4", 35, 4099), ("i4", 4099, 37))
 _case("matmul library", np.matmul, ("f2", 915, 653), ("f2", 653, 919), oracle=_in_float32)
 _case("matmul small", np.matmul, ("c16", 67, 3, 5), ("c16", 67, 5, 3))
 _case("small matrices", lambda a: np.linalg.det(a + 64 * np.eye(4, dtype="f4")), ("f4", 1003, 4, 4))
+
+_case("random integers", _draws, ("i8", 1003), oracle=lambda x: np.arange(16))
+_case("fft", lambda x: np.round(np.fft.irfft(np.fft.rfft(x))) + 1, ("f4", 9, 64))
+_case("linalg solve", lambda a: np.linalg.solve(np.eye(67, dtype="f4") * 2, a), ("f4", 67, 5))
+
+_case("loop items", dpx.jit(loops.collatz), ("i4", 20011))
+_case("loop rows", dpx.jit(loops.ragged_sums), ("f4", 301, 2053), ("i8", 301))
+_case("loop in order", dpx.jit(loops.recurrence), ("i8", 67, 131))
+_case("loop reduction", dpx.jit(loops.largest_gap), ("i4", 300007))
+_case("loop steps", dpx.jit(loops.smoothed), ("i4", 515, 517))
+_case("loop compaction", dpx.jit(loops.sieve), ("i4", 50021))
 
 _IMAGE = "f4", 67, 131
 for schedule in "inlined", "local memory", "shared loop":

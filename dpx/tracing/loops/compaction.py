@@ -34,7 +34,9 @@ def compacted(w: Writer, x: Any) -> Any:
         for axis, found in zip(values.axes, places, strict=True):
             for k, step in enumerate(axis.steps):
                 if step:
-                    args[k] = Applied(_moved, ir.int64, (args[k], Element(found, (*at,)), Linear(step)))
+                    args[k] = Applied(
+                        _moved, ir.int64, (args[k], Element(found, (*at,)), Linear(step))
+                    )
         return Element(values.area, tuple(args))
 
     axis = Axis(Linear.of(count), count.high)
@@ -57,7 +59,10 @@ def _places(w: Writer, mask: View) -> tuple[Symbol, list[Area]]:
     places = [w.empty(Kind(mask.type, ir.int64), [Axis.fixed(size)]).area for _ in mask.axes]
 
     def over_parts(is_writing: bool) -> Loop:
-        part, seen = new_index("part", Linear(parts), parts), Element(Area("seen", ir.int64, (), ()))
+        part, seen = (
+            new_index("part", Linear(parts), parts),
+            Element(Area("seen", ir.int64, (), ())),
+        )
         start, own = Linear.of(part) * rows, Element(starts, (Linear.of(part),))
         count = Symbol("rows", ir.int64, -first.bound, rows)
         count.typical = rows

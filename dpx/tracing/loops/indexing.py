@@ -108,7 +108,9 @@ class ParsedKey(NamedTuple):
 
 def _selected(w: Writer, x: View, key: Any) -> ParsedKey:
     given = key if type(key) is tuple else (key,)
-    items = [arrays.as_view(w, k) if isinstance(k, list | tuple) else compacted(w, k) for k in given]
+    items = [
+        arrays.as_view(w, k) if isinstance(k, list | tuple) else compacted(w, k) for k in given
+    ]
     spare = x.ndim - sum(k is not None and k is not ... for k in items)
     if spare < 0 or sum(k is ... for k in items) > 1:
         raise Unsupported("has too many indices for an array")

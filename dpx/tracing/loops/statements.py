@@ -267,12 +267,18 @@ class Stager(Expressions):
         frame.exits, self._loop_node = outer
         live = sorted(changed & frame.body.liveness.after[node])
         for path in paths:
-            path.bindings.update({x: before.get(x, UNBOUND) for x in live if x not in path.bindings})
+            path.bindings.update(
+                {x: before.get(x, UNBOUND) for x in live if x not in path.bindings}
+            )
         if paths:
             frame.bindings = self._met(before, paths, changed, live, frame.slots, stamp)
         for path in paths:
             path.block.append(Leave())
-        w.emit(Loop(new_index("once", Linear(1), 1), Linear(1), body, private=frozenset(opened.private)))
+        w.emit(
+            Loop(
+                new_index("once", Linear(1), 1), Linear(1), body, private=frozenset(opened.private)
+            )
+        )
         if not paths:
             raise Ended
 

@@ -109,7 +109,11 @@ class VariableForm(NamedTuple):
         kinds = self.kinds | other.kinds
         if arrays:
             first, last = arrays[0], arrays[-1]
-            orders = {x.order if x.axes is not None else None for x in (self, other) if x.dtypes or x.constants}
+            orders = {
+                x.order if x.axes is not None else None
+                for x in (self, other)
+                if x.dtypes or x.constants
+            }
             if len(orders) > 1 or len({x[:2] for x in kinds if x.has_value}) > 1:
                 raise Changes("has an array whose type, shape or order changes")
             axes = tuple(map(_covering_axis, first.axes or (), last.axes or ()))

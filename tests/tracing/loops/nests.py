@@ -135,7 +135,7 @@ class Nest:
                     f"z = z[z != {self.element()}]; z += 1; s += z.sum()",
                     f"z = {self.array(cuts, 1)} * 2; c += len(z)",
                     "w[: len(z)] = z; z = z[::-1] - 1",
-                    f"m = u < {self.element()}; A[p[m], p[::-1][m]] {update} {self.pick('v[m]', '1')}",
+                    f"m = u < {value}; A[p[m], p[::-1][m]] {update} {self.pick('v[m]', '1')}",
                     f"t = B[B > {self.element()}][:{N}]; u[: len(t)] {update} t",
                 ),
             )
