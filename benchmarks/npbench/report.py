@@ -26,6 +26,8 @@ def way(found: dict[str, Any]) -> str:
     first, _, rest = found.get("explain", "").partition("\n")
     words = "replayed" if " is replayed" in first else "live" if first else ""
     words += ", partly on the host" * ("On the host:" in rest)
+    if chaotic := found.get("chaotic"):
+        words += f"; {' and '.join(chaotic)} cannot be checked, being chaotic"
     return "; ".join(filter(None, [words, found.get("error", "").replace("|", "/")[:160]]))
 
 

@@ -114,6 +114,7 @@ class Trial:
         self.arrays = [name for name, x in self.inputs.items() if isinstance(x, np.ndarray)]
         self.arguments, self.changed = dict(self.inputs), self.arrays
         self.results: dict[str, Any] = {}
+        self.program, self.chaotic = program, set[str]()
 
     def renewed(self) -> list[Any]:
         self.results = {}
@@ -162,7 +163,21 @@ class Trial:
             elif value.dtype != wanted.dtype:
                 yield f"{name} is {value.dtype}, not {wanted.dtype}"
             elif text := fault(value, wanted, self.info):
-                yield f"{name} {text}"
+                if self.is_chaotic(name, wanted):
+                    self.chaotic.add(name)
+                else:
+                    yield f"{name} {text}"
+
+    def is_chaotic(self, name: str, wanted: np.ndarray) -> bool:
+        """Tell whether NumPy itself fails that check, once its floats move by their last bit."""
+        if not suite.is_saved(path := self.folder / "nudged"):
+            nudged = Trial(self.program, "numpy", NumPy(None), self.folder)
+            for key in nudged.arrays:
+                if (x := nudged.inputs[key]).dtype.kind == "f":
+                    nudged.inputs[key] = np.where(x == 0, x, np.nextafter(x, np.inf))
+            nudged.call()
+            suite.save(nudged.outcome(), path)
+        return fault(suite.load(path).get(name, wanted), wanted, self.info) is not None
 
 
 def _same(a: np.ndarray, b: np.ndarray) -> bool:
@@ -182,7 +197,7 @@ def findings(program: suite.Program, port: str, size: str, device: str, folder: 
         times.append(trial.call())
     if port == "dpx" and not faults and (faults := list(trial.faults())):
         yield {"error": f"wrong when warm: {'; '.join(faults)}"}
-    yield {"seconds": min(times)}
+    yield {"seconds": min(times), "chaotic": sorted(trial.chaotic)}
     if port == "dpx":
         yield {"explain": trial.function.explain(*trial.renewed())}
 

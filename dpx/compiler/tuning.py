@@ -231,6 +231,7 @@ def default_tuning(shape: str, dialect: str, vector_bytes: int, register_bytes: 
         # A core is far slower than a GPU at comparing all pairs, and needs no crowd of tasks.
         return tuning._replace(
             loop_launch_ns=15000,
+            loop_longest_ns=3e8,  # only Ctrl-C waits for it, and longer pieces fill more lanes
             loop_operation_ns=0.4,
             loop_private_bytes=4096,
             rank_longest=48,

@@ -192,14 +192,16 @@ class Costs:
         inner = [x for x in nested(body) if isinstance(x, Loop) and not has_loops(x.body)]
         if not inner or fastest.trips < 4 or private_bytes(loops[:1]):
             return False
-        if any(x.stop is None or x.stop.high - x.start.low > 4 * x.trips for x in loops):
+        if any(x.stop is None or (x.stop - x.start).high > 4 * x.trips for x in loops):
             return False
         varying = {fastest.index, *defined_in(body)}
         heaviest = max(inner, key=self._operations)
         if not varying.isdisjoint(parts(*heaviest.terms)):
             return False
-        is_in_line = all(step_of(x.element, fastest.index) <= 1 for x in touches(heaviest.body))
-        return not (self.has_lanes(heaviest) and (heaviest.trips >= 16 or not is_in_line))
+        step = max((step_of(x.element, fastest.index) for x in touches(heaviest.body)), default=0)
+        if step == 0 and fastest.trips >= 64:
+            return True  # the lanes share each load
+        return not (self.has_lanes(heaviest) and (heaviest.trips >= 16 or step > 1))
 
     @_once
     def _by_host(self, statement: Command) -> float:

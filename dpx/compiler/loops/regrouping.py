@@ -100,10 +100,14 @@ class Regrouper:
             place -= 1
         first = block[place] if place >= 0 else None
         if isinstance(first, Loop) and isinstance(statement, Loop):
-            between = block[place + 1 :]
-            if all(self.facts.commute(first, x) for x in between):
+            before: list[Command] = []
+            after: list[Command] = []
+            for x in block[place + 1 :]:
+                is_free = all(self.facts.commute(y, x) for y in (first, *after))
+                (before if is_free else after).append(x)
+            if all(self.facts.commute(x, statement) for x in after):
                 if (joined := self._fused(first, statement, known)) is not None:
-                    block[place:] = [*between, joined]
+                    block[place:] = [*before, joined, *after]
                     return
         block.append(statement)
 

@@ -31,7 +31,7 @@ _PREFETCH = """\
 
 _VARY = """\
 #ifdef cl_intel_vec_len_hint  // Intel's compiler for CPUs must not think x alike in all work-items
-#define VARY(x, other) x = get_global_id(0) == get_global_size(0) ? (other) : x
+#define VARY(x, other) x = get_sub_group_local_id() == 64 ? (other) : x
 #else
 #define VARY(x, other)
 #endif"""

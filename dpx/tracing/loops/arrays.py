@@ -129,7 +129,11 @@ def elementwise(w: Writer, op: Op, values: Sequence[Any], is_operator: bool = Fa
 
     ((inputs, output),), arrays = signatures, [x for x in operands if isinstance(x, View)]
     axes = common_axes(w, *(x.axes for x in arrays))
-    sources = [_elements(w, x, dtype) for x, dtype in zip(operands, inputs, strict=True)]
+    # Where the result overwrites a broadcast operand, a copy of that is all that has to be kept.
+    size = math.prod(axis.bound for axis in axes)
+    small = [x for x in arrays if x.root in w.operands and 16 * math.prod(x.bounds) <= size]
+    pairs = zip((w.copy(x) if x in small else x for x in operands), inputs, strict=True)
+    sources = [_elements(w, x, dtype) for x, dtype in pairs]
     if op.name == "pow" and output.kind == "i" and getattr(operands[1], "low", -1) < 0:
         indices, ranges = indices_over(axes, range(len(axes)))
         is_natural = row("greater_equal", sources[1](indices), Fixed(0, output))

@@ -81,6 +81,8 @@ def _run(session: "Session", site: Site, reads: Reads, staged: Staged) -> dict[s
     scalars = [reads.values[place] for place in staged.numbers]
     if session.is_split and any(arrays[k]._storage.host is not None for k in staged.written):
         raise Unsupported(f"it {SPLIT}")
+    if staged.needs_host and (session.is_dry or session.settings.is_strict):
+        raise Unsupported("Python needs a number from it")  # unrolled, it may still be one plan
     reads.pin()
     if staged.outline is None:
         staged.outline = session.outline(staged, arrays, scalars)

@@ -73,6 +73,7 @@ class Staged:
     variables: dict[str, Any]
     is_numpy: bool  # whether its results are
     may_redo: bool
+    needs_host: bool  # whether Python has to wait for a result
     outline: Any = None
 
     def __call__(self, tracers: list[Tracer], hosts: list[Host]) -> list[Tracer]:
@@ -213,6 +214,7 @@ def _one_pass(w: Writer, reads: Reads, body: syntax.Excerpt) -> Staged | None:
         made,
         False not in results.types,
         bool(apart) or any(redoes),
+        results.needs_host,
     )
 
 

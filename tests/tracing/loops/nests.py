@@ -130,6 +130,7 @@ class Nest:
                 f"t = {own}; {self.element()} = {self.element()}; {self.element()} = t",
                 f"t = {self.array(cuts)} + 1; {self.row(cuts)} = t; s += t.sum()",
                 f"w[p[{cuts[0]}]] {update} {self.array(cuts, 1)}",
+                f"{self.row([':'])} {update} {self.pick('u @ A', 'B.sum(axis=0)', 'B @ v')}",
                 f"m = v > {self.element()}; w[m] = w[m] + u[m]",
                 self.pick(
                     f"z = z[z != {self.element()}]; z += 1; s += z.sum()",

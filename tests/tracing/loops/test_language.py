@@ -127,6 +127,18 @@ def slices_from_the_data(x, k, t):
 
 
 @loop
+def sums_down_columns(x, k, t):
+    a, out = np.outer(x[:40], np.tile(x, 2)) % 5, np.zeros((40, 2 * N), x.dtype)
+    for i in range(1, len(a)):
+        out[i, i:] = a[:, i] @ a[:, i:] + out[i - 1, : i - 1 : -1] % 7
+        for j in range(i, 2 * N):
+            scale = a[0, j] + 1
+            for row in range(len(a)):
+                out[i, j] += scale * a[row, j]
+    return out
+
+
+@loop
 def masks(x, k, t):
     for i in range(N):
         chosen = k > i

@@ -81,6 +81,20 @@ def test_prange_does_not_reorder_a_variable():
     assert np.array_equal(x[1:], np.arange(10**6 - 1))
 
 
+def test_a_loop_that_leaves_a_python_number_can_still_be_one_plan():
+    @dpx.jit(strict=True)
+    def function(x):
+        time = 0.0
+        for _ in range(100):
+            time += 0.5
+            x += time
+        return time
+
+    x = np.zeros(3, np.float32)
+    assert function.lower(x).kernels
+    assert function(x) == 50 and x.tolist() == [2525] * 3
+
+
 def test_masked_statements_are_one_plan():
     @dpx.jit(strict=True)
     def function(x, y):
