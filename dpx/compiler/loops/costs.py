@@ -27,6 +27,7 @@ from dpx.compiler.target import Target
 _WEIGHTS = dict.fromkeys("divide sqrt reciprocal floor_divide remainder".split(), 6)
 _WEIGHTS |= dict.fromkeys("exp expm1 log log1p sin cos tan tanh atan atan2 hypot erf".split(), 30)
 _WEIGHTS["pow"] = 60
+_WORKERS_BYTES = 256 << 20  # for the temporaries of all the iterations that run at once
 
 
 class Spread(NamedTuple):
@@ -44,6 +45,11 @@ def private_bytes(block: Sequence[Command]) -> int:
     """Return the size of the arrays that belong to single iterations of the loops in a block."""
     loops = (x for x in nested(block) if isinstance(x, Loop))
     return sum(area.nbytes for loop in loops for area in loop.private if area.shape)
+
+
+def most_workers(block: Sequence[Command]) -> int:
+    """Return how many workers can each have those arrays."""
+    return max(_WORKERS_BYTES // max(private_bytes(block), 1), 1)
 
 
 def is_ragged(loop: Loop, outer: Sequence[Loop]) -> bool:
@@ -161,7 +167,7 @@ class Costs:
     def spread(self, loop: Loop) -> Spread:
         """Return the best way to run a parallel loop on the whole device."""
         loops, units, tuning = flat_nest(loop), self.target.compute_units, self.tuning
-        body, trips = loops[-1].body, trips_of(loops)
+        body, trips, most = loops[-1].body, trips_of(loops), most_workers([loop])
         may_use_items = private_bytes([loop]) <= tuning.loop_private_bytes
         may_use_items &= not loop.accumulators
         if self.is_cpu:
@@ -170,7 +176,7 @@ class Costs:
                 return Spread("items", loops, time / min(units, math.ceil(trips / 16)))
             while len(loops) > 1 and trips_of(loops[:-1]) >= tuning.cpu_tasks_per_core * units / 2:
                 loops = loops[:-1]
-            return Spread("workers", loops, self._by_item(loop) / min(units, trips))
+            return Spread("workers", loops, self._by_item(loop) / min(units, trips, most))
         busy = self._operations(loop) * tuning.loop_gpu_unit_ns / units
         if loop.accumulators:
             return Spread("workers", [loop], busy + tuning.loop_launch_ns)
@@ -178,6 +184,7 @@ class Costs:
             while len(loops) > 1 and not any(x.shape for x in loops[-1].private):
                 loops = loops[:-1]
         waves = trips_of(loops) * self.team_size(loops[-1].body) / (units * tuning.gpu_resident)
+        waves = max(waves, trips_of(loops) / most)
         by_teams = max(busy, self.by_worker(loops[-1].body) * math.ceil(waves))
         inner = [x for x in nested(body) if isinstance(x, Loop) and x.trips >= 32]
         is_scattered = any(jumps(x.body, x.index) < jumps(x.body, loops[-1].index) for x in inner)

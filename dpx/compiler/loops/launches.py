@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from dpx.compiler import ir
 from dpx.compiler.ir.varying import users_loops
-from dpx.compiler.loops.costs import Spread, is_ragged, trips_of
+from dpx.compiler.loops.costs import Spread, is_ragged, most_workers, trips_of
 from dpx.compiler.loops.dependence import Dependences
 from dpx.compiler.loops.jamming import jammed
 from dpx.compiler.loops.kernel import KernelWriter, Surroundings, most_trips, unflattened
@@ -48,7 +48,10 @@ def launch_of(
         groups = (min(cdiv(_box(loops), size[0]), _MOST_GROUPS),)
     else:
         each = costs.tuning.cpu_tasks_per_core if costs.is_cpu else cdiv(2048, max(team, 64))
-        groups, size = (min(_box(loops), each * target.compute_units),), (team,)
+        groups, size = (
+            (min(_box(loops), each * target.compute_units, most_workers(whole)),),
+            (team,),
+        )
 
     with ir.kernel("loop", None if by_items and costs.is_cpu else size, lanes) as kernel:
         if team > 1:

@@ -18,9 +18,10 @@ from dpx.compiler.reductions import REDUCTIONS
 from dpx.compiler.strides import axis_order
 from dpx.tensor import usm_ndarray
 from dpx.tracing.loops import integers, numbers
+from dpx.tracing.loops.cases import by_cases
 from dpx.tracing.loops.compaction import compacted
+from dpx.tracing.loops.forms import constant_of
 from dpx.tracing.loops.values import Axis, Kind, Masked, Number, Unsupported, View, described
-from dpx.tracing.loops.variables import by_cases, constant_of
 from dpx.tracing.loops.writer import Writer, indices_over, row, typed
 
 _LONG_SUM = 2**16  # more float32 terms than this, added one by one, would lose several digits

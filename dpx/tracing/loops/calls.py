@@ -19,6 +19,8 @@ from dpx.tensor import usm_ndarray
 from dpx.tracing import _numpy
 from dpx.tracing._values import PLAIN, name_of, package_of
 from dpx.tracing.loops import arrays, graphs, integers, iteration, numbers, numpy_calls, outside
+from dpx.tracing.loops.cases import by_cases
+from dpx.tracing.loops.forms import constant_of
 from dpx.tracing.loops.numpy_calls import DIRECT, MAKERS, Caller
 from dpx.tracing.loops.outside import Reads
 from dpx.tracing.loops.prange import prange
@@ -33,7 +35,6 @@ from dpx.tracing.loops.values import (
     is_constant_number,
     is_host_number,
 )
-from dpx.tracing.loops.variables import by_cases, constant_of
 from dpx.tracing.loops.writer import Writer, typed
 
 # For each operator, Python's function and the row of the op table.

@@ -13,6 +13,7 @@ from dpx.tracing._source import facts_of
 from dpx.tracing._values import PLAIN, name_of
 from dpx.tracing.loops import arrays, indexing, iteration, numbers, outside, syntax
 from dpx.tracing.loops.calls import Calls, as_constant, as_value
+from dpx.tracing.loops.cases import certain, choose
 from dpx.tracing.loops.values import (
     UNBOUND,
     Masked,
@@ -24,7 +25,7 @@ from dpx.tracing.loops.values import (
     View,
     described,
 )
-from dpx.tracing.loops.variables import Slot, certain, choose, loaded, roots_of
+from dpx.tracing.loops.variables import Slot, loaded, roots_of
 
 _DEEPEST = 16  # calls inside one another
 _NOT_PLAIN = inspect.CO_GENERATOR | inspect.CO_VARKEYWORDS

@@ -12,8 +12,9 @@ import numpy as np
 from dpx.compiler import ir
 from dpx.compiler.loops.linear import Linear, Symbol, limits
 from dpx.compiler.loops.statements import Applied, Computed, Fixed, converted
+from dpx.tracing.loops.cases import by_cases
+from dpx.tracing.loops.forms import cast, constant_of
 from dpx.tracing.loops.values import Number, Unsupported, described
-from dpx.tracing.loops.variables import by_cases, cast, constant_of
 from dpx.tracing.loops.writer import Writer, row, typed
 
 Range = tuple[int, int]

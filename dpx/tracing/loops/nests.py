@@ -28,6 +28,8 @@ from dpx.engine.trace import Tracer, WrongGuess
 from dpx.tensor import usm_ndarray
 from dpx.tracing._stand_ins import array_stand_in
 from dpx.tracing.loops import outside, syntax, variables
+from dpx.tracing.loops.cases import narrowed
+from dpx.tracing.loops.loans import broken_loans
 from dpx.tracing.loops.outside import Place, Reads
 from dpx.tracing.loops.statements import Short, Stager
 from dpx.tracing.loops.values import (
@@ -135,7 +137,7 @@ class _Results:
         if not kind.is_python:
             self.types.add(kind.type is not usm_ndarray)
         if isinstance(x, Number):
-            return self._number(variables.narrowed(self.w, x, [kind]).term)
+            return self._number(narrowed(self.w, x, [kind]).term)
         if x.loan is not None:
             self.w.note_read(x)
         is_whole = x.area.parent is None and x.axes == View.whole(x.area, kind).axes
@@ -181,7 +183,7 @@ def _one_pass(w: Writer, reads: Reads, body: syntax.Excerpt) -> Staged | None:
         if any(held.count(root) > 1 and root not in w.operands for root in variables.roots_of(x)):
             raise Unsupported(f"leaves in {name} an array that has another name")
     made = {name: results.of(name, x) for name, x in values.items()}
-    broken, pairs = variables.broken_loans(w)
+    broken, pairs = broken_loans(w)
     if broken:
         for loop in {loan.loop for loan in broken} & stager.peelable:
             w.lessons.peel(loop, w.lessons.peeled[loop] + 1)

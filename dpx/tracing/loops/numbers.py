@@ -15,6 +15,8 @@ from dpx.compiler.ops import TABLE, Op, Signature, operand_type, resolve
 from dpx.compiler.ops.scalars import NEGATIVE_POWER, constant_power
 from dpx.tensor import usm_ndarray
 from dpx.tracing.loops import integers
+from dpx.tracing.loops.cases import by_cases, choose
+from dpx.tracing.loops.forms import cast, constant_of
 from dpx.tracing.loops.values import (
     PYTHON_NUMBERS,
     Kind,
@@ -24,7 +26,6 @@ from dpx.tracing.loops.values import (
     is_constant_number,
     is_host_number,
 )
-from dpx.tracing.loops.variables import by_cases, cast, choose, constant_of
 from dpx.tracing.loops.writer import Writer, row, typed
 
 COMPARISONS = frozenset("less less_equal greater greater_equal equal not_equal".split())

@@ -9,7 +9,9 @@ from typing import Any
 from dpx.compiler.loops.linear import Linear
 from dpx.compiler.loops.statements import Command, Leave, Loop
 from dpx.tracing.loops import indexing, integers, iteration, numbers, outside, syntax, variables
+from dpx.tracing.loops.cases import branched
 from dpx.tracing.loops.expressions import Expressions, Frame
+from dpx.tracing.loops.forms import Changes
 from dpx.tracing.loops.iteration import MOST_UNROLLED, Iteration
 from dpx.tracing.loops.outside import Reads
 from dpx.tracing.loops.values import (
@@ -23,7 +25,7 @@ from dpx.tracing.loops.values import (
     View,
     described,
 )
-from dpx.tracing.loops.variables import Changes, InSlot, Path, Slot, is_same
+from dpx.tracing.loops.variables import InSlot, Path, Slot, is_same
 from dpx.tracing.loops.writer import Writer, new_index
 
 _SHORT = 4  # Python unrolls so few iterations of plain array code, which then fuse with the rest
@@ -174,7 +176,7 @@ class Stager(Expressions):
             frame.bindings.update({x: self.lookup(x) for x in names if x not in frame.bindings})
             return frame.bindings, self.held(live)
 
-        going_on = variables.branched(w, condition, lambda: taken(ways[0]), lambda: taken(ways[1]))
+        going_on = branched(w, condition, lambda: taken(ways[0]), lambda: taken(ways[1]))
         if len(going_on) == 1:
             frame.bindings = going_on[0][1][0]
         else:

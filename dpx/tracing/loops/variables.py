@@ -1,9 +1,8 @@
 """Variables whose value depends on the path taken: where they are kept, and what they may hold."""
 
-import contextlib
 import functools
 import math
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -13,7 +12,6 @@ from dpx.compiler import ir
 from dpx.compiler.loops.linear import Linear, Symbol, limits
 from dpx.compiler.loops.statements import (
     Area,
-    Branch,
     Command,
     Computed,
     Element,
@@ -22,25 +20,22 @@ from dpx.compiler.loops.statements import (
     Put,
     converted,
 )
-from dpx.compiler.ops.row import without_fp64
 from dpx.compiler.passes import exact_key
 from dpx.tensor import usm_ndarray
 from dpx.tracing._values import PLAIN
 from dpx.tracing.loops.compaction import compacted
+from dpx.tracing.loops.forms import VARYING, VariableForm, cast, constant_of
 from dpx.tracing.loops.values import (
     BORROWED,
     FRESH,
     UNBOUND,
     Axis,
-    Ended,
-    Kind,
     Loan,
     Masked,
     Number,
-    Unsupported,
     View,
 )
-from dpx.tracing.loops.writer import Writer, indices_over, row, typed
+from dpx.tracing.loops.writer import Writer, indices_over, row
 
 # A range that a loop outgrows jumps to the next of these, so that a few passes settle it.
 _RUNGS = (0, 2**8 - 1, 2**16 - 1, 2**31 - 1, 2**32 - 1, 2**59, 2**63 - 1)
@@ -48,112 +43,6 @@ _RUNGS = (0, 2**8 - 1, 2**16 - 1, 2**31 - 1, 2**32 - 1, 2**59, 2**63 - 1)
 # check. No statement runs more often than the second, which takes weeks, and the third bounds what
 # one statement may add in all.
 _COUNTER, _MOST_RUNS, _MOST_GROWTH = 2**61, 2**52, 2**58
-_VARYING = Linear.of(Symbol("varying"))  # in a form, an extent that is stored with the array
-
-
-class Changes(Unsupported):
-    """A variable has values that one slot cannot hold."""
-
-
-class VariableForm(NamedTuple):
-    """All that a variable may hold at some point.
-
-    Attributes
-    ----------
-    dtypes, constants
-        What its numbers are computed in, and those that are known, each with its dtype.
-    low, high
-        The range of its integers.
-    axes, order
-        Those of an array.
-    items
-        The forms in a tuple.
-    """
-
-    kinds: frozenset[Kind] = frozenset()
-    dtypes: frozenset[ir.DType] = frozenset()
-    constants: frozenset[tuple[Any, ir.DType]] = frozenset()
-    low: float = math.inf
-    high: float = -math.inf
-    axes: tuple[Axis, ...] | None = None
-    order: tuple[int, ...] = ()
-    items: tuple["VariableForm", ...] | None = None
-
-    @property
-    def is_scalar(self) -> bool:
-        """Whether it is neither an array nor a tuple."""
-        return self.axes is None and self.items is None
-
-    @property
-    def is_unbound(self) -> bool:
-        """Whether it has no value at all."""
-        return self.is_scalar and all(x.type is type(UNBOUND) for x in self.kinds)
-
-    def dtype(self, fp64: bool) -> ir.DType:
-        """Return the narrowest dtype for all its numbers."""
-        own = {x.dtype for x in self.kinds if x.has_value}
-        wide = np.result_type(ir.bool_, *(self.dtypes if len(own) > 1 and self.dtypes else own))
-        for value, dtype in self.constants:
-            wide = wide if _is_exact(value, wide) else np.promote_types(wide, dtype)
-        return wide if fp64 else without_fp64(wide)
-
-    def joined(self, other: "VariableForm") -> "VariableForm":
-        """Return the form that covers two."""
-        if self.items is not None or other.items is not None:
-            count = len(self.items or other.items or ())
-            mine, theirs = ((x,) * count if x.is_unbound else x.items for x in (self, other))
-            if mine is None or theirs is None or len(mine) != len(theirs):
-                raise Changes("has a variable that is a tuple of one length only at times")
-            return VariableForm(items=tuple(map(VariableForm.joined, mine, theirs)))
-        arrays = [x for x in (self, other) if x.axes is not None]
-        kinds = self.kinds | other.kinds
-        if arrays:
-            first, last = arrays[0], arrays[-1]
-            orders = {
-                x.order if x.axes is not None else None
-                for x in (self, other)
-                if x.dtypes or x.constants
-            }
-            if len(orders) > 1 or len({x[:2] for x in kinds if x.has_value}) > 1:
-                raise Changes("has an array whose type, shape or order changes")
-            axes = tuple(map(_covering_axis, first.axes or (), last.axes or ()))
-            return first._replace(kinds=kinds, axes=axes)
-        bounds = min(self.low, other.low), max(self.high, other.high)
-        return VariableForm(
-            kinds, self.dtypes | other.dtypes, self.constants | other.constants, *bounds
-        )
-
-
-def _covering_axis(a: Axis, b: Axis) -> Axis:
-    if a != b and _VARYING not in (a.extent, b.extent):
-        raise Changes("has an array whose type, shape or order changes")
-    return a if a == b else Axis(_VARYING, max(a.bound, b.bound))
-
-
-def _is_exact(value: Any, dtype: ir.DType) -> bool:
-    if value != value:
-        return dtype.kind in "fc"
-    if dtype.kind in "biu":
-        return isinstance(value, int) and limits(dtype)[0] <= value <= limits(dtype)[1]
-    if isinstance(value, complex) and dtype.kind != "c":
-        return False
-    with np.errstate(all="ignore"):
-        return bool(dtype.type(value).item() == value)
-
-
-def constant_of(term: Computed) -> Any:
-    """Return the Python number that a term always is, or None."""
-    if isinstance(term, Fixed):
-        value = np.array(term.value).item()
-        return value if value == value else math.nan  # the one NaN that a set can find again
-    return term.constant if isinstance(term, Linear) and not term.terms else None
-
-
-def cast(term: Computed, dtype: ir.DType) -> Computed:
-    """Return a term in another dtype."""
-    if (value := constant_of(term)) is not None and _is_exact(value, dtype):
-        return Linear(int(value)) if dtype == ir.int64 else Fixed(dtype.type(value), dtype)
-    return converted(term, dtype)
 
 
 class InSlot(NamedTuple):
@@ -202,7 +91,7 @@ def _prepared(w: Writer, value: Any, held: list[Any]) -> Any:
         value = _as_borrowed(w, value)
     kinds = frozenset(value.kinds)
     if isinstance(value, View):
-        axes = tuple(Axis(_VARYING if x.extent.terms else x.extent, x.bound) for x in value.axes)
+        axes = tuple(Axis(VARYING if x.extent.terms else x.extent, x.bound) for x in value.axes)
         form = VariableForm(kinds, frozenset([value.dtype]), axes=axes, order=value.order)
     elif not any(x.has_value for x in kinds):
         form = VariableForm(kinds)
@@ -251,7 +140,7 @@ class Slot:
         self.items = [Slot(w, name, x, stamp, None, loop) for x in form.items or ()]
         self.loan, self.tag = Loan(stamp, loop=loop), Element(w.area(f"{name}_type", ir.int64))
         shape = [axis.bound for axis in form.axes or ()]
-        varying = (k for k, axis in enumerate(form.axes or ()) if axis.extent == _VARYING)
+        varying = (k for k, axis in enumerate(form.axes or ()) if axis.extent == VARYING)
         self.extents = {k: Element(w.area(f"{name}_extent", ir.int64)) for k in varying}
         self.home: Area = w.area(name, form.dtype(w.target.fp64), shape, form.order or None)
 
@@ -448,115 +337,3 @@ def merged(
                 )
         result[name] = InSlot(slot, functools.reduce(VariableForm.joined, forms))
     return result
-
-
-def branched(w: Writer, condition: Symbol, *ways: Callable[[], Any]) -> list[tuple[Any, Any]]:
-    """Write a branch, and return the block and the result of each way that goes on after it.
-
-    If only one does, its statements come after the branch, so that its numbers stay in reach.
-    """
-    w.has_branches = True
-    blocks: list[list[Command]] = [[], []]
-    going_on, known = [], w.known
-    for block, facts, way in zip(
-        blocks, (condition.if_true, condition.if_false), ways, strict=True
-    ):
-        with w.inside(block, *facts), contextlib.suppress(Ended):
-            going_on.append((block, way()))
-            known = w.known
-    if len(going_on) != 1:
-        w.emit(Branch(condition, *blocks))
-        if not going_on:
-            raise Ended
-        return going_on
-    w.emit(Branch(condition, *([] if x is going_on[0][0] else x for x in blocks)))
-    w.block += going_on[0][0]
-    w.known = known
-    return going_on
-
-
-def choose(w: Writer, condition: Symbol | bool, *ways: Callable[[], Any]) -> Any:
-    """Return what the first of two functions gives if a condition holds, and else the second."""
-    if isinstance(condition, bool):
-        return ways[not condition]()
-    stamp, going_on = len(w.log), branched(w, condition, *ways)
-    if len(going_on) == 1 or is_same(going_on[0][1], going_on[1][1]):
-        return going_on[0][1]
-    paths = [Path(block, {"x": x}, [*w.roots_held(), *roots_of(x)]) for block, x in going_on]
-    return loaded(merged(w, paths, {"x": None}, stamp), "x")
-
-
-def narrowed(w: Writer, x: Any, kinds: Sequence[Kind]) -> Any:
-    """Return a value that is known to have one of fewer kinds."""
-    if len(kinds) > 1 or isinstance(x, View):
-        return replace(x, kinds=tuple(kinds))
-    (kind,) = kinds
-    if not kind.has_value:
-        return UNBOUND if kind.type is type(UNBOUND) else None
-    term = x.term
-    if term.dtype != kind.dtype:
-        least, most = limits(kind.dtype)
-        bounds = (max(x.low, least), min(x.high, most)) if kind.dtype.kind in "iu" else ()
-        term = w.define("narrow", converted(_real(term, kind.dtype), kind.dtype), *bounds)
-    return replace(typed(term, kind), loan=x.loan, root=x.root)
-
-
-def _real(term: Computed, dtype: ir.DType) -> Computed:
-    is_needed = term.dtype.kind == "c" and dtype.kind != "c"
-    return row("real", term, dtype=ir.real_of(term.dtype)) if is_needed else term
-
-
-def by_cases(w: Writer, function: Callable[..., Any], *values: Any) -> Any:
-    """Call a function for each kind that some values may have, under a branch on their tags."""
-    for position, x in enumerate(values):
-        is_open = isinstance(x, Number) or (isinstance(x, View) and not x.kinds[-1].has_value)
-        if is_open and len(x.kinds) > 1:
-
-            def given(kinds: Sequence[Kind], x: Any = x, position: int = position) -> Any:
-                narrow = narrowed(w, x, kinds)
-                return by_cases(w, function, *values[:position], narrow, *values[position + 1 :])
-
-            ways = (functools.partial(given, part) for part in (x.kinds[-1:], x.kinds[:-1]))
-            return choose(w, w.is_of(x, x.kinds[-1]), *ways)
-    if any(x is None for x in values):
-        w.fail(None, "None is used as a number")
-    return function(*values)
-
-
-def certain(w: Writer, x: Any, kind: type, check: str) -> Any:
-    """Return a value that is not None, or not unbound. With a `check`, Python runs if it is."""
-    if type(x) is tuple:
-        return tuple(certain(w, item, kind, check) for item in x)
-    if type(x) is kind and check:
-        w.fail(None, check)
-    if not isinstance(x, Number | View) or (unwanted := w.kind(kind)) not in x.kinds:
-        return x
-    if check:
-        w.require(w.negation(w.is_of(x, unwanted)), None, check, True)
-    return narrowed(w, x, [k for k in x.kinds if k != unwanted])
-
-
-def broken_loans(w: Writer) -> tuple[list[Loan], set[tuple[Area, Area]]]:
-    """Return the loans that the program breaks, and the operands that would if they overlapped."""
-    broken: list[Loan] = []
-    apart = set()
-    for loan, position, loops, is_write in dict.fromkeys(w.loan_uses):
-        family = _reachable([loan], lambda x: x.parents)
-        if roots := set().union(*(x.roots for x in family)):
-            stamp = min(x.stamp for x in family if x.roots)
-            end = max([position, *(x.end for x in loops if x.start >= stamp)])
-            written = _reachable(w.log[stamp:end], lambda x: w.moves.get(x, ()))
-            if is_write or not roots.isdisjoint(written):
-                broken += (x for x in family if x.roots)
-            apart |= {(a, b) for a in roots & w.operands.keys() for b in written if b in w.operands}
-    return broken, apart
-
-
-def _reachable(starts: Sequence[Any], following: Callable[[Any], Any]) -> list[Any]:
-    found: dict[Any, None] = {}
-    pending = list(starts)
-    while pending:
-        if (x := pending.pop()) not in found:
-            found[x] = None
-            pending += following(x)
-    return list(found)

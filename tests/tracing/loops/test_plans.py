@@ -25,6 +25,17 @@ def test_the_plan_does_not_grow_with_the_trip_count():
     assert plans[1].temporary_bytes < 1.01 * u.nbytes
 
 
+@pytest.mark.parametrize("target", ["cpu", "intel-gpu", "cuda"])
+def test_independent_iterations_do_not_all_get_their_temporaries_at_once(target):
+    def function(x, out):
+        for i in range(len(out)):
+            y = np.sin(x * i)
+            out[i] = y @ y[::-1]
+
+    x, out = np.empty(2**23, np.float32), np.empty(10**4, np.float32)
+    assert dpx.jit(function).lower(x, out, target=target).temporary_bytes < 9 * x.nbytes
+
+
 def test_a_new_trip_count_is_traced_only_twice(traces):
     jitted = dpx.jit(smooth)
     for steps in range(100, 110):
