@@ -8,7 +8,6 @@ import functools
 import os
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any, Protocol
 
 from dpx.engine.array import Array, Layout
@@ -75,25 +74,12 @@ def library_for(device: SyclDevice) -> Library:
 
 
 @functools.cache
-def _gemm_for(device: SyclDevice) -> Callable[..., None] | None:
+def gemm_for(device: SyclDevice) -> Callable[..., None] | None:
+    """Return the matrix product of a device's library, if one is installed."""
     if device.backend.name == "cuda":
         found = None if os.environ.get("DPX_LIBRARY") == "numpy" else cublas.load(device)
         return found.gemm if found else None
     return getattr(library_for(device), "gemm", None)
-
-
-@dataclass(frozen=True)
-class DeviceBlas:
-    """The compiler's `Blas`. Only a product that is worth it loads the library."""
-
-    device: SyclDevice
-
-    def load(self) -> Callable[..., None] | None:
-        """Return the library's matrix product, if one is installed."""
-        return _gemm_for(self.device)
-
-    def __repr__(self) -> str:
-        return "any"
 
 
 def _run(routine: str, count: int, options: dict[str, Any], *arrays: Array) -> None:

@@ -1,5 +1,6 @@
 """Recording a stack of matrix products, and the orders of tiles that its rule may ask for."""
 
+import importlib
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +11,7 @@ from dpx.compiler.target import Target
 from dpx.engine.array import Layout
 from dpx.engine.primitives import bind, copied, deliver, scalar
 from dpx.engine.trace import Tracer, current
-from dpx.libraries import DeviceBlas
+from dpx.runtime import SyclDevice
 from dpx.swizzle import (
     GemmCoord,
     IdentitySwizzle1,
@@ -23,6 +24,20 @@ from dpx.swizzle import (
     first_iteration,
 )
 from dpx.tensor._views import reshape
+
+
+@dataclass(frozen=True)
+class DeviceBlas:
+    """The compiler's `Blas`. Only a product that is worth it loads the library."""
+
+    device: SyclDevice
+
+    def load(self) -> Any:
+        """Return the library's matrix product, if one is installed."""
+        return importlib.import_module("dpx.libraries").gemm_for(self.device)
+
+    def __repr__(self) -> str:
+        return "any"
 
 
 def product(

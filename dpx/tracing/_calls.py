@@ -82,7 +82,7 @@ def _by_kind(session: "Session", function: Any, args: Any, kwargs: dict[str, Any
         return _construct(session, function, args, kwargs)
     if getattr(kind, "_is_jit_function", False):  # it is traced into this one
         return call(session, guards.follow(Read.ATTRIBUTE, function, "_function"), args, kwargs)
-    if issubclass(kind, Traced) or kind is SyclKernel or kind.__name__ == "GridLaunch":
+    if issubclass(kind, Traced | SyclKernel) or kind.__name__ == "GridLaunch":
         return _call_ours(session, function, args, kwargs)
     if (method := _objects.special(session, function, "__call__")) and package_of(
         function
@@ -99,7 +99,7 @@ def _call_ours(session: "Session", function: Any, args: Any, kwargs: dict[str, A
     # What users define takes parameters of any type, and a method takes its object.
     name = getattr(function, "__qualname__", "")
     is_builtin = vars(tensor).get(name) is function
-    takes_objects = not is_builtin and type(function) is not SyclKernel
+    takes_objects = not is_builtin and not isinstance(function, SyclKernel)
     return operate(session, function, args, kwargs, makes_numpy=False, takes_objects=takes_objects)
 
 

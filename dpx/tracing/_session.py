@@ -190,7 +190,7 @@ class Session(Tape):
         if self.report is not None:
             self.report.note_loop(line, f"run by Python, since {reason}")
         if not (is_short or self.is_dry or self.settings.is_strict):
-            self._most_operations = _MOST_UNROLLED
+            self._most_operations = min(self._most_operations, _MOST_UNROLLED)
 
     @contextlib.contextmanager
     def handling(self) -> Iterator[None]:

@@ -1,11 +1,6 @@
-"""The lowering rules, a module for each family. Importing a module registers its rules."""
+"""The lowering rules, a module for each family. Importing a module registers its rules.
 
-from dpx.compiler.rules import (  # noqa: F401
-    basic,
-    elementwise,
-    indexing,
-    loops,
-    matmul,
-    reductions,
-    sorting,
-)
+`loops` is imported by what stages them, so that eager calls do without it.
+"""
+
+from dpx.compiler.rules import basic, elementwise, indexing, matmul, reductions, sorting  # noqa: F401

@@ -22,6 +22,7 @@ from dpx.compiler.loops.statements import (
     effects_of,
     nested,
 )
+from dpx.compiler.rules import loops  # noqa: F401
 from dpx.engine.array import Layout
 from dpx.engine.primitives import bind_in_memory
 from dpx.engine.trace import Tracer, WrongGuess
