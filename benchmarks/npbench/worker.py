@@ -163,21 +163,20 @@ class Trial:
             elif value.dtype != wanted.dtype:
                 yield f"{name} is {value.dtype}, not {wanted.dtype}"
             elif text := fault(value, wanted, self.info):
-                if self.is_chaotic(name, wanted):
+                if self.is_chaotic(name):
                     self.chaotic.add(name)
                 else:
                     yield f"{name} {text}"
 
-    def is_chaotic(self, name: str, wanted: np.ndarray) -> bool:
-        """Tell whether NumPy itself fails that check, once its floats move by their last bit."""
-        if not suite.is_saved(path := self.folder / "nudged"):
-            nudged = Trial(self.program, "numpy", NumPy(None), self.folder)
-            for key in nudged.arrays:
-                if (x := nudged.inputs[key]).dtype.kind == "f":
-                    nudged.inputs[key] = np.where(x == 0, x, np.nextafter(x, np.inf))
-            nudged.call()
-            suite.save(nudged.outcome(), path)
-        return fault(suite.load(path).get(name, wanted), wanted, self.info) is not None
+    def is_chaotic(self, name: str) -> bool:
+        """Tell whether NumPy fails that check against itself, once its floats move by one bit."""
+        plain, nudged = (Trial(self.program, "numpy", NumPy(None), self.folder) for _ in range(2))
+        for key in nudged.arrays:
+            if (x := nudged.inputs[key]).dtype.kind == "f":
+                nudged.inputs[key] = np.where(x == 0, x, np.nextafter(x, np.inf))
+        plain.call(), nudged.call()
+        wanted, got = (trial.outcome().get(name) for trial in (plain, nudged))
+        return wanted is not None and got is not None and fault(got, wanted, self.info) is not None
 
 
 def _same(a: np.ndarray, b: np.ndarray) -> bool:
