@@ -18,7 +18,8 @@ def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     namespace = {"__name__": page.stem}
     for number, code in enumerate(examples(page), 1):
-        exec(compile(code, f"{page.name}, example {number}", "exec"), namespace)
+        (path := tmp_path / f"{page.stem}_{number}.py").write_text(code)  # jit reads the source
+        exec(compile(code, path, "exec"), namespace)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -9,7 +9,7 @@ from libcpp.utility cimport pair
 from libcpp.vector cimport vector
 
 from dpx.memory cimport allocate
-from dpx.program.cuda.kernel cimport Batch, batch_for
+from dpx.program.cuda.kernel cimport LaunchBatch, batch_for
 from dpx.runtime cimport (
     ARG_POINTER,
     ARG_SCALAR,
@@ -273,7 +273,7 @@ cdef class Replay:
         cdef size_t i, j, following = 0
         cdef char *data
         cdef char flag = 0
-        cdef Batch batch = None
+        cdef LaunchBatch batch = None
         if self.registers and self.first_kernel is not None:
             batch = batch_for(queue, self.first_kernel)
         spec.args, spec.reads, spec.writes = args, reads, writes

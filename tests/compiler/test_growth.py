@@ -90,18 +90,19 @@ def test_the_longest_recipe_needs_little_stack(run_script):
         import dpx
 
         def centred(x):
-            for _ in range(180):
+            for _ in [None] * 180:
                 x = -x
             return (x - 1).max()
 
+        jitted = dpx.jit(centred)
         sys.setrecursionlimit(120)
-        assert dpx.jit(centred).lower(np.ones(99, "f4")).kernels[0].source
+        assert jitted.lower(np.ones(99, "f4")).kernels[0].source
     """)
 
 
 def horner(x):
     total = x
-    for k in range(700):
+    for k in list(range(700)):  # a list, so it is unrolled
         total = total * x + k
     return total
 

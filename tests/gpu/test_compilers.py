@@ -1,6 +1,6 @@
 """Every kernel family runs in each GPU's shape, and that GPU's own compiler accepts it.
 
-None of this needs a GPU. tgllp and dg2 have no fp64, so they refuse any kernel with a double.
+None of this needs a GPU. dg2 has no fp64, so it refuses any kernel with a double.
 """
 
 import os
@@ -24,7 +24,7 @@ from dpx.program.level_zero import ocloc
 from dpx.program.toolchain import find_compiler
 
 HERE = Path(__file__).parent
-GPUS = {"intel-gpu": ["pvc"], "intel-gpu-no-fp64": ["tgllp", "dg2"], "cuda": ["sm_90"]}
+GPUS = {"intel-gpu": ["pvc"], "intel-gpu-no-fp64": ["dg2"], "cuda": ["sm_90"]}
 OPTIONS = "-cl-fp32-correctly-rounded-divide-sqrt"
 
 
@@ -42,14 +42,12 @@ def need_compiler(request, target):
 
 
 @pytest.mark.parametrize("target", GPUS)
-def test_each_family_runs_and_compiles(request, queue, has_ocloc, tmp_path, target):
+def test_each_family_runs_and_compiles(request, queue, tmp_path, target):
     if target != "intel-gpu-no-fp64" and not queue.sycl_device.has_aspect_fp64:
         pytest.skip("the device has no fp64")
-    # One of the three takes Level Zero's route, on the OpenCL device.
-    by_spirv = target == "intel-gpu-no-fp64" and has_ocloc
     done = subprocess.run(
         [sys.executable, HERE / "kernels.py", tmp_path / "kernels"],
-        env={**os.environ, "DPX_TARGET": target, "DPX_FORCE_SPIRV": str(int(by_spirv))},
+        env={**os.environ, "DPX_TARGET": target},
         capture_output=True,
         text=True,
     )

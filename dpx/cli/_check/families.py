@@ -104,7 +104,7 @@ _case("small matrices", lambda a: np.linalg.det(a + 64 * np.eye(4, dtype="f4")),
 
 _case("random integers", _draws, ("i8", 1003), oracle=lambda x: np.arange(16))
 _case("fft", lambda x: np.round(np.fft.irfft(np.fft.rfft(x))) + 1, ("f4", 9, 64))
-_case("linalg solve", lambda a: np.linalg.solve(np.eye(67, dtype="f4") * 2, a), ("f4", 67, 5))
+_case("largest singular value", lambda a: np.linalg.svdvals(a)[0], ("f4", 67, 35))
 
 _case("loop items", dpx.jit(loops.collatz), ("i4", 20011))
 _case("loop rows", dpx.jit(loops.ragged_sums), ("f4", 301, 2053), ("i8", 301))

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from dpx.compiler.loops.dependence import defined_in, touches
+from dpx.compiler.loops.jamming import gains_by_jamming
 from dpx.compiler.loops.regrouping import has_loops, jumps, perfect_nest, step_of
 from dpx.compiler.loops.statements import (
     Applied,
@@ -27,6 +28,7 @@ from dpx.compiler.target import Target
 _WEIGHTS = dict.fromkeys("divide sqrt reciprocal floor_divide remainder".split(), 6)
 _WEIGHTS |= dict.fromkeys("exp expm1 log log1p sin cos tan tanh atan atan2 hypot erf".split(), 30)
 _WEIGHTS["pow"] = 60
+_MOST_STRIDED = 1 << 19  # elements; in more, a walk down columns misses the caches at each step
 _WORKERS_BYTES = 256 << 20  # for the temporaries of all the iterations that run at once
 
 
@@ -204,6 +206,8 @@ class Costs:
         varying = {fastest.index, *defined_in(body)}
         heaviest = max(inner, key=self._operations)
         if not varying.isdisjoint(parts(*heaviest.terms)):
+            return False
+        if heaviest.trips * fastest.trips > _MOST_STRIDED and gains_by_jamming(loops[-2:]):
             return False
         step = max((step_of(x.element, fastest.index) for x in touches(heaviest.body)), default=0)
         if step == 0 and fastest.trips >= 64:

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import replace
 
 from dpx.compiler import ir
 from dpx.compiler.ir.varying import users_loops
@@ -11,6 +10,7 @@ from dpx.compiler.loops.costs import Spread, is_ragged, most_workers, trips_of
 from dpx.compiler.loops.dependence import Dependences
 from dpx.compiler.loops.jamming import jammed
 from dpx.compiler.loops.kernel import KernelWriter, Surroundings, most_trips, unflattened
+from dpx.compiler.loops.regrouping import perfect_nest
 from dpx.compiler.loops.statements import Command, Loop
 from dpx.compiler.loops.team import TeamWriter
 from dpx.compiler.steps import Launch
@@ -34,7 +34,8 @@ def launch_of(
     loops = spread.loops if spread else []
     by_items = spread is not None and spread.form == "items"
     if costs.is_cpu and not by_items:
-        block, loops = jammed(block), _with_jammed_body(loops)
+        block = list(map(jammed, block))
+        loops = perfect_nest(jammed(loops[0]))[: len(loops)] if loops else []
     whole = [*block, *loops[:1]]
     team = 1 if by_items else costs.team_size(loops[-1].body if loops else block)
     lanes = target.sub_group_size if team > 1 else None
@@ -74,13 +75,6 @@ def launch_of(
             elif loops:
                 writer.each_point(loops, ir.group_id(), ir.num_groups())
     return Launch(kernel, target, writer.arguments, groups, size)
-
-
-def _with_jammed_body(loops: Sequence[Loop]) -> list[Loop]:
-    result = [x.with_blocks(jammed) for x in loops[-1:]]
-    for outer in reversed(loops[:-1]):
-        result.insert(0, replace(outer, body=result[:1]))
-    return result
 
 
 def _box(loops: Sequence[Loop]) -> int:

@@ -29,11 +29,11 @@ GRAPH_CALLS = (
 cdef size_t FEWEST = 3, USUAL = 64, MOST = 512
 cdef size_t NODE_BYTES = 4096  # what the driver keeps for a launch in a graph
 
-# By a batch's key: its Recording, or True if it was seen once.
+# By a batch's key: its RecordedGraph, or True if it was seen once.
 cdef object recordings = Cache(512)
 
 
-cdef class Recording:
+cdef class RecordedGraph:
     """A graph, with the kernels whose addresses it holds."""
 
     cdef Executable executable
@@ -41,7 +41,7 @@ cdef class Recording:
     cdef object bulk
 
 
-cdef class Batch(SyclKernel):
+cdef class LaunchBatch(SyclKernel):
     """Launches that are held back, and then ordered and submitted as one."""
 
     def __cinit__(self):
@@ -90,27 +90,27 @@ cdef class Batch(SyclKernel):
         return raise_if_refused(self, call)
 
 
-cdef int find_graph(Batch batch, Gathered *gathered) except -1:
+cdef int find_graph(LaunchBatch batch, Gathered *gathered) except -1:
     cdef bytes key = gathered.key()
-    cdef Recording recording
+    cdef RecordedGraph recording
     if (known := recordings.get(key)) is None:
         recordings.put(key, True)
         return 0
     if known is True:
-        recording = known = Recording()
+        recording = known = RecordedGraph()
         with driver.on_device(device_ordinal(batch.sycl_device.handle)):
             recording.executable = gathered.record()
         recording.kernels = list(set(batch.kernels))
         recording.bulk = Bulk(NODE_BYTES * gathered.calls.size(), None)
         recordings.put(key, recording)
-    gathered.executable = (<Recording>known).executable
+    gathered.executable = (<RecordedGraph>known).executable
     return 0
 
 
-cdef Batch batch_for(SyclQueue queue, SyclKernel kernel):
+cdef LaunchBatch batch_for(SyclQueue queue, SyclKernel kernel):
     if not isinstance(kernel, CudaKernel) or profiler is not None:
         return None
-    cdef Batch batch = Batch.__new__(Batch)
+    cdef LaunchBatch batch = LaunchBatch.__new__(LaunchBatch)
     init_native_kernel(batch, kernel.sycl_context, kernel.sycl_device, kernel.name)
     batch.on_queue = queue
     return batch

@@ -1,7 +1,7 @@
 from dpx.runtime cimport Launch, SyclKernel, SyclQueue
 
 
-cdef class Batch(SyclKernel):
+cdef class LaunchBatch(SyclKernel):
     cdef SyclQueue on_queue
     cdef void *gathered
     cdef list kernels
@@ -12,4 +12,4 @@ cdef class Batch(SyclKernel):
 
 
 # None unless the queue's backend records graphs, and nothing is being profiled.
-cdef Batch batch_for(SyclQueue queue, SyclKernel kernel)
+cdef LaunchBatch batch_for(SyclQueue queue, SyclKernel kernel)

@@ -169,6 +169,9 @@ def stage(session: "Session", reads: Reads, body: syntax.Excerpt) -> Staged:
                 raise Short(f"it {error}") from None
             reasons = {Ended: "always ends in an error", RecursionError: "nests too deeply"}
             raise Unsupported(f"at {w.line} it {reasons.get(type(error), error)}") from None
+        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+            # Nothing has been done yet, so the user's program need not fail with dpx.
+            raise Unsupported(f"at {w.line} it meets a fault in dpx: {error!r}") from None
     raise Unsupported("the types of its variables do not settle")
 
 

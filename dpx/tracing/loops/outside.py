@@ -82,7 +82,7 @@ class Reads:
             value = unwrapped(step.function(self, *args))
             if type(value) is ArrayStandIn and value._is_scalar and value._real is not None:
                 value = value._real
-            look = self._look(value, step.path in self.varying)
+            look = self._look(value, step.path in self.varying and step.function is not length)
         except (Unsupported, Opaque) as refusal:
             value, look = Unsupported(str(refusal)), Unsupported
         self.steps.append(step)

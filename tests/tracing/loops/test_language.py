@@ -339,6 +339,19 @@ def test_what_a_loop_reads_is_read_again(behaves_alike):
     behaves_alike(scenario)
 
 
+def test_a_list_whose_length_changes():
+    @dpx.jit
+    def function(x, weights):
+        for _ in range(N):
+            for weight in weights:
+                x += weight
+
+    for count in 1, 2, 3:
+        function(x := np.zeros(4, int), [1] * count)
+        assert x.tolist() == [N * count] * 4
+        assert "by Python" not in function.explain(x, [1] * count)
+
+
 def test_a_loop_with_effects_is_left_to_python(behaves_alike):
     def scenario(jit):
         @jit

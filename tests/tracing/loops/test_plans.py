@@ -154,7 +154,8 @@ def test_ctrl_c_ends_a_long_loop(body, run_script):
 
         x = np.ones(10**5, np.float32)
         function.lower(x)
-        threading.Timer(3, os.kill, [os.getpid(), signal.SIGINT]).start()
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+        threading.Timer(2, os.kill, [os.getpid(), signal.SIGINT]).start()
         try:
             function(x)
         except KeyboardInterrupt:
