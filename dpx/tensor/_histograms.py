@@ -10,13 +10,18 @@ import numpy as np
 import dpx.tensor as xp
 from dpx.compiler.kernels.tally import MOST_BINS
 from dpx.engine.dispatch import traced
+from dpx.engine.primitives import default_dtype
+from dpx.engine.trace import current
 from dpx.tensor._conversion import ARRAYS, as_array, asnumpy, first_array
+from dpx.tensor._gather import gather
 from dpx.tensor._operands import as_arrays, one_of
 from dpx.tensor._ranks import tally
 from dpx.tensor._searching import in_common_type
 from dpx.tensor._selection import at
 
 __all__ = ["histogram", "histogram2d", "histogram_bin_edges", "histogramdd"]
+
+_MOST_GUESSED = 1 << 16  # bins; even in float32, a guess among so few is at most one out
 
 
 def _fd(x: Any, span: float) -> float:
@@ -115,7 +120,21 @@ def _bin(x: Any, edges: Any) -> Any:
 
 
 @traced("x", "edges")
-def _counts(x: Any, edges: Any) -> Any:
+def _equal_bin(x: Any, edges: Any) -> Any:
+    """The same for bins of one width, or 0 outside them: a guess, which the edges put right."""
+    x, edges = in_common_type(x, edges)
+    count, is_inside = edges.size - 1, (x >= edges[0]) & (x <= edges[-1])
+    wide, first, last = (y.astype(default_dtype(float)) for y in (x, edges[0], edges[-1]))
+    guess = xp.where(is_inside, (wide - first) / (last - first) * count, 0).astype(np.int64)
+    guess = xp.clip(guess, 0, count - 1)
+    low, high = (gather(edges, [guess + k], (0,), 0, (None,)) for k in (0, 1))
+    return xp.where(is_inside, guess + 1 - (x < low) + ((x >= high) & (guess < count - 1)), 0)
+
+
+@traced("x", "edges")
+def _counts(x: Any, edges: Any, bin_of: Any) -> Any:
+    if current().target.shape == "cpu":  # where a thread's own search would not use SIMD lanes
+        return tally(bin_of(x, edges) - 1, edges.size - 1)
     x, edges = in_common_type(x, edges)
     return tally(x, edges.size - 1, edges)
 
@@ -146,10 +165,12 @@ def histogram(
     """
     x, weights = _samples(a, bins, weights)
     edges = _edges(x, bins, range)
+    are_equal = (isinstance(bins, str) or not xp.ndim(bins)) and edges.size <= _MOST_GUESSED
+    bin_of = _equal_bin if are_equal else _bin
     if weights is None and x.size and edges.dtype.kind != "c" and 1 < edges.size <= MOST_BINS + 1:
-        counts = _counts(x, edges)
+        counts = _counts(x, edges, bin_of)
     else:
-        counts = _totals(_bin(x, edges), weights, edges.size + 1)[1:-1]
+        counts = _totals(bin_of(x, edges), weights, edges.size + 1)[1:-1]
     if density:
         return counts / xp.diff(edges) / counts.sum(), edges
     return counts if weights is None else counts.astype(weights.dtype), edges

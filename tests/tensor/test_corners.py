@@ -39,3 +39,23 @@ def test_a_number_must_fit_an_empty_array_too():
     for function in (xp.remainder, xp.add):
         with pytest.raises(OverflowError):
             function(empty, -4)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_a_modulus_neither_overflows_nor_underflows(dtype):
+    info = np.finfo(dtype)
+    parts = np.ldexp(np.array(1.37, dtype), np.arange(info.minexp - info.nmant, info.maxexp - 1, 3))
+    z = np.empty((len(parts) + 3,) * 2, np.result_type(dtype, 1j))
+    z.real = np.r_[parts, 0, np.inf, np.nan]
+    z.imag = -z.real.T
+    found, expected = xp.asnumpy(abs(xp.asarray(z))), np.hypot(z.real, z.imag)
+    np.testing.assert_allclose(found, expected, 2 * info.eps, info.smallest_subnormal)
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4", "i4"])
+def test_elements_on_the_edges_of_equal_bins(dtype):
+    edges = np.linspace(-3, 7, 92, dtype="f4")
+    x = np.r_[edges, np.nextafter(edges, -9), np.nextafter(edges, 9), -4, 8].astype(dtype)
+    for weights in None, np.arange(len(x)):
+        found = np.histogram(xp.asarray(x), 91, (-3, 7), weights=weights)
+        assert np.array_equal(found[0], np.histogram(x, xp.asnumpy(found[1]), weights=weights)[0])

@@ -32,7 +32,17 @@ def extreme(compare: Callable[[Expr, Expr], Expr], nan_wins: bool) -> Callable[[
 
 
 def modulus(z: Expr) -> Expr:
-    return call("hypot", z.real, z.imag)
+    """Squares of parts that a power of two has brought into range, for far less than `hypot`."""
+    real, reach = ir.real_of(z.dtype), np.finfo(z.dtype).maxexp
+    limit, step = 2.0 ** (reach * 15 // 32), ir.const(2.0 ** (reach * 3 // 4), real)
+    back = ir.const(2.0 ** -(reach * 3 // 4), real)
+    x, y = (ir.let("part", call("fabs", part)) for part in (z.real, z.imag))
+    huge = ir.let("huge", (x > limit) | (y > limit))
+    tiny = ir.let("tiny", (x < 1 / limit) & (y < 1 / limit))
+    factor = ir.let("factor", select(huge, back, select(tiny, step, 1)))
+    a, b = ir.let("a", x * factor), ir.let("b", y * factor)
+    root = call("sqrt", a * a + b * b) * select(huge, step, select(tiny, back, 1))
+    return select((x == np.inf) | (y == np.inf), np.inf, root)
 
 
 def rescaled(z: Expr) -> tuple[Expr, Expr]:
