@@ -22,6 +22,7 @@ from dpx.compiler.loops.statements import (
     Fixed,
     Loop,
     Put,
+    Require,
     Subplan,
     leaves,
     nested,
@@ -143,7 +144,8 @@ class Dependences:
         first, second = a.effects, b.effects
         if isinstance(a, Define) and a.symbol in second.symbols:
             return False
-        if second.may_fail or leaves([a, b]) or (first.may_fail and second.reads):
+        is_redo = isinstance(b, Require) and b.error is None  # which undoes all that came before
+        if (second.may_fail and not is_redo) or leaves([a, b]) or (first.may_fail and second.reads):
             return False
         return not (
             self.overlap(first.writes, second.reads | second.writes)

@@ -96,7 +96,7 @@ class Regrouper:
     def _append(self, block: list[Command], statement: Command, known: Known) -> None:
         """Add a statement; a loop over elements joins the last one, if it can."""
         place = len(block) - 1
-        while place >= 0 and isinstance(block[place], Define | Put):
+        while place >= 0 and isinstance(block[place], Define | Put | Require):
             place -= 1
         first = block[place] if place >= 0 else None
         if isinstance(first, Loop) and isinstance(statement, Loop):

@@ -26,6 +26,8 @@ def compacted(w: Writer, x: Any) -> Any:
     if not isinstance(x, Masked):
         return x
     values = x.values
+    if x.source and x.versions == (w.version(values.root), w.version(x.source.root)):
+        values = x.source
     w.note_read(values)
     count, places = w.once(("places", x.key), lambda: _places(w, x.mask))
 

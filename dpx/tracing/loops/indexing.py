@@ -153,13 +153,15 @@ class _Gathering:
         self.common = arrays.common_axes(w, *(x.axes for x in self.arrays.values()))
         rest = [x for k, x in enumerate(self.view.axes) if k not in self.arrays]
         self.axes = [*rest[: self.place], *self.common, *rest[self.place :]]
+        tests = {k: self._is_in_range(w, k) for k in self.arrays}  # together, they share a loop
         for _, k, position in selection.arrays:
-            indices, ranges = indices_over(self.common, range(len(self.common)))
-            pair = self.arrays[k].at(indices), self.view.axes[k].extent
-            tests = Folded(
-                REDUCTIONS["logical_and"], ranges, (Applied(_is_inside, ir.bool_, pair),)
-            )
-            w.require(tests, IndexError, _out_of_bounds(position, self.view.axes[k]), True)
+            w.require(tests[k], IndexError, _out_of_bounds(position, self.view.axes[k]), True)
+
+    def _is_in_range(self, w: Writer, axis: int) -> Symbol:
+        indices, ranges = indices_over(self.common, range(len(self.common)))
+        pair = self.arrays[axis].at(indices), self.view.axes[axis].extent
+        each = Applied(_is_inside, ir.bool_, pair)
+        return w.define("holds", Folded(REDUCTIONS["logical_and"], ranges, (each,)))
 
     def at(self, indices: Sequence[Linear]) -> Element:
         view, stop = self.view, self.place + len(self.common)
@@ -197,7 +199,9 @@ def get_item(w: Writer, x: View, key: Any) -> Any:
     if (mask := _mask_in(w, x, key)) is not None:
         if key.ndim < x.ndim:
             raise Unsupported("picks rows by a mask")
-        return Masked(w.copy(x), mask, arrays.contents(w, key))
+        copy = w.copy(x)
+        versions = w.version(copy.root), w.version(x.root)
+        return Masked(copy, mask, arrays.contents(w, key), x, versions)
     view, found, _, is_element, is_copy = selection = _selected(w, x, key)
     if found:
         w.note_read(x)

@@ -217,11 +217,16 @@ class View:
 
 @dataclass(eq=False)
 class Masked:
-    """`values[mask]`, with nothing picked out yet. Equal masks have the same `key`."""
+    """`values[mask]`, with nothing picked out yet. Equal masks have the same `key`.
+
+    If `values` is a copy, the `source` has the same elements while both have their `versions`.
+    """
 
     values: View
     mask: View
     key: Any
+    source: View | None = None
+    versions: Any = None
 
 
 def described(value: Any) -> str:
