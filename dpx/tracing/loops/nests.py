@@ -1,6 +1,7 @@
 """From a loop's syntax to a nest, with the way to give Python its variables afterwards."""
 
 import ast
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -10,6 +11,7 @@ import numpy as np
 from dpx.compiler.graph import Host
 from dpx.compiler.loops.inlining import without_dead_code
 from dpx.compiler.loops.kernel import MOST_OPERANDS
+from dpx.compiler.loops.linear import Symbol
 from dpx.compiler.loops.statements import (
     Area,
     Command,
@@ -19,6 +21,7 @@ from dpx.compiler.loops.statements import (
     LoopNest,
     Put,
     Require,
+    Subplan,
     effects_of,
     nested,
 )
@@ -56,6 +59,8 @@ _MOST_PASSES = 40
 _FEW_ON_NUMBERS = 10_000
 # So few iterations are unrolled if that keeps Python's numbers on the host, and the call one plan.
 _FEW_ON_ARRAYS = 64
+# Nothing fuses with a Subplan. So few statements are unrolled instead, in about a second.
+_FEW_WITH_SUBPLANS = 1000
 
 
 class Made(NamedTuple):
@@ -211,6 +216,11 @@ def _one_pass(w: Writer, reads: Reads, body: syntax.Excerpt) -> Staged | None:
             raise Short("does little, and nothing with arrays")
     elif results.needs_host and not w.has_branches and _iterations(statements) <= _FEW_ON_ARRAYS:
         raise Short("is short")
+    elif not (w.has_branches or w.has_masks) and any(
+        isinstance(x, Subplan) for x in nested(statements)
+    ):
+        if _unrolled_size(statements, {*parameters.values()}) <= _FEW_WITH_SUBPLANS:
+            raise Short("is short")
     redoes = (x for x in nested(statements) if isinstance(x, Require) and x.error is None)
     return Staged(
         LoopNest(statements, operands, results.areas, [*parameters.values()], WrongGuess, apart),
@@ -222,6 +232,19 @@ def _one_pass(w: Writer, reads: Reads, body: syntax.Excerpt) -> Staged | None:
         bool(apart) or any(redoes),
         results.needs_host,
     )
+
+
+def _unrolled_size(block: Sequence[Command], known: set[Symbol]) -> float:
+    """Return the statements that a block runs; infinity unless `known` numbers decide that."""
+    total = 0.0
+    for x in block:
+        if not isinstance(x, Loop):
+            total += 1
+        elif x.stop is None or not known.issuperset(x.stop.terms):
+            return math.inf
+        else:
+            total += x.trips * _unrolled_size(x.body, known)
+    return total
 
 
 def _iterations(block: Sequence[Command]) -> float:

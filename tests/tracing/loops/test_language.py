@@ -167,7 +167,7 @@ def a_solver(x, k, t):
 
 @loop
 def functions_with_kernels_of_their_own(x, k, t):
-    for i in range(N // 10):
+    for i in range(N):
         x[:] = np.sort(np.cumsum(x) % 16)[::-1] + i
 
 

@@ -106,6 +106,16 @@ def test_a_loop_that_leaves_a_python_number_can_still_be_one_plan():
     assert function(x) == 50 and x.tolist() == [2525] * 3
 
 
+def test_a_few_steps_around_a_large_function_are_unrolled_to_fuse_with_it():
+    def function(a, steps):
+        for _ in range(steps):
+            a[:, 0] = np.argmin(a * a, axis=1)
+
+    a = np.ones((99, 9), np.float32)
+    assert notes(function, a, 20) == ["run by Python, since it is short"]
+    assert notes(function, a, 2000)[0].startswith("a step of the plan")
+
+
 def test_masked_statements_are_one_plan():
     @dpx.jit(strict=True)
     def function(x, y):
