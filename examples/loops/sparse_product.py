@@ -17,9 +17,9 @@ def times(starts, columns, values, x):
 
 if __name__ == "__main__":
     rng = np.random.default_rng(0)
-    dense = rng.random((2000, 1500), np.float32) * (rng.random((2000, 1500)) < 0.05)
+    dense = rng.random((20_000, 500), np.float32) * (rng.random((20_000, 500)) < 0.05)
     rows, columns = np.nonzero(dense)
     matrix = np.searchsorted(rows, np.arange(len(dense) + 1)), columns, dense[rows, columns]
-    x = rng.random(1500, np.float32)
+    x = rng.random(500, np.float32)
     np.testing.assert_allclose(times(*matrix, x), dense @ x, rtol=1e-4)
     print(times.explain(*matrix, x))
