@@ -357,9 +357,9 @@ cdef api int dpx_impl_record_event(
     if not isinstance(obj, Guest):
         allocation = usable_operand(obj, queue, access).allocation
         runtime.record_event(allocation, writes(access), queue, event)
-    if runtime.profiler is not None:
+    if (recorder := runtime.profiler) is not None:
         nbytes = (obj if isinstance(obj, USMView) else addresses(obj)).nbytes
-        runtime.profiler.after_extension(queue, event, nbytes)
+        recorder.after_extension(queue, event, nbytes)
     return hand_back(obj, writes(access), queue, event)
 
 

@@ -1,4 +1,5 @@
 # What dpx.profile needs of the runtime. `profiler` is engine/profiler.py's Recorder, or None.
+# Another thread may close the profile whenever Python runs, so use the value that was tested.
 #
 # Only a queue that was made for it has timestamps, and OpenCL has no profiling tags. So the
 # profiler keeps a `timed` queue beside each of the user's, and barriers hold the two in one order.
@@ -63,4 +64,4 @@ cdef object transfer_span(
         events += pending_events(read, False, queue)
     if written is not None:
         events += pending_events(written, True, queue)
-    return profiler.span("copy", name, nbytes, "", queue, events)
+    return span("copy", name, nbytes, "", queue, events)

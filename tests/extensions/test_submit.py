@@ -1,5 +1,8 @@
 """dpx::submit: order, lifetimes, and NumPy's arrays."""
 
+import contextlib
+import itertools
+import sys
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
@@ -300,3 +303,32 @@ def test_a_profile_shows_each_submit(probe, any_queue, array_of, waits, monkeypa
     assert int(second.line.removeprefix(f"{__file__}:")) == int(first.line.split(":")[-1]) + 1
     assert second.seconds > SLOW * 1e-10  # no device spins faster
     np.testing.assert_array_equal(np.asarray(out), np.arange(1000) + 1)
+
+
+def test_a_profile_may_close_at_any_moment(probe, any_queue):
+    """As by another thread, which can run wherever Python is called."""
+    host = np.arange(1000)
+    x, out = dpt.asarray(host, sycl_queue=any_queue), zeros(any_queue)
+
+    def work():
+        event = probe.increment(any_queue, x, out, 0)
+        any_queue.memcpy_async(out, x + out, x.nbytes, (item for item in [event]))
+        any_queue.memset_async(out, 0, 8, (item for item in [event]))
+        return dpt.asnumpy(out)
+
+    def closes_during(call):
+        calls = itertools.count()
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(dpx.profile())
+            sys.setprofile(
+                lambda _, kind, __: kind == "call" and next(calls) == call and stack.close()
+            )
+            try:
+                result = work()
+            finally:
+                sys.setprofile(None)
+        np.testing.assert_array_equal(result, (2 * host + 1) * (host > 0))
+        return next(calls) > call
+
+    work()
+    assert sum(itertools.takewhile(bool, map(closes_during, itertools.count()))) > 20
