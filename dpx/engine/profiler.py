@@ -1,6 +1,7 @@
 """dpx.profile: the recorder that the runtime calls while a profile is open, and the profile."""
 
 import ctypes
+import functools
 import os
 import threading
 from collections import deque
@@ -11,6 +12,7 @@ from typing import Self
 from dpx.engine.profile_formats import Record, table, write_trace
 from dpx.engine.trace import user_line
 from dpx.runtime import (
+    SyclContext,
     SyclDevice,
     SyclEvent,
     SyclQueue,
@@ -100,10 +102,9 @@ class Recorder:
         """Return a queue's timed queue, and its name."""
         if queue not in self._queues:
             queue.wait()  # so the first timestamp is prompt, and tells how the clocks differ
-            properties = ["in_order", "enable_profiling"]
-            timed = SyclQueue(queue.sycl_context, queue.sycl_device, property=properties)
-            name = f"queue {len(self._queues) + 1}, {queue.name.strip()}"
-            self._queues.setdefault(queue, (timed, name))
+            number = len(self._queues) + 1
+            timed = _timed_queue(queue.sycl_context, queue.sycl_device, number)
+            self._queues.setdefault(queue, (timed, f"queue {number}, {queue.name.strip()}"))
         return self._queues[queue]
 
     def _line(self, origin: str = "") -> str:
@@ -201,6 +202,12 @@ class Recorder:
             profile._intervals.append(interval)
         while len(self._unsettled) > _EVENTS_KEPT and _is_over(self._unsettled[0].events):
             self._unsettled.popleft().settle()
+
+
+@functools.cache
+def _timed_queue(context: SyclContext, device: SyclDevice, number: int) -> SyclQueue:
+    """Later profiles use the same ones, since the CPU's runtime never frees an in-order queue."""
+    return SyclQueue(context, device, property=["in_order", "enable_profiling"])
 
 
 def _is_over(events: list[SyclEvent]) -> bool:
