@@ -45,7 +45,13 @@ namespace utils {
 template <std::size_t N>
 sycl::event keep_args_alive(sycl::queue &queue, const pybind11::object (&objects)[N],
                             const std::vector<sycl::event> &depends = {}) {
-    sycl::event over = queue.ext_oneapi_submit_barrier(depends);
+    // Not queue.ext_oneapi_submit_barrier, which on OpenCL races with other threads' submits.
+    sycl::event over = queue.submit([&](sycl::handler &handler) {
+        if (depends.empty())
+            handler.ext_oneapi_barrier();
+        else
+            handler.ext_oneapi_barrier(depends);
+    });
     for (const pybind11::object &object : objects)
         dpx::keep_alive(queue, over, object.ptr());
     return over;

@@ -253,3 +253,24 @@ def test_many_threads_wait_for_out_of_order_queues_at_once(run_with_kernels):
         """,
         timeout=300,
     )
+
+
+def test_threads_wait_for_an_in_order_queue_while_others_submit(run_script):
+    """Freed memory is overwritten at once, so that a read of a freed event shows."""
+    run_script(
+        """
+        from concurrent.futures import ThreadPoolExecutor
+        import dpx.memory
+        queue = dpx.SyclQueue(property="in_order")
+        def work(last):
+            memory = dpx.memory.MemoryUSMDevice(64, queue=queue)
+            for count in range(3000, -1, -1):
+                queue.memset_async(memory, (last + count) % 256)
+                queue.submit_barrier()
+                queue.wait()
+            return set(bytes(memory))
+        with ThreadPoolExecutor(8) as threads:
+            assert list(threads.map(work, range(8))) == [{last} for last in range(8)]
+        """,
+        env={"MALLOC_PERTURB_": 165, "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"},
+    )

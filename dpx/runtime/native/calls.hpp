@@ -117,8 +117,9 @@ inline sycl::event *enqueue_advice(sycl::queue &queue, void *data, size_t nbytes
 
 // Waits for everything submitted so far, and for `depends`.
 inline sycl::event *enqueue_barrier(sycl::queue &queue, const Events &depends) {
-    if (!depends.empty()) queue.ext_oneapi_submit_barrier(depends);
-    const sycl::event barrier = queue.ext_oneapi_submit_barrier();
+    if (!depends.empty())
+        queue.submit([&](sycl::handler &handler) { handler.ext_oneapi_barrier(depends); });
+    const sycl::event barrier = barrier_on(queue);
     // Level Zero's second adapter deals an out-of-order queue's commands to four lists in turn, and
     // in runtime 2025.3 a barrier holds back only the first. So each is told to wait for it.
     if (!queue.is_in_order() && queue.get_backend() == sycl::backend::ext_oneapi_level_zero)

@@ -26,6 +26,18 @@ inline bool is_complete(const sycl::event &event) {
            sycl::info::event_command_status::complete;
 }
 
+// Asked whether an in-order queue is empty, the OpenCL adapter reads its last event with no lock,
+// and another thread's submit may free that meanwhile. `ext_oneapi_submit_barrier` asks too.
+inline bool may_ask_if_empty(const sycl::queue &queue) {
+    return queue.get_backend() != sycl::backend::opencl || !queue.is_in_order();
+}
+
+// An event that follows all the work on a queue so far.
+inline sycl::event barrier_on(sycl::queue queue) {
+    if (may_ask_if_empty(queue)) return queue.ext_oneapi_submit_barrier();
+    return queue.submit([](sycl::handler &handler) { handler.ext_oneapi_barrier(); });
+}
+
 // A context and one of its devices. Places are never freed, so their addresses serve as keys.
 struct Place {
     sycl::context context;
@@ -100,7 +112,8 @@ struct QueueState : std::enable_shared_from_this<QueueState> {
 
     bool is_empty() const noexcept {
         try {
-            return queue.ext_oneapi_empty();
+            if (may_ask_if_empty(queue)) return queue.ext_oneapi_empty();
+            return (has_only_own_work() && finished == submitted) || is_complete(barrier_on(queue));
         } catch (...) {
             return false;
         }
@@ -128,7 +141,7 @@ struct QueueState : std::enable_shared_from_this<QueueState> {
 inline sycl::event *Use::get_event() {
     if (!event) {
         if (queue->marked < number) {
-            queue->marker = queue->closed().ext_oneapi_submit_barrier();
+            queue->marker = barrier_on(queue->closed());
             queue->marked = queue->submitted;
         }
         event = queue->marker;

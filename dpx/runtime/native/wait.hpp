@@ -120,14 +120,14 @@ struct Goal {
         static std::mutex turn;
         std::unique_lock lock(turn, std::defer_lock);
         for (int tries = 0; on_cpu && (polls_only || !lock.try_lock()); ++tries) {
-            if (!event) event = queue->ext_oneapi_submit_barrier();
+            if (!event) event = barrier_on(*queue);
             if (is_complete(*event)) return;
             std::this_thread::sleep_for(std::chrono::microseconds(std::min(5 * tries, 1000)));
         }
         if (!queue)
             event->wait();
         else if (by_barrier)
-            queue->ext_oneapi_submit_barrier().wait();
+            barrier_on(*queue).wait();
         else
             queue->wait();
     }
@@ -184,11 +184,12 @@ class Wait {
     }
 
   private:
-    bool poll() const {
+    bool poll() {
+        if (!goal_.event && !may_ask_if_empty(*goal_.queue)) goal_.event = barrier_on(*goal_.queue);
         using clock = std::chrono::steady_clock;
         const auto deadline = clock::now() + std::chrono::microseconds(goal_.on_cpu ? 25 : 5000);
         do {
-            if (queue_ ? queue_->is_empty() : is_complete(*goal_.event)) return true;
+            if (goal_.event ? is_complete(*goal_.event) : queue_->is_empty()) return true;
         } while (clock::now() < deadline);
         return false;
     }
