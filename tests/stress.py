@@ -11,6 +11,7 @@ formulas. Every other round sends NumPy's arrays through copies, as a discrete G
 
 import argparse
 import collections
+import ctypes
 import faulthandler
 import gc
 import multiprocessing
@@ -251,6 +252,14 @@ def resident():
     return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE")
 
 
+def resident_in_use():
+    """Leave out what the pool and glibc keep for reuse, which follows the threads' timing."""
+    gc.collect()
+    release_pool()
+    ctypes.CDLL(None).malloc_trim(0)
+    return resident()
+
+
 def formula(number):
     """Return a function whose kernel is that of no other number."""
     steps = [STEPS[int(digit)] for digit in np.base_repr(number, len(STEPS))]
@@ -350,8 +359,7 @@ def stress(extension, options):
             list(threads.map(lambda worker: worker.run(count), workers))
             if number < len(MISHAPS):
                 MISHAPS[number]()
-            gc.collect()
-            sizes.append(resident())
+            sizes.append(resident_in_use())
             done = sum(worker.done for worker in workers)
             seconds = time.monotonic() - start
             print(f"{done:9,} operations {seconds:7.1f} s {sizes[-1] / MIB:7.1f} MiB", flush=True)
