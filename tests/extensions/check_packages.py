@@ -219,7 +219,7 @@ def test_beside_dpnp_on_2026(workshop, python, clone, wheel, starter_wheel):
 
     # The tests run on the wheel, which was built for the year's first runtime.
     python.install("--force-reinstall", "--no-deps", wheel("2026"))
-    python.install(wheel("2026"), *TEST_TOOLS, *CLIENTS)
+    python.install(f"{wheel('2026')}[cuda]", *TEST_TOOLS, *CLIENTS)
     assert python.packages().items() >= before.items()
     folders = [clone / "tests" / name for name in ("runtime", "memory", "engine", "tensor")]
     print(python("-m", "pytest", "-q", "-n2", *folders).splitlines()[-1])
