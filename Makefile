@@ -80,6 +80,8 @@ SANITIZE_TESTS ?= tests/runtime tests/memory tests/program tests/tracing tests/t
 	tests/test_caches.py $(addprefix tests/engine/test_,limits.py native_calls.py profiler.py) \
 	$(addprefix tests/extensions/test_,abi.py c_errors.py submit.py stress.py \
 	launch.py toolkit.py dlpack.py)
+NEEDS_GPU_DRIVER := tests/program/test_level_zero_route.py tests/extensions/test_launch.py::test_spirv \
+	tests/program/test_spirv.py::test_opencl_c_is_exported
 
 sanitize: toolchain ## run the tests of the native code under AddressSanitizer and UBSan
 	cmake -S . -B $(SANITIZED)/cmake -G Ninja -DPython_EXECUTABLE=$(PY) \
@@ -92,7 +94,7 @@ sanitize: toolchain ## run the tests of the native code under AddressSanitizer a
 	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:quarantine_size_mb=16 \
 	OCL_ICD_VENDORS=$(SANITIZED)/no-drivers ONEAPI_DEVICE_SELECTOR=opencl:cpu \
 	PYTHONMALLOC=malloc PYTHONPATH=$(SANITIZED) \
-	$(PY) -P -m pytest --capture=sys --ignore=tests/program/test_level_zero_route.py \
+	$(PY) -P -m pytest --capture=sys $(addprefix --deselect=,$(NEEDS_GPU_DRIVER)) \
 		$(SANITIZE_TESTS) $(ARGS)
 
 docs: install ## build the site in build/docs; a broken link or a missing docstring fails it
