@@ -11,7 +11,11 @@ from pathlib import Path
 import pytest
 
 PARTS = {
-    "intel-gpu": ["tensor/elementwise/test_arguments.py", "tracing/test_examples.py"],
+    "intel-gpu": [
+        "tensor/elementwise/test_arguments.py",
+        "tensor/elementwise/test_custom.py",
+        "tracing/test_examples.py",
+    ],
     "intel-gpu-no-fp64": [
         "tensor/elementwise/test_scalars.py",
         "tensor/test_creation.py",

@@ -30,7 +30,8 @@ _PREFETCH = """\
 #endif"""
 
 _VARY = """\
-#ifdef cl_intel_vec_len_hint  // Intel's compiler for CPUs must not think x alike in all work-items
+// Intel's compiler for CPUs must not think x alike in all work-items.
+#if defined(cl_intel_vec_len_hint) || defined(DPX_SPIRV_FOR_CPU)
 #define VARY(x, other) x = get_sub_group_local_id() == 64 ? (other) : x
 #else
 #define VARY(x, other)

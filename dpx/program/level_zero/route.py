@@ -17,6 +17,8 @@ def compile(
     model = device._intel_device_id if device.is_gpu else None
     # The model decides which features the source may use. pvc has the most.
     name = f"{model:#06x}" if model else "pvc"
+    if device.is_cpu:
+        options += " -DDPX_SPIRV_FOR_CPU"  # ocloc does not define the CPU compiler's own macros
     return ocloc.to_spirv(source, name, options, device.has_aspect_fp64), None
 
 
