@@ -12,6 +12,7 @@ from ctypes import byref, c_char_p, c_int, c_size_t, c_uint, c_void_p
 from typing import Any
 
 from dpx.program import _native, _spirv
+from dpx.program.build_thread import on_build_thread
 from dpx.runtime import DriverCall, Parameter, SyclContext, SyclDevice, SyclKernel, loader
 from dpx.runtime.errors import SyclError, SyclProgramCompilationError
 
@@ -100,7 +101,10 @@ class OpenCLProgram:
         weakref.finalize(self, _release, handle, os.getpid()).atexit = False
         cl_device = _handles(context, device)[1]
         flags = f"{options} -cl-kernel-arg-info".encode()
-        status = _function("clBuildProgram")(handle, 1, byref(cl_device), flags, None, None)
+        build = functools.partial(
+            _function("clBuildProgram"), handle, 1, byref(cl_device), flags, None, None
+        )
+        status = on_build_thread(build) if device.is_cpu else build()
         if status:
             log = _text(_query("clGetProgramBuildInfo", handle, cl_device, _BUILD_LOG))
             cause = f"OpenCL error {status}"

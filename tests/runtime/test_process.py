@@ -274,3 +274,35 @@ def test_threads_wait_for_an_in_order_queue_while_others_submit(run_script):
         """,
         env={"MALLOC_PERTURB_": 165, "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"},
     )
+
+
+def test_threads_that_compile_do_not_each_keep_a_compiler(run_script, tmp_path):
+    """They go on after the main thread has ended, and an error reaches the one that caused it."""
+    done = run_script(
+        """
+        import os, threading
+        import dpx.program
+        queue, turn, all_built = dpx.SyclQueue(), threading.Lock(), threading.Barrier(8)
+        sizes = []
+        def build(value):
+            source = f"kernel void f(global int *x) {{ *x = {value}; }}"
+            dpx.program.create_program_from_source(queue, source)
+        def work(number):
+            threading.main_thread().join()
+            with turn:
+                build(number)
+                pages = int(open("/proc/self/statm").read().split()[1])
+                sizes.append(pages * os.sysconf("SC_PAGESIZE"))
+            if all_built.wait() == 0:
+                try:
+                    build("missing")
+                except dpx.SyclProgramCompilationError as error:
+                    print("missing" in error.log, (sizes[-1] - sizes[1]) >> 20)
+        build(-1)
+        for number in range(8):
+            threading.Thread(target=work, args=[number]).start()
+        """,
+        env={"DPX_CACHE_DIR": tmp_path},
+    )
+    has_log, mebibytes = done.stdout.split()
+    assert has_log == "True" and int(mebibytes) < 60

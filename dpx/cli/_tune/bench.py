@@ -18,6 +18,7 @@ from dpx.compiler.plan import Plan
 from dpx.compiler.target import Target
 from dpx.engine.replay import Replay, result_kind
 from dpx.engine.trace import Recording, Tracer, current, record_call
+from dpx.program.build_thread import build_in_this_thread
 
 _SAMPLE = 2e-3  # seconds of calls in one reading, beside which a wait is little
 _MOST_CALLS = 100
@@ -56,7 +57,8 @@ class Bench:
 
     def __init__(self, queue: dpx.SyclQueue, cases: Sequence[Workload], size: int) -> None:
         self.queue, self.size, self.cases = queue, size, {case.name: case for case in cases}
-        self.pool = ThreadPoolExecutor(len(os.sched_getaffinity(0)))  # compilers let go of the GIL
+        cores = len(os.sched_getaffinity(0))  # compilers let go of the GIL
+        self.pool = ThreadPoolExecutor(cores, initializer=build_in_this_thread)
         self._elements = functools.cache(self._new_elements)
         self._prepared: dict[str, _Prepared] = {}
         self._plans: dict[tuple[str, Target], Hashable] = {}
