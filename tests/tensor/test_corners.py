@@ -48,7 +48,7 @@ def test_a_modulus_neither_overflows_nor_underflows(dtype):
     z = np.empty((len(parts) + 3,) * 2, np.result_type(dtype, 1j))
     z.real = np.r_[parts, 0, np.inf, np.nan]
     z.imag = -z.real.T
-    found, expected = xp.asnumpy(abs(xp.asarray(z))), np.hypot(z.real, z.imag)
+    found, expected = xp.asnumpy(abs(xp.asarray(z, z.dtype))), np.hypot(z.real, z.imag)
     np.testing.assert_allclose(found, expected, 2 * info.eps, info.smallest_subnormal)
 
 

@@ -16,6 +16,7 @@ def agrees(function, x):
     for got in function(dpt.asarray(x)), dpx.jit(function)(x):
         pairs = zip(got, expected, strict=True) if type(expected) is tuple else [(got, expected)]
         for actual, desired in pairs:
+            desired = dpt.asnumpy(dpt.asarray(desired))  # float32, on a device without fp64
             np.testing.assert_allclose(np.asarray(actual), desired, rtol=1e-6, strict=True)
 
 
@@ -49,7 +50,7 @@ def test_integers_and_nan():
     agrees(lambda x: np.quantile(x, 0.25, axis=1), GAPS)
     agrees(lambda x: np.unravel_index(abs(x), (3, 4), "F"), N)
     for got, expected in zip(np.histogram(dpt.asarray(N)), np.histogram(N), strict=True):
-        np.testing.assert_array_equal(np.asarray(got), expected, strict=True)
+        np.testing.assert_array_equal(got, dpt.asarray(expected), strict=True)
 
 
 @pytest.mark.parametrize(

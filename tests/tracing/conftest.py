@@ -20,6 +20,9 @@ def snapshot(value):
     if kind is dpt.usm_ndarray:
         return "dpx", value.usm_type, snapshot(dpt.asnumpy(value))
     if isinstance(value, np.ndarray | np.generic):
+        if value.dtype == np.float64:  # or float32, on a device without fp64
+            value = value.astype(dpt.__array_namespace_info__().default_dtypes()["real floating"])
+            kind = type(value)
         # Four digits: the order of floating-point sums is no part of the contract.
         show = "{:.4g}".format if value.dtype.kind in "fc" else repr
         return kind, value.dtype, value.shape, list(map(show, np.ravel(value).tolist()))
