@@ -28,6 +28,7 @@ from numpy import (
 
 from dpx.compiler.ir import DType
 from dpx.compiler.ops.row import without_fp64
+from dpx.compiler.target import Target
 from dpx.engine.array import Array
 from dpx.engine.dtypes import as_dtype
 from dpx.engine.trace import Tracer
@@ -89,9 +90,15 @@ def _dtype_of(x: Any) -> DType:
     return as_dtype(x.dtype if isinstance(x, Array | Tracer | np.ndarray | np.generic) else x)
 
 
+def _target_of(x: Array | Tracer) -> Target:
+    """A function may be traced for another target than that of its queue's device."""
+    if isinstance(x, Tracer):
+        return x._storage.trace.target
+    return target_for(x.sycl_queue.sycl_device)
+
+
 def _has_fp64(*operands: Any) -> builtins.bool:
-    arrays = (x for x in operands if isinstance(x, Array | Tracer))
-    return all(target_for(x.sycl_queue.sycl_device).fp64 for x in arrays)
+    return all(_target_of(x).fp64 for x in operands if isinstance(x, Array | Tracer))
 
 
 def result_type(*arrays_and_dtypes: Any) -> DType:

@@ -56,6 +56,12 @@ def test_lowering_runs_nothing():
         lowered(in_place, target="tpu")
 
 
+def test_dtypes_follow_the_target_that_is_lowered_for(monkeypatch):
+    monkeypatch.setenv("DPX_TARGET", "intel-gpu-no-fp64")
+    plan = lowered(lambda x: x @ x.T, X.astype(np.float64), target="cuda")
+    assert plan.graph.outputs[0].dtype == np.float64
+
+
 def test_dead_code_common_subexpressions_and_constants():
     assert operations(lambda x: (np.cos(x), np.sin(x))[1]) == ["sin"]
     assert operations(lambda x: np.sin(2 * x) + np.sin(2 * x)).count("sin") == 1

@@ -75,7 +75,7 @@ def test_which_products_go_to_it(monkeypatch):
 
     def is_called(m, k, n, dtype, **options):
         operands = np.empty((m, k), dtype), np.empty((k, n), dtype)
-        product = dpx.jit(lambda a, b: dpt.matmul(a, b, dtype=dtype, **options))
+        product = dpx.jit(lambda a, b: dpt.matmul(a, b, **options))
         return not product.lower(*operands, target="cuda").kernels
 
     assert is_called(900, 900, 900, "f8") and is_called(900, 900, 900, "f2")
