@@ -78,15 +78,18 @@ def test_no_import_hides_in_a_function():
 def test_what_can_grow_is_cached_within_the_bound():
     """Use `dpx.caches`. These files keep one value for a device or library, or small fixed ones."""
     exempt = (
-        "engine/profiler.py",
-        "runtime/",
-        "program/",
-        "libraries/",
         "cli/",
-        "dask.py",
         "compiler/ops/row.py",
+        "dask.py",
+        "engine/profiler.py",
+        "libraries/",
+        "program/",
+        "runtime/",
+        "tensor/_numpy.py",
+        "tensor/linalg/",
+        "tensor/random/",
+        "tracing/_source.py",
     )
-    exempt += "tracing/_source.py", "tensor/_numpy.py", "tensor/random/", "tensor/linalg/"
     unbounded = re.compile(r"functools\.(lru_)?cache\b")
     files = [path for path in PACKAGE.rglob("*.py*") if path.suffix in (".py", ".pyx")]
     found = [str(path.relative_to(PACKAGE)) for path in files if unbounded.search(path.read_text())]
