@@ -17,6 +17,7 @@ from dpx.program.targets import target_for
 from dpx.runtime import SYCL_VERSION, intel_gpu
 
 KERNELS = Path(__file__).parent / "runtime" / "kernels.cl"
+PROCESS_MEMORY = Path(__file__).parent / "process_memory.py"
 
 
 @pytest.fixture(scope="session")
@@ -42,6 +43,7 @@ def run_script(tmp_path_factory):
     def run(source, *args, env=None, timeout=120, check=True):
         script = tmp_path_factory.mktemp("script") / "script.py"
         script.write_text(textwrap.dedent(source))
+        shutil.copy(PROCESS_MEMORY, script.parent)
         variables = {**os.environ, **(env or {})}
         result = subprocess.run(
             [sys.executable, str(script), *map(str, args)],
@@ -56,6 +58,12 @@ def run_script(tmp_path_factory):
         return result
 
     return run
+
+
+@pytest.fixture(scope="session")
+def process_memory():
+    """process_memory.py, for a test that measures its own process."""
+    return SimpleNamespace(**runpy.run_path(str(PROCESS_MEMORY)))
 
 
 @pytest.fixture(scope="session")

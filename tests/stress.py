@@ -26,6 +26,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from subprocess import DEVNULL, Popen
+from types import SimpleNamespace
 
 import numpy as np
 
@@ -44,6 +45,7 @@ MOST_RESIDENT = 500e6  # on the CPU device, however many formulas have run
 STEPS = np.add, np.subtract, np.multiply, np.bitwise_xor, np.bitwise_or, np.maximum, np.minimum
 
 Pair = collections.namedtuple("Pair", ["device", "host", "made_by"], defaults=[None])
+process_memory = SimpleNamespace(**runpy.run_path(str(Path(__file__).parent / "process_memory.py")))
 
 
 def blend(x, y, k):
@@ -248,16 +250,12 @@ def copy_of(pair):
     return Pair(dpt.asarray(pair.host), pair.host.copy())
 
 
-def resident():
-    return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE")
-
-
 def resident_in_use():
     """Leave out what the pool and glibc keep for reuse, which follows the threads' timing."""
     gc.collect()
     release_pool()
     ctypes.CDLL(None).malloc_trim(0)
-    return resident()
+    return process_memory.resident()
 
 
 def formula(number):
@@ -279,7 +277,7 @@ def run_formulas(numbers):
     for count, number in enumerate([*numbers, numbers[0]], 1):
         function = functions.setdefault(number, dpx.jit(formula(number)))
         assert np.array_equal(function(*operands), formula(number)(x, y)), number
-        most = max(most, resident())
+        most = max(most, process_memory.resident())
         if count % 250 == 0:
             print(f"{count:9,} formulas {most / 1e6:7.1f} MB at most", flush=True)
     return most
@@ -295,8 +293,7 @@ def run_out_of_memory():
     if not dpx.SyclDevice().is_cpu:
         return
     before = resource.getrlimit(resource.RLIMIT_AS)
-    mapped = int(Path("/proc/self/statm").read_text().split()[0]) * os.sysconf("SC_PAGESIZE")
-    resource.setrlimit(resource.RLIMIT_AS, (mapped + 600 * MIB, before[1]))
+    resource.setrlimit(resource.RLIMIT_AS, (process_memory.mapped() + 600 * MIB, before[1]))
     set_pool_limit(1 << 40)
     try:
         [MemoryUSMDevice(16 * MIB) for _ in range(1000)]

@@ -10,10 +10,9 @@ PRELUDE = """
     import os, signal, sys, threading, time
     import pytest
     import dpx.tensor as dpt
+    from process_memory import mapped, resident
     double = dpx.jit(lambda a: a + a)
     x = dpt.ones(4, dtype="i4")
-    def statm(field):
-        return int(open("/proc/self/statm").read().split()[field]) * os.sysconf("SC_PAGESIZE")
 """
 
 
@@ -38,7 +37,7 @@ def test_out_of_memory_changes_nothing_and_dpx_works_afterwards(run):
         def wide(nbytes):
             return dpt.broadcast_to(x[0], (nbytes // 4,))
         x[0].item(), wide(8 * MIB) + 1, update_and_widen(x.copy(), wide(8 * MIB)), queue.wait()
-        resource.setrlimit(resource.RLIMIT_AS, (statm(0) + 700 * MIB, -1))
+        resource.setrlimit(resource.RLIMIT_AS, (mapped() + 700 * MIB, -1))
 
         dpt.empty(400 * MIB, dtype="u1")
         held = dpt.empty(500 * MIB, dtype="u1")  # fits once the pool has given back the first
@@ -150,7 +149,7 @@ def test_discarded_results_do_not_pile_up(run):
                 for _ in range(250):
                     x + x, double(x)
                 queue.wait()  # commands that wait their turn take memory too
-            return statm(1)
+            return resident()
         before = churn(10_000)
         assert churn(100_000) - before < 3e6
         """

@@ -6,7 +6,6 @@ import sys
 import threading
 import time
 from collections import defaultdict
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -237,12 +236,12 @@ def test_the_slices_of_each_track_nest(tmp_path):
     assert list(tracks.values()) == [[(0, 10), (1, 3), (6, 1), (20, 1)], [(5, 10)]]
 
 
-def test_many_profiles_do_not_add_up():
+def test_many_profiles_do_not_add_up(process_memory):
     def resident_after(profiles):
         for _ in range(profiles):
             with dpx.profile():
                 x + x
-        return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE")
+        return process_memory.resident()
 
     x = dpt.ones(8, dtype="int32")
     before = resident_after(100)

@@ -79,14 +79,14 @@ def test_the_limit_holds():
 def test_out_of_memory_gives_back_and_retries_then_raises(run_script):
     run_script(
         """
-        import os, resource
+        import resource
         import pytest
         from dpx.memory import MemoryUSMDevice, USMAllocationError, pool_info, set_pool_limit
+        from process_memory import mapped
         MIB = 1 << 20
         set_pool_limit(1 << 40)
         MemoryUSMDevice(8).memset(0)
-        mapped = int(open("/proc/self/statm").read().split()[0]) * os.sysconf("SC_PAGESIZE")
-        resource.setrlimit(resource.RLIMIT_AS, (mapped + 700 * MIB, -1))
+        resource.setrlimit(resource.RLIMIT_AS, (mapped() + 700 * MIB, -1))
 
         MemoryUSMDevice(384 * MIB)
         assert pool_info().cached_bytes >= 384 * MIB
@@ -123,16 +123,16 @@ def test_the_limit_is_the_devices_whatever_the_context(queue):
 @pytest.mark.parametrize("limit", ["RLIMIT_AS", "RLIMIT_DATA"])
 def test_all_works_after_memory_has_run_out(run_script, limit):
     script = """
-        import os, resource, sys
+        import resource, sys
         import numpy as np
         import pytest
         import dpx.tensor as dpt
         from dpx.memory import USMAllocationError, set_pool_limit
+        from process_memory import data, mapped
         MIB = 1 << 20
         x = dpt.asarray([1, 2, 3])
         x.usm_data.memset(0)
-        pages = open("/proc/self/statm").read().split()[0 if sys.argv[1] == "RLIMIT_AS" else 5]
-        most = int(pages) * os.sysconf("SC_PAGESIZE") + 600 * MIB
+        most = (mapped() if sys.argv[1] == "RLIMIT_AS" else data()) + 600 * MIB
         resource.setrlimit(getattr(resource, sys.argv[1]), (most, most))
 
         def fill():

@@ -211,9 +211,7 @@ def test_threads_share_a_queue_while_an_extension_waits_holding_the_gil(
 def test_discarded_objects_do_not_pile_up(run_with_kernels):
     run_with_kernels(
         """
-        import os
-        def resident():
-            return int(open("/proc/self/statm").read().split()[1]) * os.sysconf("SC_PAGESIZE")
+        from process_memory import resident
         def churn(rounds):
             event = queue.submit_barrier()
             for n in range(rounds):
@@ -280,8 +278,9 @@ def test_threads_that_compile_do_not_each_keep_a_compiler(run_script, tmp_path):
     """They go on after the main thread has ended, and an error reaches the one that caused it."""
     done = run_script(
         """
-        import os, threading
+        import threading
         import dpx.program
+        from process_memory import resident
         queue, turn, all_built = dpx.SyclQueue(), threading.Lock(), threading.Barrier(8)
         sizes = []
         def build(value):
@@ -291,8 +290,7 @@ def test_threads_that_compile_do_not_each_keep_a_compiler(run_script, tmp_path):
             threading.main_thread().join()
             with turn:
                 build(number)
-                pages = int(open("/proc/self/statm").read().split()[1])
-                sizes.append(pages * os.sysconf("SC_PAGESIZE"))
+                sizes.append(resident())
             if all_built.wait() == 0:
                 try:
                     build("missing")

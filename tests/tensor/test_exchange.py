@@ -216,12 +216,9 @@ def test_a_capsule_keeps_its_array_exactly_as_long_as_it_lives(version):
 
 def test_exchanges_do_not_leak_and_may_outlive_the_script(run_script):
     run_script("""
-        import os
         import numpy as np
         import dpx.tensor as xp
-
-        def resident():
-            return int(open("/proc/self/statm").read().split()[1]) * os.sysconf("SC_PAGESIZE")
+        from process_memory import resident
 
         def churn(count):
             for i in range(count):
