@@ -13,6 +13,7 @@ from types import SimpleNamespace
 import pytest
 
 import dpx
+from dpx.compiler.ops.row import without_fp64
 from dpx.program.targets import target_for
 from dpx.runtime import SYCL_VERSION, intel_gpu
 
@@ -123,13 +124,27 @@ def run_with_kernels(run_script):
     return run
 
 
+def has_fp64():
+    return target_for(dpx.get_device_cached_queue().sycl_device).fp64
+
+
+@pytest.fixture(scope="session")
+def narrowed():
+    """Return a result of NumPy's as dpx gives it: without fp64, in single precision at most."""
+
+    def narrow(expected):
+        single = without_fp64(expected.dtype)
+        return expected if single == expected.dtype or has_fp64() else expected.astype(single)
+
+    return narrow
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call():
     """On a device without fp64, skip the rest of a test that asks for double precision."""
     try:
         return (yield)
     except ValueError as error:
-        device = dpx.select_default_device()
-        if "needs a device with fp64" in str(error) and not target_for(device).fp64:
+        if "needs a device with fp64" in str(error) and not has_fp64():
             pytest.skip("the device has no fp64")
         raise

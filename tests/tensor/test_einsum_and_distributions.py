@@ -11,13 +11,16 @@ N = np.int32([[5, -7, 0], [11, 2, 2]])
 GAPS = np.float32([[1, np.nan, 3], [4, 6, 5]])
 
 
-def agrees(function, x):
-    expected = function(x)
-    for got in function(dpt.asarray(x)), dpx.jit(function)(x):
-        pairs = zip(got, expected, strict=True) if type(expected) is tuple else [(got, expected)]
-        for actual, desired in pairs:
-            desired = dpt.asnumpy(dpt.asarray(desired))  # float32, on a device without fp64
-            np.testing.assert_allclose(np.asarray(actual), desired, rtol=1e-6, strict=True)
+@pytest.fixture
+def agrees(narrowed):
+    def check(function, x):
+        wanted = function(x)
+        for got in function(dpt.asarray(x)), dpx.jit(function)(x):
+            pairs = zip(got, wanted, strict=True) if type(wanted) is tuple else [(got, wanted)]
+            for ours, theirs in pairs:
+                np.testing.assert_allclose(np.asarray(ours), narrowed(theirs), 1e-6, strict=True)
+
+    return check
 
 
 @pytest.mark.parametrize(
@@ -41,16 +44,16 @@ def agrees(function, x):
         lambda x: np.unravel_index(np.argmax(x), x.shape),
     ],
 )
-def test_values(function):
+def test_values(function, agrees):
     agrees(function, X)
 
 
-def test_integers_and_nan():
+def test_integers_and_nan(agrees, narrowed):
     agrees(lambda x: np.quantile(x, 0.75, axis=1, method="midpoint"), N)
     agrees(lambda x: np.quantile(x, 0.25, axis=1), GAPS)
     agrees(lambda x: np.unravel_index(abs(x), (3, 4), "F"), N)
     for got, expected in zip(np.histogram(dpt.asarray(N)), np.histogram(N), strict=True):
-        np.testing.assert_array_equal(got, dpt.asarray(expected), strict=True)
+        np.testing.assert_array_equal(np.asarray(got), narrowed(expected), strict=True)
 
 
 @pytest.mark.parametrize(

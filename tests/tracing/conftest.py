@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import functools
 import io
 import types
 import warnings
@@ -14,42 +15,40 @@ import dpx.tensor as dpt
 from dpx.tracing import _jit, _source
 
 
-def snapshot(value):
+def snapshot(value, narrowed):
     """Return plain data that is equal for values that a program could not tell apart."""
-    kind = type(value)
+    kind, of = type(value), functools.partial(snapshot, narrowed=narrowed)
     if kind is dpt.usm_ndarray:
-        return "dpx", value.usm_type, snapshot(dpt.asnumpy(value))
+        return "dpx", value.usm_type, of(dpt.asnumpy(value))
     if isinstance(value, np.ndarray | np.generic):
-        if value.dtype == np.float64:  # or float32, on a device without fp64
-            value = value.astype(dpt.__array_namespace_info__().default_dtypes()["real floating"])
-            kind = type(value)
+        value = narrowed(value)
         # Four digits: the order of floating-point sums is no part of the contract.
         show = "{:.4g}".format if value.dtype.kind in "fc" else repr
-        return kind, value.dtype, value.shape, list(map(show, np.ravel(value).tolist()))
+        return type(value), value.dtype, value.shape, list(map(show, np.ravel(value).tolist()))
     if isinstance(value, dict):
-        return kind, [(snapshot(key), snapshot(item)) for key, item in value.items()]
+        return kind, [(of(key), of(item)) for key, item in value.items()]
     if isinstance(value, list | tuple | collections.deque):
-        return kind.__name__, list(map(snapshot, value))
+        return kind.__name__, list(map(of, value))
     if kind is types.SimpleNamespace:
-        return kind, snapshot(vars(value))
+        return kind, of(vars(value))
     return kind, f"{value:.4g}" if kind is float else repr(value)
 
 
-def observed(scenario, jit):
+def observed(scenario, jit, narrowed):
     """Return what a scenario yields, each as it is at that moment, and what it prints."""
     with contextlib.redirect_stdout(io.StringIO()) as printed, warnings.catch_warnings():
         warnings.simplefilter("ignore", dpx.HostWarning)
-        return [snapshot(x) for x in scenario(jit)], printed.getvalue()
+        return [snapshot(x, narrowed) for x in scenario(jit)], printed.getvalue()
 
 
 @pytest.fixture(scope="session")
-def behaves_alike():
+def behaves_alike(narrowed):
     """Check a generator function, which takes a decorator and yields what it observes."""
 
     def check(scenario, jit=dpx.jit):
-        expected = observed(scenario, lambda function: function)
+        expected = observed(scenario, lambda function: function, narrowed)
         assert expected[0]
-        assert observed(scenario, jit) == expected
+        assert observed(scenario, jit, narrowed) == expected
 
     return check
 

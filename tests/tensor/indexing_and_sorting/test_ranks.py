@@ -30,13 +30,13 @@ def median(host, axis=None):
     [(None, "float16"), (None, "float32"), (None, "int64"), ("cuda", "float16")],
     indirect=["kernel_shape"],
 )
-def test_median(kernel_shape, selecting, dtype, sample, rng, same):
+def test_median(kernel_shape, selecting, dtype, sample, rng, same, narrowed):
     for length in 9001, 9002:
         rows = sample((6, length), dtype)
         rows[1:] = np.where(rows[1:] == rows[1:], rows[1:], 3)  # only the first has NaN
         rows[2], rows[3] = rng.permutation(length) % 2 * -5, rng.permutation(length) - 7000
         rows[4], rows[5] = rows[4].max(), abs(rows[5]) if dtype != "int64" else rows[5] | 1
-        same(dpt.median(dpt.asarray(rows), 1), dpt.asarray(median(rows, 1)))
+        same(dpt.median(dpt.asarray(rows), 1), narrowed(median(rows, 1)))
 
 
 def test_the_median_of_a_view_and_of_negative_zero(selecting, rng, same):

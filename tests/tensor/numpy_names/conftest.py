@@ -5,13 +5,11 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import dpx.tensor as xp
-from dpx.compiler.ops.row import without_fp64
 
 
 @pytest.fixture(scope="session")
-def assert_same():
+def assert_same(narrowed):
     """Assert that arrays, or sequences of them, are dpx's and have NumPy's dtypes and values."""
-    fp64 = xp.asarray(1.0).dtype == np.float64
 
     def check(got, want, tolerance=1):
         if isinstance(want, tuple | list):
@@ -23,7 +21,7 @@ def assert_same():
             assert got == want
             return
         assert isinstance(got, xp.usm_ndarray)
-        want = np.asarray(want, want.dtype if fp64 else without_fp64(want.dtype))
+        want = narrowed(np.asarray(want))
         if want.dtype.kind not in "fc":
             assert_array_equal(xp.asnumpy(got), want, strict=True)
             return

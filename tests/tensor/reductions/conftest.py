@@ -39,7 +39,7 @@ def sample(rng):
 
 
 @pytest.fixture
-def agree():
+def agree(narrowed):
     """Call a function, or the one of that name, with dpx and with NumPy, and compare."""
 
     def check(function, *arrays, view=lambda x: x, rtol=0, atol=0, **options):
@@ -53,11 +53,8 @@ def agree():
             expected = call(np, np.array)
         got = call(dpt, dpt.asarray)
         pairs = zip(got, expected, strict=True) if isinstance(got, tuple) else [(got, expected)]
-        has_fp64 = dpt.asarray(1.0).dtype == np.float64
         for ours, theirs in pairs:
-            theirs = np.asarray(theirs)
-            if theirs.dtype == np.float64 and not has_fp64:
-                theirs = theirs.astype(np.float32)
+            theirs = narrowed(np.asarray(theirs))
             assert isinstance(ours, dpt.usm_ndarray)
             if rtol or atol:
                 np.testing.assert_allclose(dpt.asnumpy(ours), theirs, rtol, atol, strict=True)
