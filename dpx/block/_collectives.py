@@ -41,6 +41,7 @@ from dpx.block._tensor import (
 from dpx.block._trace import kernel_trace, record_results
 from dpx.compiler import ir, ops
 from dpx.compiler.ir import Expr
+from dpx.compiler.strides import replaced
 
 _COMMUTING = "add multiply maximum minimum fmax fmin bitwise_and bitwise_or bitwise_xor".split()
 _EXTREMES = {ops.TABLE["maximum"]: "max", ops.TABLE["minimum"]: "min"}
@@ -136,7 +137,7 @@ def reduce(x: Tensor | Sequence[Tensor], axis: int | None, fn: Callable[..., Any
     shape, dim = xs[0].shape, as_int("axis", axis)
     if not 0 <= dim < len(shape):
         raise ValueError(f"axis must be from 0 to {len(shape) - 1} for shape {shape}, not {dim}")
-    combine, rest = _Combiner(fn, xs), shape[:dim] + shape[dim + 1 :]
+    combine, rest = _Combiner(fn, xs), replaced(shape, dim)
     results = [
         with_inferred_layout(t, rest, lambda a: SliceLayout(dim, a), lambda b: parent_of(b, dim))
         for t in xs
@@ -152,7 +153,7 @@ def reduce(x: Tensor | Sequence[Tensor], axis: int | None, fn: Callable[..., Any
             gathered = sum(itertools.islice(far, _GATHERED_BITS))
             low, high = zip(*(_halves(group, item, bit, gathered) for item in held), strict=True)
             held = combine(group, low, high)
-        names = reshaped_bits((*shape[:dim], 1, *shape[dim + 1 :]), rest)
+        names = reshaped_bits(replaced(shape, dim, 1), rest)
         return [item.renamed(names) for item in held]
 
     record_results(results, compute, *xs)

@@ -39,7 +39,7 @@ from dpx.block._tensor import Tensor, require_distributed
 from dpx.block._trace import Scoped, kernel_trace
 from dpx.compiler import ir
 from dpx.compiler.ir import Expr
-from dpx.compiler.strides import Shape
+from dpx.compiler.strides import Shape, replaced
 
 _MOST_ELEMENTS = 2**24
 
@@ -270,9 +270,7 @@ def memdesc_slice(memory: Shared, start: int, length: int, dim: int = 0) -> Shar
             "take a longer one"
         )
     first = memory._start + int(memory._offsets(dim)[start])
-    return memory._view(
-        shape=(*shape[:dim], length, *shape[dim + 1 :]), _weights=weights, _start=first
-    )
+    return memory._view(shape=replaced(shape, dim, length), _weights=weights, _start=first)
 
 
 def memdesc_index(memory: Shared, index: "int | Tensor") -> Shared:

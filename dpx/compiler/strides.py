@@ -11,6 +11,16 @@ def cdiv(a: Any, b: Any) -> Any:
     return (a + (b - 1)) // b
 
 
+def replaced(shape: Shape, axis: int, *values: int) -> Shape:
+    """Return a shape or strides with `values` in the place of one axis."""
+    return (*shape[:axis], *values, *shape[axis + 1 :])
+
+
+def reduced_shape(shape: Shape, axes: Sequence[int], keepdims: bool = True) -> Shape:
+    """Return the shape of a reduction's result: its axes have extent 1, or are gone."""
+    return tuple(1 if k in axes else n for k, n in enumerate(shape) if keepdims or k not in axes)
+
+
 def dense_strides(shape: Shape, order: Sequence[int] | None = None) -> Shape:
     """Return strides without gaps; `order` lists the axes slowest first, by default C's."""
     strides, step = [0] * len(shape), 1

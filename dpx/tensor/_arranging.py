@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 import dpx.tensor as xp
+from dpx.compiler.strides import cdiv, replaced
 from dpx.engine.dispatch import traced
-from dpx.tensor._axes import as_ints, normalize_axis, replaced
+from dpx.tensor._axes import as_ints, normalize_axis
 from dpx.tensor._conversion import as_array, first_array
 from dpx.tensor._operands import one_of
 
@@ -148,7 +149,7 @@ def packbits(a: Any, /, axis: int | None = None, bitorder: str = "big") -> Any:
     if a.dtype.kind not in "biu":
         raise TypeError(f"packbits takes integers or bool, not {a.dtype}")
     x, axis, shifts = _bit_lines(a, axis, bitorder)
-    count = -(-x.shape[-1] // 8)
+    count = cdiv(x.shape[-1], 8)
     bits = _fitted(x != 0, 8 * count).reshape(*x.shape[:-1], count, 8)
     return xp.moveaxis((bits << shifts).sum(-1, np.uint8), -1, axis).copy()
 

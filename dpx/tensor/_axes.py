@@ -32,8 +32,3 @@ def normalize_axes(axes: Any, ndim: int) -> Shape:
     if len(set(result)) != len(result):
         raise ValueError(f"an axis is repeated in {axes}")
     return result
-
-
-def replaced(shape: Shape, axis: int, *values: int) -> Shape:
-    """Return a shape or strides with `values` in the place of one axis."""
-    return (*shape[:axis], *values, *shape[axis + 1 :])

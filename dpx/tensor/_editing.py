@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 import dpx.tensor as xp
+from dpx.compiler.strides import cdiv, replaced
 from dpx.engine.dispatch import traced
 from dpx.engine.primitives import deliver
-from dpx.tensor._axes import as_ints, normalize_axes, normalize_axis, replaced
+from dpx.tensor._axes import as_ints, normalize_axes, normalize_axis
 from dpx.tensor._conversion import ARRAYS, as_array, first_array
 from dpx.tensor._grids import within
 from dpx.tensor._indexing import as_index
@@ -78,7 +79,7 @@ def resize(a: Any, new_shape: Any) -> Any:
     if not x.size:
         return xp.zeros_like(x, shape=shape)
     size = math.prod(shape)
-    return xp.tile(x[:size], -(-size // x.size))[:size].reshape(shape)
+    return xp.tile(x[:size], cdiv(size, x.size))[:size].reshape(shape)
 
 
 def trim_zeros(filt: Any, trim: str = "fb", axis: Any = None) -> Any:

@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 
 import dpx.tensor as xp
+from dpx.compiler.strides import replaced
 from dpx.engine.dispatch import traced
 from dpx.engine.primitives import check
-from dpx.tensor._axes import as_ints, replaced
+from dpx.tensor._axes import as_ints
 from dpx.tensor._conversion import as_array, as_order, first_array
 from dpx.tensor._operands import as_arrays, one_of
 

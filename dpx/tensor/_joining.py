@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from dpx.compiler.strides import axis_order, dense_strides
+from dpx.compiler.strides import axis_order, dense_strides, replaced
 from dpx.engine.array import Layout
 from dpx.engine.dispatch import traced
 from dpx.engine.dtypes import as_dtype
@@ -18,7 +18,7 @@ from dpx.engine.primitives import (
     uninitialised,
 )
 from dpx.engine.trace import Tracer
-from dpx.tensor._axes import normalize_axis, replaced
+from dpx.tensor._axes import normalize_axis
 from dpx.tensor._conversion import as_array
 from dpx.tensor._dtypes import result_type
 from dpx.tensor._views import (

@@ -9,7 +9,7 @@ import numpy as np
 
 from dpx.compiler import ir
 from dpx.compiler.graph import Host
-from dpx.compiler.strides import Shape
+from dpx.compiler.strides import Shape, replaced
 from dpx.engine.array import Layout
 from dpx.engine.dispatch import traced
 from dpx.engine.primitives import (
@@ -23,7 +23,7 @@ from dpx.engine.primitives import (
     uninitialised,
 )
 from dpx.engine.trace import Tracer
-from dpx.tensor._axes import as_ints, normalize_axis, replaced
+from dpx.tensor._axes import as_ints, normalize_axis
 from dpx.tensor._conversion import ARRAYS, as_array
 from dpx.tensor._operands import as_arrays
 from dpx.tensor._views import (
@@ -111,12 +111,10 @@ def tile(A: Tracer, reps: Any) -> Tracer:
 
 
 @traced("x")
-def repeat_each(x: Tracer, count: int, axis: int | None) -> Tracer:
-    """Repeat every element the same number of times along an axis, or in the flattened array."""
-    if axis is None or not x.ndim:
-        x, axis = reshape(x, -1), axis or 0
+def repeat_each(x: Tracer, count: int, axis: int) -> Tracer:
+    """Repeat every element the same number of times along an axis, counted from 0."""
     ones = (1,) * x.ndim
-    return _repeated(x, ones, replaced(ones, normalize_axis(axis, x.ndim), operator.index(count)))
+    return _repeated(x, ones, replaced(ones, axis, count))
 
 
 @traced(sequences=["arrays"])

@@ -1,16 +1,17 @@
 """Quantiles, by sorting: NumPy's thirteen methods, with weights, and passing over NaN."""
 
-import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 import dpx.tensor as xp
+from dpx.compiler.strides import reduced_shape
 from dpx.engine.dispatch import traced
 from dpx.engine.primitives import check, deliver
 from dpx.tensor._axes import normalize_axes
 from dpx.tensor._operands import as_arrays, one_of
+from dpx.tensor._sorting import as_rows
 from dpx.tensor._statistics import along
 
 __all__ = ["nanmedian", "nanpercentile", "nanquantile", "percentile", "quantile"]
@@ -40,13 +41,6 @@ _METHODS = _PICKING | {
     "median_unbiased": _plotting(1 / 3, 1 / 3),
     "normal_unbiased": _plotting(3 / 8, 3 / 8),
 }
-
-
-def _rows(x: Any, axes: tuple[int, ...]) -> Any:
-    """Return `x` with some axes merged into one, which comes last."""
-    kept = [n for k, n in enumerate(x.shape) if k not in axes]
-    moved = xp.moveaxis(x, axes, range(len(kept), x.ndim))
-    return moved.reshape((*kept, math.prod(x.shape[k] for k in axes)))
 
 
 def _at(rows: Any, places: Any) -> Any:
@@ -87,21 +81,17 @@ def _shaped(result: Any, shape: tuple[int, ...], out: Any) -> Any:
     return deliver(xp.moveaxis(result, -1, 0).reshape(shape, copy=True), out, "unsafe")
 
 
-def _shape(x: Any, axes: tuple[int, ...], keepdims: bool) -> tuple[int, ...]:
-    return tuple(1 if k in axes else n for k, n in enumerate(x.shape) if keepdims or k not in axes)
-
-
 def _quantiles(
     x: Any, q: Any, axes: tuple[int, ...], method: str, weights: Any, skip_nan: bool, weak: bool
 ) -> Any:
     """Return the quantiles for the host vector `q`, along a new last axis."""
-    rows, has_nan = _rows(x, axes), x.dtype.kind == "f"
+    rows, has_nan = as_rows(x, axes), x.dtype.kind == "f"
     if not rows.shape[-1]:
         if not skip_nan:
             raise ValueError(f"there is no quantile of no elements; the shape is {x.shape}")
         return xp.mean(rows, -1, keepdims=True).repeat(q.size, -1)
     if weights is not None:
-        order, weights = xp.argsort(rows), _rows(xp.broadcast_to(weights, x.shape), axes)
+        order, weights = xp.argsort(rows), as_rows(xp.broadcast_to(weights, x.shape), axes)
         rows, weights = _at(rows, order), _at(weights, order)
         result = _weighted(rows, weights, q, skip_nan)
     else:
@@ -141,7 +131,7 @@ def _function(name: str, whole: int, skip_nan: bool) -> Callable[..., Any]:
         weak = isinstance(q, int | float) and not isinstance(q, np.generic)
         flat = fractions.ravel() if whole == 1 else fractions.ravel() / whole
         result = _quantiles(x, flat, axes, method, weights, skip_nan, weak)
-        return _shaped(result, fractions.shape + _shape(x, axes, keepdims), out)
+        return _shaped(result, fractions.shape + reduced_shape(x.shape, axes, keepdims), out)
 
     function.__name__ = function.__qualname__ = name
     function.__module__ = "dpx.tensor"
@@ -167,8 +157,8 @@ def nanmedian(
     if a.dtype.kind not in "fc" or not a.size:
         return xp.median(a, axis, out, keepdims=keepdims)
     axes = normalize_axes(axis, a.ndim)
-    rows = xp.sort(_rows(a, axes))
+    rows = xp.sort(as_rows(a, axes))
     n = (rows == rows).sum(-1, keepdims=True)
     low, high = _at(rows, (n - 1) // 2), _at(rows, n // 2)
     middle = xp.where(n % 2, low, xp.stack([low, high]).mean(0))
-    return _shaped(middle, _shape(a, axes, keepdims), out)
+    return _shaped(middle, reduced_shape(a.shape, axes, keepdims), out)

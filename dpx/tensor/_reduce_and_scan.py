@@ -12,12 +12,19 @@ from dpx.compiler.ir import DType
 from dpx.compiler.ops import TABLE, Op, resolve
 from dpx.compiler.ops.row import without_fp64
 from dpx.compiler.reductions import REDUCTIONS, Reduction, left_fold
-from dpx.compiler.strides import Shape, axis_order, broadcast_strides, dense_strides
+from dpx.compiler.strides import (
+    Shape,
+    axis_order,
+    broadcast_strides,
+    dense_strides,
+    reduced_shape,
+    replaced,
+)
 from dpx.engine.array import Layout
 from dpx.engine.dtypes import as_dtype
 from dpx.engine.primitives import bind, cast, deliver, scalar
 from dpx.engine.trace import Tracer, current
-from dpx.tensor._axes import normalize_axes, replaced
+from dpx.tensor._axes import normalize_axes
 from dpx.tensor._ufunc import evaluate
 
 _NO_IDENTITY = ("minimum", "maximum", "fmin", "fmax")
@@ -59,7 +66,7 @@ def _layouts(shape: Shape, like: Tracer, dtypes: Sequence[DType]) -> list[Layout
 
 def folded(reduction: Reduction, state: Sequence[Tracer], axes: Shape) -> list[Tracer]:
     """Record a reduction of arrays of one shape. The results keep `axes`, with extent 1."""
-    shape = tuple(1 if axis in axes else n for axis, n in enumerate(state[0].shape))
+    shape = reduced_shape(state[0].shape, axes)
     layouts = _layouts(shape, state[0], [x.dtype for x in state])
     return bind("reduce", state, layouts, reduction=reduction, axes=axes)
 

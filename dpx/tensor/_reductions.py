@@ -8,12 +8,11 @@ from dpx.compiler import ir
 from dpx.compiler.graph import Host
 from dpx.compiler.ops import TABLE, Op
 from dpx.compiler.reductions import ARGMAX, ARGMIN, Reduction
-from dpx.compiler.strides import dense_strides
+from dpx.compiler.strides import dense_strides, replaced
 from dpx.engine.dispatch import traced
 from dpx.engine.primitives import cast, check, index, scalar
 from dpx.engine.trace import Tracer
 from dpx.tensor import _elementwise
-from dpx.tensor._axes import replaced
 from dpx.tensor._joining import concat
 from dpx.tensor._reduce_and_scan import (
     axes_of,

@@ -5,15 +5,16 @@ from typing import Any
 
 from dpx.compiler import ir
 from dpx.compiler.ops import TABLE, Op
+from dpx.compiler.strides import replaced
 from dpx.engine.dispatch import traced
 from dpx.engine.primitives import cast, deliver
 from dpx.engine.trace import Tracer
 from dpx.tensor import _elementwise
-from dpx.tensor._axes import normalize_axis, replaced
+from dpx.tensor._axes import normalize_axis
 from dpx.tensor._joining import concat
 from dpx.tensor._reduce_and_scan import broadcast, in_order, loop_dtype, row_of, scanned, widened
 from dpx.tensor._reductions import Function, binary_row, check_exponents, without_nan
-from dpx.tensor._views import reshape, section
+from dpx.tensor._views import axis_or_flat, section
 
 __all__ = [
     *("cumprod", "cumsum", "cumulative_prod", "cumulative_sum", "diff"),
@@ -39,11 +40,7 @@ def _running(
 def _only_axis(x: Tracer, axis: Any) -> tuple[Tracer, Any]:
     if axis is None and x.ndim > 1:
         raise ValueError(f"an array of {x.ndim} dimensions needs an axis to accumulate along")
-    return _flat_axis(x, axis)
-
-
-def _flat_axis(x: Tracer, axis: Any) -> tuple[Tracer, Any]:
-    return reshape(x, -1) if axis is None or not x.ndim else x, 0 if axis is None else axis
+    return axis_or_flat(x, axis)
 
 
 @traced("x")
@@ -92,7 +89,7 @@ def _flattening(name: str, op: str, what: str, nan: int | None = None) -> Functi
         a: Tracer, axis: int | None = None, dtype: Any = None, out: Tracer | None = None
     ) -> Tracer:
         a = a if nan is None else without_nan(a, nan)
-        return _running(TABLE[op], *_flat_axis(a, axis), dtype, out)
+        return _running(TABLE[op], *axis_or_flat(a, axis), dtype, out)
 
     function.__name__ = function.__qualname__ = name
     function.__module__ = "dpx.tensor"

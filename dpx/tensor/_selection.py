@@ -38,7 +38,7 @@ from dpx.tensor._operands import destination
 from dpx.tensor._ranks import tally
 from dpx.tensor._scans import cumulative_sum
 from dpx.tensor._searching import search
-from dpx.tensor._views import basic_index, broadcast_to, reshape
+from dpx.tensor._views import axis_or_flat, basic_index, broadcast_to, reshape
 
 __all__ = [
     "bincount",
@@ -59,14 +59,6 @@ def _integers(indices: Any, x: Any, what: str = "indices") -> Any:
     if indices.dtype.kind not in "biu":
         raise TypeError(f"{what} must be integers, not {indices.dtype}")
     return indices
-
-
-def _along(x: Any, axis: int | None) -> tuple[Any, int]:
-    """Return an array and one of its axes; None stands for the only axis of it flattened."""
-    x = as_array(x)
-    if axis is None or not x.ndim:
-        x, axis = reshape(x, -1), axis or 0
-    return x, normalize_axis(axis, x.ndim)
 
 
 def _wrap(position: ir.Expr, extent: ir.Expr) -> ir.Expr:
@@ -99,7 +91,7 @@ def take(
 
     An index that is out of bounds raises IndexError, unless `mode` is "wrap" or "clip".
     """
-    a, axis = _along(a, axis)
+    a, axis = axis_or_flat(a, axis)
     indices = _integers(indices, a)
     named = pending_check(indices, a.shape[axis], axis) if mode == "raise" else axis
     return _take(a, indices, axis, mode, named, out)
@@ -222,7 +214,7 @@ def repeat(a: Any, repeats: Any, axis: int | None = None) -> Any:
 
     `repeats` is one count, or an array with a count for each element.
     """
-    a, axis = _along(a, axis)
+    a, axis = axis_or_flat(a, axis)
     counts = _integers(repeats, a, "the counts of repeats")
     if isinstance(counts, np.ndarray) and counts.shape in ((), (1,)):
         if counts.item() < 0:

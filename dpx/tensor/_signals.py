@@ -7,9 +7,10 @@ import numpy as np
 
 import dpx.tensor as xp
 from dpx.compiler import ir
+from dpx.compiler.strides import replaced
 from dpx.engine.dispatch import traced
 from dpx.engine.primitives import cast, default_dtype, mapped
-from dpx.tensor._axes import normalize_axes, replaced
+from dpx.tensor._axes import normalize_axes
 from dpx.tensor._conversion import as_array, first_array
 from dpx.tensor._operands import as_arrays, one_of
 from dpx.tensor.lib.stride_tricks import sliding_window_view

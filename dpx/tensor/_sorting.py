@@ -4,12 +4,13 @@ import math
 from typing import Any
 
 from dpx.compiler import ir
-from dpx.compiler.strides import dense_strides
+from dpx.compiler.strides import Shape, dense_strides, reduced_shape
 from dpx.engine.array import Layout
 from dpx.engine.dispatch import traced
 from dpx.engine.primitives import bind, cast, copied, deliver, index, mapped
 from dpx.engine.trace import Tracer
 from dpx.tensor._axes import normalize_axes, normalize_axis
+from dpx.tensor._operands import one_of
 from dpx.tensor._ranks import is_worth_selecting, neighbours
 from dpx.tensor._statistics import mean
 from dpx.tensor._views import basic_index, moveaxis, reshape, section
@@ -17,6 +18,13 @@ from dpx.tensor._views import basic_index, moveaxis, reshape, section
 __all__ = ["argsort", "median", "sort"]
 
 _KINDS = (None, "quicksort", "mergesort", "heapsort", "stable")
+
+
+def as_rows(x: Any, axes: Shape) -> Any:
+    """Return `x` with some axes merged into one, which comes last."""
+    kept = reduced_shape(x.shape, axes, keepdims=False)
+    moved = moveaxis(x, axes, range(len(kept), x.ndim))
+    return reshape(moved, (*kept, math.prod(x.shape[k] for k in axes)))
 
 
 def sorted_rows(x: Tracer, descending: bool = False, indices: bool = False) -> list[Tracer]:
@@ -30,8 +38,7 @@ def sorted_rows(x: Tracer, descending: bool = False, indices: bool = False) -> l
 def _sorted(
     x: Tracer, axis: int | None, kind: Any, order: Any, descending: bool, indices: bool
 ) -> Tracer:
-    if kind not in _KINDS:
-        raise ValueError(f"kind must be one of {', '.join(map(repr, _KINDS))}, not {kind!r}")
+    one_of("kind", kind, _KINDS)
     if order is not None:
         raise ValueError(f"order names fields to sort by, and {x.dtype} has none; see lexsort")
     if axis is None:
@@ -93,19 +100,18 @@ def median(
 ) -> Tracer:
     """Return the median over some axes, by default all; it is NaN where an element is."""
     axes = normalize_axes(axis, a.ndim)
-    kept = [extent for k, extent in enumerate(a.shape) if k not in axes]
-    count = math.prod(a.shape[k] for k in axes)
-    rows = reshape(moveaxis(a, axes, range(len(kept), a.ndim)), (*kept, count))
+    rows = as_rows(a, axes)
+    count = rows.shape[-1]
     if is_worth_selecting(rows):
         low, high, rows = neighbours(rows, (count - 1) // 2)
         middle = low if count % 2 else mapped(_pair, a.dtype, low, high, index((2,), (1,)))
     else:
         (rows,) = sorted_rows(rows)
-        middle = section(rows, len(kept), (count - 1) // 2, count // 2 + 1) if count else rows
+        middle = section(rows, rows.ndim - 1, (count - 1) // 2, count // 2 + 1) if count else rows
     result = mean(middle, axis=-1)
     if count and a.dtype.kind in "fc":
         last = cast(basic_index(rows, (..., -1)), result.dtype)
         result = mapped(_unless_nan, result.dtype, result, last)
     if keepdims:
-        result = reshape(result, [1 if k in axes else n for k, n in enumerate(a.shape)])
+        result = reshape(result, reduced_shape(a.shape, axes))
     return deliver(result, out)

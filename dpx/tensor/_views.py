@@ -12,9 +12,9 @@ import numpy as np
 
 from dpx.compiler import ir
 from dpx.compiler import strides as _strides
-from dpx.compiler.strides import Shape, axis_order, broadcast_strides, merge_axes
+from dpx.compiler.strides import Shape, axis_order, broadcast_strides, merge_axes, replaced
 from dpx.engine.dtypes import as_dtype
-from dpx.tensor._axes import as_ints, normalize_axes, normalize_axis, replaced
+from dpx.tensor._axes import as_ints, normalize_axes, normalize_axis
 from dpx.tensor._conversion import as_array, as_order, converted, first_array
 
 __all__ = [
@@ -147,6 +147,14 @@ def reshape(x: Any, /, shape: Any, order: str = "C", *, copy: bool | None = None
         if copy is not None:
             raise ValueError(f"copy=False, but strides {x.strides} cannot give the shape {shape}")
     return converted(x, x.dtype, "C")._view(shape, None)
+
+
+def axis_or_flat(x: Any, axis: int | None) -> tuple[Any, int]:
+    """Return an array and one of its axes; None stands for the only axis of it flattened."""
+    x = as_array(x)
+    if axis is None or not x.ndim:
+        x, axis = reshape(x, -1), axis or 0
+    return x, normalize_axis(axis, x.ndim)
 
 
 def ravel(a: Any, order: str = "C") -> Any:

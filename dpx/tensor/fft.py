@@ -13,11 +13,11 @@ import numpy as np
 import dpx.tensor as xp
 from dpx import libraries
 from dpx.compiler import ir
-from dpx.compiler.strides import axis_order, dense_strides
+from dpx.compiler.strides import axis_order, dense_strides, replaced
 from dpx.engine.array import Layout
 from dpx.engine.dispatch import traced
 from dpx.engine.primitives import cast, default_dtype, deliver, uninitialised
-from dpx.tensor._axes import as_ints, normalize_axis, replaced
+from dpx.tensor._axes import as_ints, normalize_axis
 from dpx.tensor._conversion import as_array, static_value
 
 __all__ = [

@@ -11,12 +11,8 @@ from dpx.compiler.kernels.teams import Axes
 from dpx.compiler.lowering import Context, register_rule
 from dpx.compiler.nest import Nest
 from dpx.compiler.reductions import Reduction
-from dpx.compiler.strides import Shape, axis_order, dense_strides
+from dpx.compiler.strides import Shape, axis_order, dense_strides, reduced_shape, replaced
 from dpx.compiler.values import Value
-
-
-def _with(shape: Shape, axis: int, *extents: int) -> Shape:
-    return (*shape[:axis], *extents, *shape[axis + 1 :])
 
 
 def _identities(reduction: Reduction, state: Sequence[Value], shape: Shape) -> list[Value]:
@@ -38,7 +34,7 @@ def _unrolled(reduction: Reduction, state: Sequence[Value], axes: Shape, most: i
         return None
     if 2 * Axes(axes, state, []).stored > x.size:
         return None
-    shape = _with(x.shape, axis, 1)
+    shape = replaced(x.shape, axis, 1)
 
     def tree(start: int, stop: int) -> Value:
         if stop - start == 1:
@@ -58,7 +54,7 @@ def reduce(
     strides: Shape | None = None,
 ) -> list[Value]:
     """Reduce each element's `state` along `axes`, which stay in the results with extent 1."""
-    shape = tuple(1 if axis in axes else n for axis, n in enumerate(state[0].shape))
+    shape = reduced_shape(state[0].shape, axes)
     if not state[0].size:
         return _identities(reduction, state, shape)
     if not (axes := tuple(sorted(axis for axis in axes if state[0].shape[axis] > 1))):
@@ -86,7 +82,7 @@ def scan(
     first parts of the state, converted.
     """
     shape = state[0].shape
-    longer = _with(shape, axis, shape[axis] + include_initial)
+    longer = replaced(shape, axis, shape[axis] + include_initial)
     dtypes = dtypes or [x.dtype for x in state]
     if not state[0].size:
         return list(map(Value.astype, _identities(reduction, state, longer), dtypes))
@@ -95,7 +91,7 @@ def scan(
     strides = results[0].strides
     destinations = [x.view(shape, strides, strides[axis] * include_initial) for x in results]
     if include_initial:
-        destinations += [x.view(shape, _with(strides, axis, 0)) for x in results]
+        destinations += [x.view(shape, replaced(strides, axis, 0)) for x in results]
     written = [region.value() for region in destinations]
     if once.suits(values, axis, reduction, context.target):
         once.scan_once(context, reduction, values[0], axis, written)
@@ -105,14 +101,14 @@ def scan(
         length = schedule.chunk[1]
 
         def cut(s: Shape) -> tuple[Shape, int]:
-            return (*_with(s, axis, s[axis] * length), s[axis]), 0
+            return (*replaced(s, axis, s[axis] * length), s[axis]), 0
 
         # Nothing follows the last chunk, so only the full ones need a total.
-        pieces = [x.restrided((*_with(shape, axis, chunks - 1), length), cut) for x in values]
+        pieces = [x.restrided((*replaced(shape, axis, chunks - 1), length), cut) for x in values]
         order = (*_dense_like(pieces[0].shape[:-1], strides), 1)
         totals = reduce(context, reduction, pieces, (len(shape),), order)
         totals = [x.restrided(x.shape[:-1], lambda s: (s[:-1], 0)) for x in totals]
-        order = _dense_like(_with(shape, axis, chunks), strides)
+        order = _dense_like(replaced(shape, axis, chunks), strides)
         before = scan(context, reduction, totals, axis, True, order)
         values += [x.restrided(shape, lambda s: (s, 0)) for x in before]
     nest = Nest(shape, schedule.groups, values, written, target=context.target)
