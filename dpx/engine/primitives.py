@@ -9,6 +9,7 @@ from dpx.compiler import ir
 from dpx.compiler.graph import Host, Var
 from dpx.compiler.ir import DType
 from dpx.compiler.ops import scalar_dtype
+from dpx.compiler.ops.row import without_fp64
 from dpx.compiler.strides import (
     Shape,
     broadcast_strides,
@@ -79,6 +80,11 @@ def default_dtype(number: type) -> DType:
     return scalar_dtype(number, current().target.fp64)
 
 
+def supported_dtype(dtype: DType) -> DType:
+    """Return the dtype that the device has in place of one that NumPy would choose."""
+    return dtype if current().target.fp64 else without_fp64(dtype)
+
+
 def scalar(value: Host | complex, dtype: DType | None = None) -> Tracer:
     """Return a number as a 0-d array. It is a kernel argument; too large an int overflows."""
     host = value if isinstance(value, Host) else Host.constant(value)
@@ -114,12 +120,17 @@ def mapped(formula: Formula, dtype: DType, *operands: Tracer, order: str = "K") 
     return bind("map", operands, [layout_like(dtype, operands, order)], formula=formula)[0]
 
 
+def fitted(value: Tracer, shape: Shape) -> Tracer:
+    """Return an assigned value without extra leading axes, if it broadcasts to `shape`."""
+    while value.ndim > len(shape) and value.shape[0] == 1:
+        value = value._view(value.shape[1:], value.strides[1:])
+    broadcast_strides(value.shape, value.strides, shape)
+    return value
+
+
 def assign(destination: Tracer, value: Tracer | Host) -> None:
     """Do `destination[...] = value`: cast without a check, broadcast, and safe under overlap."""
-    value = cast(value, destination.dtype)
-    while value.ndim > destination.ndim and value.shape[0] == 1:
-        value = value._view(value.shape[1:], value.strides[1:])
-    broadcast_strides(value.shape, value.strides, destination.shape)
+    value = fitted(cast(value, destination.dtype), destination.shape)
     current().write(destination, "update", [value])
 
 

@@ -11,7 +11,7 @@ from dpx.engine.dispatch import traced
 from dpx.engine.primitives import deliver
 from dpx.tensor._axes import as_ints, normalize_axes, normalize_axis
 from dpx.tensor._conversion import ARRAYS, as_array, first_array
-from dpx.tensor._grids import within
+from dpx.tensor._grids import in_one_dtype, within
 from dpx.tensor._indexing import as_index
 from dpx.tensor._operands import as_arrays, destination, one_of
 from dpx.tensor._views import section
@@ -137,13 +137,6 @@ def putmask(a: Any, /, mask: Any, values: Any) -> None:
         xp.copyto(a, values, where=mask)
 
 
-def _promoted(choices: list[Any], like: Any) -> list[Any]:
-    """Return arrays and numbers as arrays of their common dtype."""
-    choices = [x if np.isscalar(x) else as_array(x, like) for x in choices]
-    dtype = xp.result_type(*choices, xp.empty(0, bool, like=like))
-    return [xp.asarray(x, dtype, like=like) for x in choices]
-
-
 @traced(sequences=["conditions", "choices"])
 def _select(conditions: list[Any], choices: list[Any]) -> Any:
     result = choices[-1]
@@ -162,7 +155,7 @@ def select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
             "select needs at least one condition and a choice for each, "
             f"not {len(conditions)} and {len(choices) - 1}"
         )
-    return _select(conditions, _promoted(choices, first_array([*conditions, *choices])))
+    return _select(conditions, in_one_dtype(choices, first_array([*conditions, *choices])))
 
 
 @traced("a", sequences=["choices"])
@@ -176,7 +169,7 @@ def choose(a: Any, choices: Any, out: Any = None, mode: str = "raise") -> Any:
     """Return for each element of `a` that of the array in `choices` which it numbers."""
     if not (choices := list(choices)):
         raise ValueError("choose needs at least one choice")
-    return _choose(a, _promoted(choices, first_array([a, *choices])), out, mode)
+    return _choose(a, in_one_dtype(choices, first_array([a, *choices])), out, mode)
 
 
 def piecewise(x: Any, condlist: Any, funclist: Any, *args: Any, **kw: Any) -> Any:

@@ -20,6 +20,7 @@ from dpx.tensor._conversion import as_order
 from dpx.tensor._dtypes import result_type
 from dpx.tensor._elementwise import multiply
 from dpx.tensor._linalg import matmul
+from dpx.tensor._operands import check_cast
 from dpx.tensor._views import permute_dims, reshape
 
 __all__ = ["einsum", "einsum_path"]
@@ -120,8 +121,7 @@ def _einsum(subscripts: str, operands: list[Tracer], out: Tracer | None, **optio
     dtype = result_type(*operands) if dtype is None else as_dtype(dtype)
     extents: dict[Any, int] = {}
     for x, labels in zip(operands, inputs, strict=True):
-        if not np.can_cast(x.dtype, dtype, casting):
-            raise TypeError(f"cannot cast {x.dtype} to {dtype} by the rule {casting!r}")
+        check_cast(x.dtype, dtype, casting)
         extents |= {k: n for k, n in zip(labels, x.shape, strict=True) if extents.get(k, 1) == 1}
     pairs = zip(operands, inputs, strict=True)
     terms = [_by_labels(cast(x, dtype), labels, extents) for x, labels in pairs]

@@ -6,15 +6,16 @@ in the result, starting at its axis `place`.
 
 import functools
 import math
+import operator
 from collections.abc import Sequence
 
 from dpx.compiler import ir
 from dpx.compiler.graph import Host
-from dpx.compiler.strides import Shape, broadcast_shapes, broadcast_strides
+from dpx.compiler.strides import Shape, broadcast_shapes
 from dpx.compiler.values import Formula
 from dpx.engine.array import Layout
 from dpx.engine.dispatch import traced
-from dpx.engine.primitives import bind, cast, check, mapped, scalar, uninitialised
+from dpx.engine.primitives import bind, cast, check, fitted, mapped, scalar, uninitialised
 from dpx.engine.trace import Tracer, current
 from dpx.tensor import _reductions
 
@@ -27,11 +28,9 @@ def _outside(index: ir.Expr, extent: ir.Expr) -> ir.Expr:
     return (index < -extent) | (index >= extent)
 
 
-def _either(a: ir.Expr, b: ir.Expr) -> ir.Expr:
-    return a | b
-
-
-def _selection(x: Tracer, indices: Sequence[Tracer], axes: Shape, place: int) -> tuple[Shape, int]:
+def _selected_shape(
+    x: Tracer, indices: Sequence[Tracer], axes: Shape, place: int
+) -> tuple[Shape, int]:
     """Return the shape of what is selected, and the number of index tuples."""
     try:
         common = broadcast_shapes(*(index.shape for index in indices))
@@ -51,22 +50,14 @@ def _check_bounds(x: Tracer, indices: Sequence[Tracer], axes: Shape, checks: Che
             flags.append(_reductions.any(mapped(_outside, ir.bool_, index, scalar(x.shape[axis]))))
             bounds.append(f"axis {named} with size {x.shape[axis]}")
     if flags:
-        failed = functools.reduce(functools.partial(mapped, _either, ir.bool_), flags)
+        failed = functools.reduce(functools.partial(mapped, operator.or_, ir.bool_), flags)
         check(failed, IndexError, f"an index is out of bounds for {' or '.join(bounds)}")
-
-
-def fitted(value: Tracer, shape: Shape) -> Tracer:
-    """Return an assigned value without extra leading axes, if it broadcasts to `shape`."""
-    while value.ndim > len(shape) and value.shape[0] == 1:
-        value = value._view(value.shape[1:], value.strides[1:])
-    broadcast_strides(value.shape, value.strides, shape)
-    return value
 
 
 @traced("x", sequences=["indices"])
 def gather(x: Tracer, indices: list[Tracer], axes: Shape, place: int, checks: Checks) -> Tracer:
     """Return the selected elements."""
-    shape, count = _selection(x, indices, axes, place)
+    shape, count = _selected_shape(x, indices, axes, place)
     if count:
         _check_bounds(x, indices, axes, checks)
     layout = Layout(x.dtype, shape)
@@ -92,7 +83,7 @@ def scatter(
     """
     if x._readonly:
         raise ValueError("the destination array is read-only")
-    shape, count = _selection(x, indices, axes, place)
+    shape, count = _selected_shape(x, indices, axes, place)
     if combine is None or isinstance(value, Host):
         value = cast(value, x.dtype)
     value = fitted(value, shape)

@@ -97,6 +97,13 @@ def ix_(*args: Any) -> tuple[Any, ...]:
     return _crossed([xp.flatnonzero(x) if x.dtype == bool else x for x in lines])
 
 
+def in_one_dtype(values: list[Any], like: Any) -> list[Any]:
+    """Return arrays and numbers as arrays of their common dtype."""
+    values = [x if np.isscalar(x) else as_array(x, like) for x in values]
+    dtype = xp.result_type(*values, xp.empty(0, bool, like=like))
+    return [xp.asarray(x, dtype, like=like) for x in values]
+
+
 def _line(key: slice, like: Any = None) -> Any:
     """Return the numbers of a slice. An imaginary step is their count, and includes the end."""
     start, step = key.start or 0, 1 if key.step is None else key.step
@@ -138,10 +145,8 @@ class _Joiner:
         axis, least, first = *given, *self._settings[len(given) :]
         like = first_array(items)
         items = [_line(x, like) if isinstance(x, slice) else x for x in items]
-        items = [x if np.isscalar(x) else as_array(x, like) for x in items]
-        dtype, parts = xp.result_type(*items, xp.empty(0, bool, like=like)), []
-        for item in items:
-            x = xp.asarray(item, dtype, like=like)
+        parts = []
+        for x in in_one_dtype(items, like):
             added = max(least - x.ndim, 0)
             before = first % (added + 1)
             parts.append(x[(None,) * before + (...,) + (None,) * (added - before)])

@@ -9,11 +9,11 @@ from dpx.compiler.graph import Host
 from dpx.compiler.strides import Shape
 from dpx.engine.dispatch import traced
 from dpx.engine.host import unmasked
-from dpx.engine.primitives import assign, cast, mapped
+from dpx.engine.primitives import assign, cast, fitted, mapped
 from dpx.engine.trace import Tracer
 from dpx.tensor._compaction import compacted, nonzero
 from dpx.tensor._conversion import ARRAYS, asarray, first_array
-from dpx.tensor._gather import Checks, fitted, gather, scatter
+from dpx.tensor._gather import Checks, gather, scatter
 from dpx.tensor._views import basic_index, is_basic, permute_dims
 
 _WHOLE = slice(None)
@@ -108,7 +108,7 @@ def _width(item: Any) -> int:
     return int(item is not None and item is not Ellipsis)
 
 
-def select(x: Any, key: Any) -> Selection:
+def split_key(x: Any, key: Any) -> Selection:
     """Take a key apart."""
     items = [_as_item(item, x) for item in (key if isinstance(key, tuple) else (key,))]
     spare = x.ndim - sum(map(_width, items))
@@ -155,7 +155,7 @@ def getitem(x: Any, key: Any) -> Any:
     """Return `x[key]`: a view, or a copy if the key holds an array."""
     if is_basic(key):
         return basic_index(x, key)
-    selection = select(x, key)
+    selection = split_key(x, key)
     mask = selection.only_mask()
     if isinstance(mask, ARRAYS) and mask.ndim == selection.view.ndim:
         return compacted(mask, selection.view)[0]
@@ -178,10 +178,6 @@ def _assign(x: Tracer, value: Tracer | Host) -> None:
     assign(x, value)
 
 
-def _chosen(mask: ir.Expr, new: ir.Expr, old: ir.Expr) -> ir.Expr:
-    return ir.select(mask, new, old)
-
-
 @traced("x", "mask", weak=["value"])
 def _assign_where(x: Tracer, mask: Tracer, value: Tracer | Host, axis: int, place: int) -> None:
     """Assign a value that is the same for every hit, which needs no count of the hits."""
@@ -193,7 +189,7 @@ def _assign_where(x: Tracer, mask: Tracer, value: Tracer | Host, axis: int, plac
     if value.ndim > after:
         value = basic_index(value, (..., *[None] * (mask.ndim - 1), *[_WHOLE] * after))
     mask = basic_index(mask, (..., *[None] * after))
-    assign(x, mapped(_chosen, x.dtype, mask, value, x))
+    assign(x, mapped(ir.select, x.dtype, mask, value, x))
 
 
 def setitem(x: Any, key: Any, value: Any) -> None:
@@ -202,7 +198,7 @@ def setitem(x: Any, key: Any, value: Any) -> None:
     if is_basic(key):
         _assign(basic_index(x, key), value)
         return
-    view, arrays, place = selection = select(x, key)
+    view, arrays, place = selection = split_key(x, key)
     if (mask := selection.only_mask()) is not None:
         shape = getattr(value, "shape", ())
         along_hits = len(shape) - 1 - (view.ndim - mask.ndim - place)

@@ -21,6 +21,7 @@ from dpx.engine.trace import Tracer
 from dpx.tensor._axes import normalize_axis
 from dpx.tensor._conversion import as_array
 from dpx.tensor._dtypes import result_type
+from dpx.tensor._operands import check_cast
 from dpx.tensor._views import (
     at_least,
     atleast_1d,
@@ -66,8 +67,7 @@ def _room_for(
             raise ValueError(
                 f"the shapes {first.shape} and {x.shape} must be the same but for axis {axis}"
             )
-        if not np.can_cast(x.dtype, dtype, casting):
-            raise TypeError(f"cannot cast {x.dtype} to {dtype} by the rule {casting!r}")
+        check_cast(x.dtype, dtype, casting)
     shape = replaced(first.shape, axis, sum(x.shape[axis] for x in arrays))
     walks = {tuple(s * (n != 1) for n, s in zip(x.shape, x.strides, strict=True)) for x in arrays}
     strides = dense_strides(shape, axis_order(shape, *walks))

@@ -146,7 +146,7 @@ def matmul(
         )
     added = [axis for axis, x in ((-2, x1), (-1, x2)) if x.ndim == 1]
     if out is None:
-        return deliver(squeeze(product(a, b, None, swizzle, split_k_slices), added), None)
+        return squeeze(product(a, b, None, swizzle, split_k_slices), added)
     rows, columns = x1.shape[-2:-1], x2.shape[-1:] * (x2.ndim > 1)
     if out.shape != (shape := (*broadcast_shapes(a.shape[:-2], b.shape[:-2]), *rows, *columns)):
         raise ValueError(f"out has shape {out.shape}, and the result has shape {shape}")
@@ -250,7 +250,7 @@ def dot(a: Tracer, b: Tracer, out: Tracer | None = None) -> Tracer:
 @traced("a", "b")
 def inner(a: Tracer, b: Tracer, /) -> Tracer:
     """Return the sums of products over the last axis of each array."""
-    return deliver(tensordot(a, b, (-1, -1)) if a.ndim and b.ndim else multiply(a, b), None)
+    return tensordot(a, b, (-1, -1)) if a.ndim and b.ndim else multiply(a, b)
 
 
 @traced("a", "b")
@@ -258,8 +258,7 @@ def vdot(a: Tracer, b: Tracer, /) -> Tracer:
     """Return the sum of `conj(a) * b` over all elements, taken in C's order."""
     if a.size != b.size:
         raise ValueError(f"vdot needs arrays of one size, not shapes {a.shape} and {b.shape}")
-    result: Tracer = vecdot(reshape(a, (a.size,)), reshape(b, (b.size,)))
-    return result
+    return vecdot(reshape(a, (a.size,)), reshape(b, (b.size,)))
 
 
 @traced("a", "b")
@@ -271,8 +270,7 @@ def kron(a: Tracer, b: Tracer) -> Tracer:
         expand_dims(reshape(a, outer_shape), range(1, 2 * ndim, 2)),
         expand_dims(reshape(b, inner_shape), range(0, 2 * ndim, 2)),
     )
-    result: Tracer = reshape(blocks, tuple(map(operator.mul, outer_shape, inner_shape)))
-    return result
+    return reshape(blocks, tuple(map(operator.mul, outer_shape, inner_shape)))
 
 
 @traced("a", "b")
@@ -291,8 +289,7 @@ def trace(
     out: Tracer | None = None,
 ) -> Tracer:
     """Return the sums along a diagonal of two axes."""
-    result: Tracer = _reductions.sum(diagonal(a, offset, axis1, axis2), -1, dtype, out)
-    return result
+    return _reductions.sum(diagonal(a, offset, axis1, axis2), -1, dtype, out)
 
 
 @traced("a", "b")

@@ -25,7 +25,7 @@ from dpx.engine.primitives import (
 from dpx.engine.trace import Tracer
 from dpx.tensor._axes import as_ints, normalize_axis
 from dpx.tensor._conversion import ARRAYS, as_array
-from dpx.tensor._operands import as_arrays
+from dpx.tensor._operands import as_arrays, check_cast
 from dpx.tensor._views import (
     basic_index,
     broadcast_arrays,
@@ -37,10 +37,6 @@ from dpx.tensor._views import (
 __all__ = ["copyto", "diag", "meshgrid", "roll", "tile", "tril", "triu"]
 
 
-def _selection(condition: ir.Expr, a: ir.Expr, b: ir.Expr) -> ir.Expr:
-    return ir.select(condition, a, b)
-
-
 @traced("destination", "mask", weak=["source"])
 def _copyto(destination: Tracer, source: Tracer | Host, casting: Any, mask: Tracer | None) -> None:
     if isinstance(source, Host):
@@ -48,13 +44,12 @@ def _copyto(destination: Tracer, source: Tracer | Host, casting: Any, mask: Trac
         given = np.result_type(destination.dtype, source.type(0)) if weak else np.dtype(source.type)
     else:
         given = source.dtype
-    if not np.can_cast(given, destination.dtype, casting):
-        raise TypeError(f"cannot cast {given} to {destination.dtype} by the rule {casting!r}")
+    check_cast(given, destination.dtype, casting)
     if mask is not None:
         if mask.dtype != ir.bool_:
             raise TypeError(f"where must be a bool array, not {mask.dtype}")
         source = cast(source, destination.dtype)
-        source = mapped(_selection, destination.dtype, mask, source, destination)
+        source = mapped(ir.select, destination.dtype, mask, source, destination)
     assign(destination, source)
 
 

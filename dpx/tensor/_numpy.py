@@ -48,9 +48,13 @@ def _unsupported(what: str) -> TypeError:
     )
 
 
+def _is_scipy_special(function: Any) -> bool:
+    return function is getattr(sys.modules.get("scipy.special._ufuncs"), function.__name__, None)
+
+
 def _counterpart(function: Any, label: str) -> Any:
     home, name = namespace(None), function.__name__
-    if function is getattr(sys.modules.get("scipy.special._ufuncs"), name, False):
+    if _is_scipy_special(function):
         home = home.special
     elif (path := _SUBMODULES.get(getattr(function, "__module__", ""))) is not None:
         home = operator.attrgetter(path)(home)
@@ -171,8 +175,8 @@ def _defers(x: Any) -> bool:
 
 def _is_single_in_scipy(ufunc: np.ufunc, x: Any) -> bool:
     """Tell whether a special function gives float32; for small dtypes SciPy's releases differ."""
-    is_special = ufunc is getattr(sys.modules.get("scipy.special._ufuncs"), ufunc.__name__, None)
-    return is_special and isinstance(x, ARRAYS) and ufunc.resolve_dtypes((x.dtype, None))[1] == "f"
+    applies = _is_scipy_special(ufunc) and isinstance(x, ARRAYS)
+    return applies and ufunc.resolve_dtypes((x.dtype, None))[1] == "f"
 
 
 def array_ufunc(self: Any, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:

@@ -1,7 +1,10 @@
-"""Reading the operands of a function that is plain Python over other array functions."""
+"""Reading the operands and options of a function that is made of other array functions."""
 
 from typing import Any
 
+import numpy as np
+
+from dpx.compiler.ir import DType
 from dpx.tensor._conversion import ARRAYS, as_array, asnumpy, first_array
 
 
@@ -21,6 +24,12 @@ def destination(x: Any) -> Any:
 def fetched(x: Any) -> Any:
     """Return a dpx array as NumPy's, and anything else as it is."""
     return asnumpy(x) if isinstance(x, ARRAYS) else x
+
+
+def check_cast(given: DType, dtype: DType, casting: Any) -> None:
+    """Refuse a cast that NumPy's rule `casting` does not allow."""
+    if not np.can_cast(given, dtype, casting):
+        raise TypeError(f"cannot cast {given} to {dtype} by the rule {casting!r}")
 
 
 def one_of(name: str, value: Any, allowed: Any) -> None:

@@ -4,6 +4,7 @@ Its key is found a byte at a time, from the highest: each pass reads the row onc
 next byte of the keys that begin as that one does.
 """
 
+import operator
 from dataclasses import dataclass
 
 import numpy as np
@@ -59,20 +60,12 @@ def _next_digit(x: ir.Expr, found: ir.Expr, shift: ir.Expr) -> ir.Expr:
     return (_key(x) ^ found) >> shift
 
 
-def _is_before(end: ir.Expr, place: ir.Expr) -> ir.Expr:
-    return end <= place
-
-
 def _if_before(count: ir.Expr, end: ir.Expr, place: ir.Expr) -> ir.Expr:
     return ir.select(end <= place, count, 0)
 
 
 def _appended(found: ir.Expr, digit: ir.Expr, shift: ir.Expr) -> ir.Expr:
     return found | ir.cast(digit, found.dtype) << shift
-
-
-def _less(a: ir.Expr, b: ir.Expr) -> ir.Expr:
-    return a - b
 
 
 def _selected_key(rows: Tracer, place: int) -> Tracer:
@@ -82,12 +75,12 @@ def _selected_key(rows: Tracer, place: int) -> Tracer:
         shift = scalar(bits, ir.int32)
         counts = tally(mapped(_next_digit, unsigned, rows, found, shift), _DIGITS)
         ends = cumulative_sum(counts, axis=-1)
-        digit = _reductions.sum(mapped(_is_before, ir.int64, ends, left), -1, keepdims=True)
+        digit = _reductions.sum(mapped(operator.le, ir.int64, ends, left), -1, keepdims=True)
         passed = _reductions.sum(
             mapped(_if_before, ir.int64, counts, ends, left), -1, keepdims=True
         )
         found = mapped(_appended, unsigned, found, digit, shift)
-        left = mapped(_less, ir.int64, left, passed)
+        left = mapped(operator.sub, ir.int64, left, passed)
     return found
 
 

@@ -10,7 +10,6 @@ from dpx.compiler import ir
 from dpx.compiler.graph import Host
 from dpx.compiler.ir import DType
 from dpx.compiler.ops import TABLE, Op, resolve
-from dpx.compiler.ops.row import without_fp64
 from dpx.compiler.reductions import REDUCTIONS, Reduction, left_fold
 from dpx.compiler.strides import (
     Shape,
@@ -22,7 +21,7 @@ from dpx.compiler.strides import (
 )
 from dpx.engine.array import Layout
 from dpx.engine.dtypes import as_dtype
-from dpx.engine.primitives import bind, cast, deliver, scalar
+from dpx.engine.primitives import bind, cast, deliver, scalar, supported_dtype
 from dpx.engine.trace import Tracer, current
 from dpx.tensor._axes import normalize_axes
 from dpx.tensor._ufunc import evaluate
@@ -30,14 +29,9 @@ from dpx.tensor._ufunc import evaluate
 _NO_IDENTITY = ("minimum", "maximum", "fmin", "fmax")
 
 
-def supported_dtype(dtype: DType) -> DType:
-    """Return the dtype that the device has in place of one that NumPy would choose."""
-    return dtype if current().target.fp64 else without_fp64(dtype)
-
-
 def widened(x: Tracer) -> Tracer:
     """Return float16 as float32, in which its totals are kept; any other array as it is."""
-    return cast(x, ir.float32) if x.dtype == ir.float16 else x
+    return cast(x, ir.total_type(x.dtype))
 
 
 def axes_of(x: Tracer, axis: Any) -> Shape:

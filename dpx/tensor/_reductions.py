@@ -51,10 +51,11 @@ _INITIAL = "initial\n    A number that counts as one more element.\n"
 _DTYPE = "dtype\n    The dtype to compute in. By default, integers and bool widen to 64 bits.\n"
 
 
-def _published(function: Function, name: str, doc: str) -> Function:
+def published(function: Function, name: str, doc: str) -> Function:
+    """Return a closure with NumPy's parameters for a reduction as a function of dpx.tensor."""
     function.__name__ = function.__qualname__ = name
     function.__module__, function.__doc__ = "dpx.tensor", doc
-    return traced("a", "where", weak=("initial",))(function)
+    return traced("a", "where", "mean", weak=("initial",))(function)
 
 
 def without_nan(x: Tracer, number: float) -> Tracer:
@@ -140,7 +141,7 @@ def _arithmetic(name: str, op: str, doc: str, nan: int | None = None) -> Functio
         a = a if nan is None else without_nan(a, nan)
         return _repeat(TABLE[op], a, axis, dtype, out, keepdims, initial, where)
 
-    return _published(function, name, doc + _PARAMETERS + _DTYPE + _INITIAL + _WHERE)
+    return published(function, name, doc + _PARAMETERS + _DTYPE + _INITIAL + _WHERE)
 
 
 def _extreme(name: str, op: str, doc: str) -> Function:
@@ -154,7 +155,7 @@ def _extreme(name: str, op: str, doc: str) -> Function:
     ) -> Tracer:
         return _repeat(TABLE[op], a, axis, None, out, keepdims, initial, where)
 
-    return _published(function, name, doc + _PARAMETERS + _INITIAL + _WHERE)
+    return published(function, name, doc + _PARAMETERS + _INITIAL + _WHERE)
 
 
 def _truth(name: str, op: str, doc: str) -> Function:
@@ -168,7 +169,7 @@ def _truth(name: str, op: str, doc: str) -> Function:
     ) -> Tracer:
         return _repeat(TABLE[op], a, axis, ir.bool_, out, keepdims, None, where)
 
-    return _published(function, name, doc + _PARAMETERS + _WHERE)
+    return published(function, name, doc + _PARAMETERS + _WHERE)
 
 
 def _position(name: str, reduction: Reduction, doc: str, skip_nan: bool = False) -> Function:
@@ -188,7 +189,7 @@ def _position(name: str, reduction: Reduction, doc: str, skip_nan: bool = False)
         _, found = folded(reduction, [widened(a), places], axes)
         return deliver_reduced(cast(found, ir.int64), axes, keepdims, out)
 
-    return _published(function, name, doc + _PARAMETERS.replace(", a tuple of axes,", ","))
+    return published(function, name, doc + _PARAMETERS.replace(", a tuple of axes,", ","))
 
 
 sum = _arithmetic("sum", "add", "Return the sum, added as a tree and the same on every run.")

@@ -13,7 +13,7 @@ from dpx.tensor import _elementwise
 from dpx.tensor._axes import normalize_axis
 from dpx.tensor._joining import concat
 from dpx.tensor._reduce_and_scan import broadcast, in_order, loop_dtype, row_of, scanned, widened
-from dpx.tensor._reductions import Function, binary_row, check_exponents, without_nan
+from dpx.tensor._reductions import Function, binary_row, check_exponents, published, without_nan
 from dpx.tensor._views import axis_or_flat, section
 
 __all__ = [
@@ -91,10 +91,8 @@ def _flattening(name: str, op: str, what: str, nan: int | None = None) -> Functi
         a = a if nan is None else without_nan(a, nan)
         return _running(TABLE[op], *axis_or_flat(a, axis), dtype, out)
 
-    function.__name__ = function.__qualname__ = name
-    function.__module__ = "dpx.tensor"
-    function.__doc__ = f"Return the running {what} along an axis, or of the flattened array."
-    return traced("a")(function)
+    doc = f"Return the running {what} along an axis, or of the flattened array."
+    return published(function, name, doc)
 
 
 cumsum = _flattening("cumsum", "add", "sum")

@@ -6,8 +6,17 @@ from dpx.compiler import ir
 from dpx.compiler.graph import Host
 from dpx.engine.array import Layout
 from dpx.engine.dispatch import traced
-from dpx.engine.primitives import bind, cast, copied, default_dtype, index, mapped, scalar
-from dpx.engine.trace import Tracer, current
+from dpx.engine.primitives import (
+    bind,
+    cast,
+    copied,
+    default_dtype,
+    index,
+    mapped,
+    scalar,
+    supported_dtype,
+)
+from dpx.engine.trace import Tracer
 from dpx.tensor._gather import gather
 from dpx.tensor._operands import one_of
 from dpx.tensor._sorting import sorted_rows
@@ -24,8 +33,7 @@ def in_common_type(a: Tracer | Host, b: Tracer | Host) -> tuple[Tracer, Tracer]:
     for x, number in ((a, b), (b, a)):
         if isinstance(x, Tracer) and x.dtype == ir.uint64 and getattr(number, "type", None) is int:
             dtype = ir.uint64
-    if not current().target.fp64:
-        dtype = {ir.float64: ir.float32, ir.complex128: ir.complex64}.get(dtype, dtype)
+    dtype = supported_dtype(dtype)
     return cast(a, dtype), cast(b, dtype)
 
 

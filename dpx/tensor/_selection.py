@@ -32,7 +32,7 @@ from dpx.tensor._axes import as_ints, normalize_axis
 from dpx.tensor._compaction import flatnonzero, nonzero
 from dpx.tensor._conversion import as_array, asnumpy, static_value
 from dpx.tensor._gather import gather, scatter
-from dpx.tensor._indexing import as_index, as_value, pending_check, select
+from dpx.tensor._indexing import as_index, as_value, pending_check, split_key
 from dpx.tensor._manipulation import repeat_each
 from dpx.tensor._operands import destination
 from dpx.tensor._ranks import tally
@@ -293,9 +293,9 @@ def at(function: Any, x: Any, key: Any, value: Any = None, /) -> None:
     """Apply a function to `x[key]` in place, once for each time that an element is selected."""
     if (op := getattr(function, "_op", None)) is None:
         raise TypeError(f"dpx does not support the ufunc {function.__name__}.at")
-    selection = select(destination(x), key)
+    selection = split_key(destination(x), key)
     if not selection.arrays:
-        selection = select(basic_index(selection.view, None), np.zeros((), ir.int64))
+        selection = split_key(basic_index(selection.view, None), np.zeros((), ir.int64))
     if isinstance(value, list | tuple | range | np.ndarray):
         value = as_array(value, x)
     _at(op, value, *selection.as_integers())

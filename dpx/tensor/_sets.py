@@ -1,6 +1,7 @@
 """The distinct elements of an array, in sorted order. Their number is read back, so these wait."""
 
 import math
+import operator
 from typing import Any, NamedTuple
 
 from dpx.compiler import ir
@@ -47,10 +48,6 @@ def _differs(a: ir.Expr, b: ir.Expr, equal_nan: ir.Expr) -> ir.Expr:
     return (a != b) & ~(equal_nan & (a != a) & (b != b))
 
 
-def _minus(a: ir.Expr, b: ir.Expr) -> ir.Expr:
-    return a - b
-
-
 def _but_first(x: Tracer) -> Any:
     return basic_index(x, slice(1, None))
 
@@ -94,7 +91,7 @@ def _row_runs(rows: Tracer, order: Tracer | None) -> list[Tracer]:
 
 @traced("starts", "order")
 def _inverse(starts: Tracer, order: Tracer) -> Tracer:
-    runs = mapped(_minus, ir.int64, cumulative_sum(cast(starts, ir.int64)), scalar(1))
+    runs = mapped(operator.sub, ir.int64, cumulative_sum(cast(starts, ir.int64)), scalar(1))
     inverse = uninitialised(Layout(ir.int64, order.shape))
     scatter(inverse, [order], (0,), 0, (None,), runs, distinct=True)
     return inverse
@@ -103,8 +100,9 @@ def _inverse(starts: Tracer, order: Tracer) -> Tracer:
 @traced("firsts", "total")
 def _lengths(firsts: Tracer, total: Tracer) -> Tracer:
     counts, last = uninitialised(Layout(ir.int64, firsts.shape)), slice(-1, None)
-    assign(_but_last(counts), mapped(_minus, ir.int64, _but_first(firsts), _but_last(firsts)))
-    assign(basic_index(counts, last), mapped(_minus, ir.int64, total, basic_index(firsts, last)))
+    assign(_but_last(counts), mapped(operator.sub, ir.int64, _but_first(firsts), _but_last(firsts)))
+    rest = mapped(operator.sub, ir.int64, total, basic_index(firsts, last))
+    assign(basic_index(counts, last), rest)
     return counts
 
 

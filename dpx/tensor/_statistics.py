@@ -11,7 +11,7 @@ from dpx.compiler.ir import DType
 from dpx.compiler.strides import Shape
 from dpx.engine.dispatch import traced
 from dpx.engine.dtypes import as_dtype
-from dpx.engine.primitives import cast, check, copied, layout_like, scalar
+from dpx.engine.primitives import cast, check, copied, layout_like, scalar, supported_dtype
 from dpx.engine.trace import Tracer
 from dpx.tensor import _elementwise as ops
 from dpx.tensor._axes import normalize_axes
@@ -21,10 +21,10 @@ from dpx.tensor._reduce_and_scan import (
     count,
     deliver_reduced,
     masked,
-    supported_dtype,
     total,
     widened,
 )
+from dpx.tensor._reductions import published
 
 __all__ = ["average", "logsumexp", "mean", "nanmean", "nanstd", "nanvar", "ptp", "std", "var"]
 
@@ -40,10 +40,6 @@ def _check_inexact(x: Tracer, dtype: Any, out: Tracer | None, skip_nan: bool) ->
     for given in (dtype, None if out is None else out.dtype):
         if skip_nan and x.dtype.kind in "fc" and _inexact(x, given).kind not in "fc":
             raise TypeError(f"the result for {x.dtype} must be inexact, not {as_dtype(given)}")
-
-
-def _wide(dtype: DType) -> DType:
-    return ir.float32 if dtype == ir.float16 else dtype
 
 
 def _counted(x: Tracer, where: Tracer | None, skip_nan: bool) -> Tracer | None:
@@ -72,12 +68,6 @@ def _squared(x: Tracer) -> Any:
     return ops.square(x)
 
 
-def _published(function: Callable[..., Tracer], name: str, doc: str) -> Callable[..., Any]:
-    function.__name__ = function.__qualname__ = name
-    function.__module__, function.__doc__ = "dpx.tensor", doc
-    return traced("a", "where", "mean")(function)
-
-
 def _centre(name: str, skip_nan: bool) -> Callable[..., Any]:
     def function(
         a: Tracer,
@@ -90,14 +80,14 @@ def _centre(name: str, skip_nan: bool) -> Callable[..., Any]:
     ) -> Tracer:
         _check_inexact(a, dtype, out, skip_nan)
         axes, dtype = axes_of(a, axis), _inexact(a, dtype)
-        result = _mean(a, axes, _wide(dtype), _counted(a, where, skip_nan))
+        result = _mean(a, axes, ir.total_type(dtype), _counted(a, where, skip_nan))
         return deliver_reduced(cast(result, dtype), axes, keepdims, out)
 
     doc = f"""Return the mean{", passing over NaN" * skip_nan}. The mean of nothing is NaN.
 
     Integers and bool give the default float. The arguments are those of `sum`.
     """
-    return _published(function, name, doc)
+    return published(function, name, doc)
 
 
 def _deviation(name: str, root: bool, skip_nan: bool) -> Callable[..., Any]:
@@ -117,7 +107,7 @@ def _deviation(name: str, root: bool, skip_nan: bool) -> Callable[..., Any]:
             raise ValueError("ddof and correction mean the same; give only one")
         _check_inexact(a, dtype, out, skip_nan)
         axes, wanted = axes_of(a, axis), _inexact(a, dtype)
-        work = _wide(wanted if wanted.kind in "fc" else _inexact(a))
+        work = ir.total_type(wanted if wanted.kind in "fc" else _inexact(a))
         work = ir.complex_of(work) if a.dtype.kind == "c" else work
         mask, a = _counted(a, where, skip_nan), cast(a, work)
         centre = (
@@ -138,7 +128,7 @@ def _deviation(name: str, root: bool, skip_nan: bool) -> Callable[..., Any]:
     The divisor is the number of elements less `correction`, which NumPy calls `ddof`. `mean`
     supplies the mean, with its reduced axes kept. The other arguments are those of `sum`.
     """
-    return _published(function, name, doc)
+    return published(function, name, doc)
 
 
 mean = _centre("mean", False)
@@ -173,12 +163,12 @@ def average(
     """
     axes, dtype = axes_of(a, axis), _inexact(a)
     if weights is None:
-        result, scale = _mean(a, axes, _wide(dtype), None), scalar(count(a, axes), dtype)
+        result, scale = _mean(a, axes, ir.total_type(dtype), None), scalar(count(a, axes), dtype)
     else:
         if weights.shape != a.shape:
             weights = along(weights, a.shape, axis)
         dtype = supported_dtype(np.promote_types(dtype, weights.dtype))
-        weights = cast(weights, _wide(dtype))
+        weights = cast(weights, ir.total_type(dtype))
         scale = total("add", weights, axes, weights.dtype)
         zero = total("logical_or", ops.equal(scale, 0), tuple(range(a.ndim)), ir.bool_)
         check(zero, ZeroDivisionError, "the weights sum to zero, so they cannot be normalised")
@@ -238,5 +228,5 @@ def vector_norm(
     if isinstance(ord, str):
         raise ValueError(f"the order of a vector norm is a number, not {ord!r}")
     axes, dtype = axes_of(x, axis), _inexact(x)
-    result = _vector_norm(cast(x, _wide(dtype)), axes, ord)
+    result = _vector_norm(cast(x, ir.total_type(dtype)), axes, ord)
     return deliver_reduced(cast(result, ir.real_of(dtype)), axes, keepdims)

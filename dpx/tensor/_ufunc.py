@@ -13,7 +13,7 @@ from dpx.compiler.strides import broadcast_shapes
 from dpx.engine.array import Array
 from dpx.engine.dispatch import Traced, traced
 from dpx.engine.dtypes import as_dtype
-from dpx.engine.primitives import assign, bind, cast, deliver, layout_like
+from dpx.engine.primitives import assign, bind, cast, layout_like
 from dpx.engine.trace import Tracer, current
 
 Operand: TypeAlias = Tracer | Host
@@ -110,7 +110,7 @@ def evaluate(
     layout = layout_like(output, shaped or arrays, order)
     (result,) = bind(op, arrays, [layout])
     if out is None:
-        return deliver(result, None)
+        return result
     if broadcast_shapes(result.shape, out.shape) != out.shape:
         raise ValueError(f"out has shape {out.shape}, and {op.name} gives shape {result.shape}")
     if not np.can_cast(output, out.dtype, casting):

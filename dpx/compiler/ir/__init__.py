@@ -80,6 +80,7 @@ from dpx.compiler.ir.types import (
     int64,
     real_of,
     tag,
+    total_type,
     uint8,
     uint16,
     uint32,

@@ -47,6 +47,11 @@ def complex_of(dtype: DType) -> DType:
     return np.promote_types(dtype, complex64)
 
 
+def total_type(dtype: DType) -> DType:
+    """Return the dtype that totals are kept in: float32 for float16, and any other unchanged."""
+    return float32 if dtype == float16 else dtype
+
+
 def common_type(a: DType, b: DType) -> DType:
     """Return the type of mixed arithmetic, by C's rules: no integer mix gives a double."""
     if a.kind in "fc" and b.kind in "fc":

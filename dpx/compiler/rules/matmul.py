@@ -96,7 +96,7 @@ def _with_axis(x: Value, place: int) -> Value:
 
 def _summed(context: Context, a: Value, b: Value, shape: Shape) -> Value:
     """Return a product with a vector as one fused reduction: it reads each element once."""
-    wide = ir.float32 if a.dtype == ir.float16 else a.dtype
+    wide = ir.total_type(a.dtype)
     rows, columns = _with_axis(a, len(a.shape)), _with_axis(b, -2)
     full = broadcast_shapes(rows.shape, columns.shape)
     # A vector times a number is not worth a launch of its own.

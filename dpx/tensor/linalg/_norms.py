@@ -8,7 +8,6 @@ from numpy.linalg import LinAlgError
 
 import dpx.tensor as xp
 from dpx.engine.dispatch import traced
-from dpx.engine.primitives import deliver
 from dpx.tensor._axes import normalize_axes
 from dpx.tensor._reduce_and_scan import deliver_reduced
 from dpx.tensor._statistics import vector_norm
@@ -80,7 +79,7 @@ def matrix_rank(x: Any, /, tol: Any = None, hermitian: bool = False, *, rtol: An
     if tol is not None and rtol is not None:
         raise ValueError("`tol` and `rtol` can't be both set.")
     if x.ndim < 2:
-        return deliver(x.any().astype(np.int64), None)
+        return x.any().astype(np.int64)
     s = svd(x, compute_uv=False, hermitian=hermitian)
     if tol is not None:
         return xp.count_nonzero(s > tol[..., None], -1)
