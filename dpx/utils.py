@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 
 from dpx.runtime import SyclEvent, SyclQueue, as_device, as_queue, fences, wait_for_fences
 from dpx.runtime.enums import event_status_type
+from dpx.runtime.loader import temporarily_set
 
 __all__ = ["SequentialOrderManager", "intel_device_info", "onetrace_enabled"]
 
@@ -83,12 +84,5 @@ def onetrace_enabled() -> Iterator[None]:
     if "trace_tool" not in os.environ.get("LD_PRELOAD", ""):
         message = "Python was not started by onetrace or unitrace, so nothing is collected"
         warnings.warn(message, RuntimeWarning, stacklevel=3)
-    before = os.environ.get("PTI_ENABLE_COLLECTION")
-    os.environ["PTI_ENABLE_COLLECTION"] = "1"
-    try:
+    with temporarily_set("PTI_ENABLE_COLLECTION", "1"):
         yield
-    finally:
-        if before is None:
-            os.environ.pop("PTI_ENABLE_COLLECTION", None)
-        else:
-            os.environ["PTI_ENABLE_COLLECTION"] = before

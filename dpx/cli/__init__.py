@@ -10,7 +10,7 @@ from pathlib import Path
 import dpx
 from dpx.cli import _flags
 from dpx.cli._demo import demo
-from dpx.cli._doctor import describe_cache, devices, doctor
+from dpx.cli._doctor import describe_cache, devices, doctor, say
 from dpx.cli._new import new
 from dpx.cli._profile import add_profile_arguments, profile
 from dpx.cli._wheel import add_wheel_arguments, wheel
@@ -26,7 +26,7 @@ _FLAGS = {
 
 def _toolchain_command() -> int:
     # Progress goes to stderr, so that $(python -m dpx toolchain) is the compiler.
-    print(toolchain.install(lambda line: print(line, file=sys.stderr, flush=True)))
+    print(toolchain.install(say))
     return 0
 
 

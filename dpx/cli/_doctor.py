@@ -144,6 +144,11 @@ def settings() -> list[str]:
     return [f"{k}={v}" for k, v in sorted(os.environ.items()) if k.startswith(_SETTINGS)]
 
 
+def say(line: str) -> None:
+    """Show progress on stderr, which leaves stdout for a command's result."""
+    print(line, file=sys.stderr, flush=True)
+
+
 def print_sections(sections: dict[str, list[str]]) -> None:
     """Print each title, with its lines beside it."""
     for title, lines in sections.items():

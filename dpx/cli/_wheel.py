@@ -10,6 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from dpx.cli._doctor import say
 from dpx.program.toolchain import manylinux_variables
 
 # These come with the runtime, and dpx loads them. A process can use only one copy of libsycl: with
@@ -38,10 +39,6 @@ def add_wheel_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def _report(line: str) -> None:
-    print(line, file=sys.stderr, flush=True)
-
-
 def _run(step: str, *command: object, **variables: str) -> None:
     """Its output goes to stderr, which leaves stdout for the wheel's path."""
     if subprocess.run(list(map(str, command)), env=os.environ | variables, stdout=2).returncode:
@@ -58,7 +55,7 @@ def wheel(
         raise ValueError(f"there is no Python at {python}")
     out = out or project / "dist"
     out.mkdir(parents=True, exist_ok=True)
-    compilers = {} if system_libraries else manylinux_variables(_report)
+    compilers = {} if system_libraries else manylinux_variables(say)
     with tempfile.TemporaryDirectory(prefix="dpx-wheel-") as folder:
         tools, built, repaired = (Path(folder, name) for name in ("tools", "built", "repaired"))
         pip = [tools / "bin/python", "-m", "pip"]

@@ -88,7 +88,8 @@ def _is_usable_cpu_runtime(driver: str) -> bool:
 
 
 @contextlib.contextmanager
-def _setting(name: str, value: str) -> Iterator[None]:
+def temporarily_set(name: str, value: str) -> Iterator[None]:
+    """Give an environment variable a value until the block ends."""
     before = os.environ.get(name)
     os.environ[name] = value
     try:
@@ -136,10 +137,10 @@ def _list_cpu_runtime(loader: ctypes.CDLL) -> None:
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="dpx-icd-"))
             for number, driver in enumerate(drivers):
                 Path(folder, f"{number:03}.icd").write_bytes(os.fsencode(driver) + b"\n")
-            stack.enter_context(_setting("OCL_ICD_VENDORS", folder))
+            stack.enter_context(temporarily_set("OCL_ICD_VENDORS", folder))
         except OSError:
             # Nowhere to write. The wheel's loader reads this variable too; Debian's does not.
-            stack.enter_context(_setting("OCL_ICD_FILENAMES", ":".join(named + drivers)))
+            stack.enter_context(temporarily_set("OCL_ICD_FILENAMES", ":".join(named + drivers)))
         loader.clGetPlatformIDs(0, None, ctypes.byref(ctypes.c_uint()))
 
 
@@ -169,7 +170,7 @@ def _open_level_zero(prefix: str | None) -> None:
         "own packages), or put the lib folder of conda-forge's level-zero on LD_LIBRARY_PATH."
     )
     # This call picks the adapters, once for the process. SYCL applies the user's selector later.
-    with _setting("ONEAPI_DEVICE_SELECTOR", "!level_zero:*"), in_a_named_folder():
+    with temporarily_set("ONEAPI_DEVICE_SELECTOR", "!level_zero:*"), in_a_named_folder():
         _open("libur_loader.so.0", prefix).urLoaderInit(0, None)
 
 

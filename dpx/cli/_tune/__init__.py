@@ -1,6 +1,5 @@
 """`python -m dpx tune`: let a device choose among the generators' numbers, and keep its choice."""
 
-import sys
 import time
 import timeit
 from concurrent.futures import wait
@@ -9,7 +8,7 @@ import numpy as np
 
 import dpx
 import dpx.tensor as dpt
-from dpx.cli._doctor import describe_device
+from dpx.cli._doctor import describe_device, say
 from dpx.cli._tune.bench import Bench
 from dpx.cli._tune.families import knobs, workloads
 from dpx.cli._tune.search import Search
@@ -34,13 +33,9 @@ def _size(queue: dpx.SyclQueue) -> int:
     return max((size for size in _SIZES if size <= most), default=_SIZES[0])
 
 
-def _say(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)
-
-
 def _search(search: Search, families: dict[str, list[str]]) -> None:
     bench, default = search.bench, search.default
-    _say(f"Checking {len(bench.cases)} cases of up to {bench.size} elements against NumPy")
+    say(f"Checking {len(bench.cases)} cases of up to {bench.size} elements against NumPy")
     bench.prepare()
     wait([bench.build(name, default) for name in bench.cases])
     for name in bench.cases:
@@ -53,7 +48,7 @@ def _search(search: Search, families: dict[str, list[str]]) -> None:
         if gain:
             value = str(search.changes[knob.name])
             outcome = f"{value if len(value) < 20 else 'changed'}: up to {gain:.2f}x"
-        _say(f"[{number:2}/{len(steps)}] {family:<12} {knob.name:<26} {outcome}")
+        say(f"[{number:2}/{len(steps)}] {family:<12} {knob.name:<26} {outcome}")
 
 
 def _report(search: Search) -> None:
@@ -78,11 +73,11 @@ def tune(device: str | None, forget: bool) -> int:
         path.unlink(missing_ok=True)
         return 0
     path.parent.mkdir(parents=True, exist_ok=True)  # if that fails, better now than at the end
-    _say(f"{describe_device(chosen)}; target {default.name}")
+    say(f"{describe_device(chosen)}; target {default.name}")
     queue = dpx.get_device_cached_queue(chosen)
     families = workloads(size := _size(queue), default)
     bench = Bench(queue, [case for cases in families.values() for case in cases], size)
-    search = Search(bench, default, _say)
+    search = Search(bench, default, say)
     try:
         _search(search, {name: [x.name for x in cases] for name, cases in families.items()})
     finally:
