@@ -52,7 +52,7 @@ class _Backend(backends.ArrayBackendEntrypoint):
     @property
     def RandomState(self) -> Any:
         raise NotImplementedError(
-            "dpx makes no random numbers; make the array under the 'numpy' backend, "
+            "dpx makes no random numbers for Dask; make the array under the 'numpy' backend, "
             "and call its to_backend('dpx')"
         )
 
