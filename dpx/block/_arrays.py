@@ -21,8 +21,7 @@ from dpx.block._tensor import Operand, Tensor, as_tensor, broadcast
 from dpx.block._trace import Scoped, kernel_trace
 from dpx.compiler import ir
 from dpx.compiler.ir import Expr
-
-_CATEGORIES = {"b": 0, "i": 1, "u": 1, "f": 2, "c": 3}
+from dpx.compiler.ops.row import CATEGORIES
 
 
 @dataclass(eq=False)
@@ -76,7 +75,7 @@ class _Transfer:
             raise ValueError(f"offsets count elements, so they are integers, not {given.dtype}")
         dtype = as_tensor(value).dtype
         is_default = kind == "read" and type(value) is int and value == 0
-        if _CATEGORIES[dtype.kind] > _CATEGORIES[array.dtype.kind] and not is_default:
+        if CATEGORIES[dtype.kind] > CATEGORIES[array.dtype.kind] and not is_default:
             raise TypeError(f"{array!r} cannot hold {dtype} values; convert them with astype")
         operands = broadcast(given, as_tensor(value, array.dtype), as_mask(mask))
         self.offsets, self.values, self.mask = operands

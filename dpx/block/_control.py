@@ -26,10 +26,10 @@ def _counter() -> Tensor:
     return counter
 
 
-def _grid_value(load_run: Callable[[int], ir.Expr], axis: int) -> Tensor:
+def _grid_value(read: Callable[[int], ir.Expr], axis: int) -> Tensor:
     if as_int("axis", axis) not in range(3):
         raise ValueError(f"a grid has the axes 0, 1 and 2, not {axis}")
-    record_results([result := _counter()], lambda group: group.scalar(load_run(axis)))
+    record_results([result := _counter()], lambda group: group.scalar(read(axis)))
     return result
 
 

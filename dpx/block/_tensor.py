@@ -111,11 +111,11 @@ def require_distributed(name: str, x: Any) -> Tensor:
 
 
 def with_inferred_layout(
-    x: Tensor, shape: Shape, forward: Inference, backward: Inference, dtype: Any = None
+    x: Tensor, shape: Shape, forward: Inference, backward: Inference
 ) -> Tensor:
     """Return a new tensor whose layout follows from that of `x`."""
     layout = forward(x.layout) if isinstance(x.layout, Distributed) and shape else AUTO
-    result = Tensor(x.dtype if dtype is None else dtype, shape, layout)
+    result = Tensor(x.dtype, shape, layout)
     kernel_trace().link(x, result, forward, backward)
     return result
 

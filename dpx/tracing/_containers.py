@@ -139,11 +139,7 @@ def _of_constant(session: "Session", x: Any, key: Any) -> Any:
     if not (is_constant(x) or type(x).__module__ == "numpy.lib._index_tricks_impl"):
         raise Opaque
     session.guards.hold(x)
-    return of_constants(session, x.__getitem__ if not is_constant(x) else _indexer(x), (key,), {})
-
-
-def _indexer(x: Any) -> Any:
-    return lambda key: x[key]
+    return of_constants(session, lambda plain: x[plain], (key,), {})
 
 
 def _changing(session: "Session", container: Any, values: Any) -> Any:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from dpx.tracing import _hooks, _numpy
 from dpx.tracing._arrays import ARRAYS, described, is_scalar, of_constants, operate
-from dpx.tracing._numbers import NumberStandIn, is_number
+from dpx.tracing._numbers import NumberStandIn, fixed, is_number
 from dpx.tracing._reads import MISSING, Read, read
 from dpx.tracing._stand_ins import ArrayMethod, type_of
 from dpx.tracing._values import (
@@ -268,7 +268,7 @@ def _joined(session: "Session", function: Any, a: Any, b: Any) -> Any:
     if all(is_sequence(kind) or kind in (int, NumberStandIn, dict, *SETS) for kind in kinds):
         session.guards.expose(a)
         session.guards.expose(b)
-        return function(*(x.fixed() if type(x) is NumberStandIn else x for x in (a, b)))
+        return function(fixed(a), fixed(b))
     return MISSING
 
 

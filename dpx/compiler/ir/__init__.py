@@ -43,7 +43,6 @@ from dpx.compiler.ir.expr import (
     make_complex,
     select,
     splat,
-    unify,
     vector,
 )
 from dpx.compiler.ir.intrinsics import (

@@ -8,7 +8,7 @@ lane the first one's result. It does not, if it thinks that the variable differs
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from dpx.compiler.ir.expr import Expr, make_complex
+from dpx.compiler.ir.expr import Expr
 from dpx.compiler.ir.scope import Statement, current
 
 
@@ -45,6 +45,4 @@ def _nested(block: Sequence[Statement]) -> Iterator[Statement]:
 
 def _other_than(x: Expr) -> Expr:
     """Return a value that never has the same bits."""
-    if x.dtype.kind == "c":
-        return make_complex(-x.real, -x.imag)
-    return -x if x.dtype.kind == "f" else ~x
+    return -x if x.dtype.kind in "fc" else ~x

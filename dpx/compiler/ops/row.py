@@ -16,7 +16,7 @@ Promotion: TypeAlias = Callable[[list[OperandType]], Sequence[OperandType]]
 TYPE_CODES = "?bBhHiIlLefdFD"
 _DTYPES = {code: np.dtype(code) for code in TYPE_CODES} | {"q": ir.int64, "Q": ir.uint64}
 _WEAK: dict[Any, DType] = {int: ir.int64, float: ir.float64, complex: ir.complex128}
-_RANKS = {"b": 0, "i": 1, "u": 1, "f": 2, "c": 3}
+CATEGORIES = {"b": 0, "i": 1, "u": 1, "f": 2, "c": 3}  # NumPy's order of the kinds of dtype
 _SINGLE = {ir.float64: ir.float32, ir.complex128: ir.complex64}
 
 
@@ -115,20 +115,20 @@ def scalar_dtype(number: type, fp64: bool) -> DType:
     return dtype if fp64 else without_fp64(dtype)
 
 
-def _rank(operand: OperandType) -> int:
-    return _RANKS[strong(operand).kind]
+def _category(operand: OperandType) -> int:
+    return CATEGORIES[strong(operand).kind]
 
 
 def _can_cast(operand: OperandType, dtype: DType, casting: Any) -> bool:
     if isinstance(operand, type):
-        return casting == "unsafe" or _rank(operand) <= _rank(dtype)
+        return casting == "unsafe" or _category(operand) <= _category(dtype)
     return bool(np.can_cast(operand, dtype, casting))
 
 
 def _settle(types: Sequence[OperandType]) -> list[OperandType]:
     """Give a Python number its default dtype if it is of a higher category than every array."""
-    highest = max((min(_rank(t), 2) for t in types if not isinstance(t, type)), default=-1)
-    return [strong(t) if min(_rank(t), 2) > highest else t for t in types]
+    highest = max((min(_category(t), 2) for t in types if not isinstance(t, type)), default=-1)
+    return [strong(t) if min(_category(t), 2) > highest else t for t in types]
 
 
 def resolve(

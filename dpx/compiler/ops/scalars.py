@@ -16,6 +16,7 @@ from dpx.compiler import ir
 from dpx.compiler.graph import Host
 from dpx.compiler.ir import Expr
 from dpx.compiler.ops.integers import unsigned
+from dpx.compiler.ops.reals import in_single
 from dpx.compiler.ops.row import Op
 from dpx.compiler.ops.table import TABLE, apply
 from dpx.compiler.target import Target
@@ -150,9 +151,9 @@ def _root(x: Expr) -> Expr:
     return ir.select(x == -math.inf, math.inf, ir.call("fabs", ir.call("sqrt", x)))
 
 
+@in_single
 def _cube(x: Expr) -> Expr:
-    wide = ir.cast(x, ir.float32) if x.dtype == ir.float16 else x
-    return apply("multiply", apply("square", wide), wide)
+    return apply("multiply", apply("square", x), x)
 
 
 # Each exponent's formula, and the kinds of dtype that it serves.
