@@ -190,6 +190,12 @@ class Tuning(NamedTuple):
     # guess is a hundred times out, and long enough for the launches not to matter.
     loop_longest_ns: float = 5e7
 
+    # Stacks of small matrices
+
+    # From this many bytes in a matrix, a core factors one at a time. There is too little arithmetic
+    # for SIMD lanes to earn what they spend on gathering and scattering a matrix each.
+    cholesky_cpu_in_turn: int = 128
+
     # Matrix products
 
     # Multiplications that take less time than a launch, and than filling one tile. Up to either,

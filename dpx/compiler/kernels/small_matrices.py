@@ -13,18 +13,33 @@ from dpx.caches import cached
 from dpx.compiler import ir
 from dpx.compiler.ir import DType, Expr
 from dpx.compiler.ops import apply
+from dpx.compiler.strides import cdiv
+from dpx.compiler.target import Target
 
 Rows: TypeAlias = list[list[Expr]]
 
 
 @contextmanager
-def _each_matrix(a: Expr, n: int) -> Iterator[tuple[Expr, Rows]]:
-    """Declare the last parameter, the length of the stack. Yield a matrix's number and rows."""
+def _each_matrix(a: Expr, n: int, in_turn: bool = False) -> Iterator[tuple[Expr, Rows]]:
+    """Declare the last parameter, the length of the stack. Yield a matrix's number and rows.
+
+    A work-item has one matrix, or takes all of its group's `in_turn`.
+    """
     count = ir.scalar("count", ir.int64)
-    number = ir.let("number", ir.global_id())
-    with ir.if_(number < count):
+
+    def rows(number: Expr) -> Rows:
         first = ir.let("first", number * (n * n))
-        yield number, [[a[first + (i * n + j)] for j in range(n)] for i in range(n)]
+        return [[a[first + (i * n + j)] for j in range(n)] for i in range(n)]
+
+    if in_turn:
+        share = ir.let("share", cdiv(count, ir.num_groups()))
+        start = ir.let("start", ir.group_id() * share)
+        with ir.for_("number", start, ir.let("stop", ir.minimum(start + share, count))) as number:
+            yield number, rows(number)
+    else:
+        number = ir.let("number", ir.global_id())
+        with ir.if_(number < count):
+            yield number, rows(number)
 
 
 def _size(x: Expr) -> Expr:
@@ -74,7 +89,7 @@ def _any(conditions: list[Expr]) -> Expr:
 
 
 @cached
-def solve_kernel(dtype: DType, n: int, columns: int | None) -> ir.Kernel:
+def solve_kernel(dtype: DType, n: int, columns: int | None, target: Target) -> ir.Kernel:
     """Solve for `columns` right-hand sides, or with None for the identity; flag singular ones."""
     with ir.kernel(f"{'inv' if columns is None else 'solve'}_{n}") as kernel:
         a, b = ir.pointer("a", dtype), None if columns is None else ir.pointer("b", dtype)
@@ -105,7 +120,7 @@ def solve_kernel(dtype: DType, n: int, columns: int | None) -> ir.Kernel:
 
 
 @cached
-def det_kernel(dtype: DType, n: int, as_logarithm: bool) -> ir.Kernel:
+def det_kernel(dtype: DType, n: int, as_logarithm: bool, target: Target) -> ir.Kernel:
     """Store the determinant, or its sign and the logarithm of its size."""
     real = ir.real_of(dtype)
     with ir.kernel(f"{'slogdet' if as_logarithm else 'det'}_{n}") as kernel:
@@ -161,12 +176,14 @@ def _conjugate(x: Expr) -> Expr:
 
 
 @cached
-def cholesky_kernel(dtype: DType, n: int, upper: bool) -> ir.Kernel:
+def cholesky_kernel(dtype: DType, n: int, upper: bool, target: Target) -> ir.Kernel:
     """Factor from one triangle into the same one; flag what is not positive definite."""
-    with ir.kernel(f"cholesky_{n}") as kernel:
+    is_large = n * n * dtype.itemsize >= target.tuning.cholesky_cpu_in_turn
+    in_turn = target.shape == "cpu" and is_large
+    with ir.kernel(f"cholesky_{n}", (1,) if in_turn else None) as kernel:
         a, out = ir.pointer("a", dtype), ir.pointer("out", dtype, writable=True)
         failed = ir.pointer("failed", ir.bool_, writable=True)
-        with _each_matrix(a, n) as (number, rows):
+        with _each_matrix(a, n, in_turn) as (number, rows):
             factor: dict[tuple[int, ...], Expr] = {}
             failures = []
             for j in range(n):

@@ -61,7 +61,7 @@ def is_small(a: Tracer) -> bool:
 def each(
     generate: Callable[..., ir.Kernel], form: Any, operands: Sequence[Tracer], *results: Layout
 ) -> list[Any]:
-    """Return the results of the kernel `generate(dtype, rows, form)`, which fills them."""
+    """Return the results that the kernel `generate(dtype, rows, form, target)` fills."""
     return bind("small matrices", operands, results, generate=generate, form=form)
 
 
@@ -72,6 +72,6 @@ def _each(
     (*stack, _, n), group = operands[0].shape, _GROUP[context.target.shape]
     results = [context.empty(x.shape, x.dtype) for x in context.equation.outputs]
     arguments = [*map(context.contiguous, operands), *results, count := math.prod(stack)]
-    kernel = generate(operands[0].dtype, n, form)
-    context.launch(kernel, arguments, (cdiv(count, group),), (group,))
+    kernel = generate(operands[0].dtype, n, form, context.target)
+    context.launch(kernel, arguments, (cdiv(count, group),), kernel.group_size or (group,))
     return results
