@@ -39,6 +39,8 @@ cdef object scalar_types = SCALAR_TYPES
 cdef object tracing = state
 cdef object tracer_type = Tracer
 cdef frozenset plain_types = frozenset([type(None), bool, int, str])
+cdef object float_types = (float, complex, np.inexact)
+cdef object STATIC_MARK = object()  # tells a static value's type from a number's in a key
 cdef dict NO_KEYWORDS = {}
 
 
@@ -85,15 +87,19 @@ cdef class Call:
 
     cdef int add_static(self, object value) except -1:
         """Key on a value, keeping apart those that only compare equal: 1 and True, 0.0 and -0.0."""
-        self.key.append((type(value), len(value) if isinstance(value, (tuple, list)) else -1))
-        if isinstance(value, (tuple, list)):
+        self.key.append(STATIC_MARK)
+        self.key.append(type(value))
+        if type(value) is int or value is None:
+            self.key.append(value)
+        elif isinstance(value, (tuple, list)):
+            self.key.append(len(value))
             self.descend(len(value))
             for item in value:
                 self.add_static(item)
             self.depth -= 1
         elif isinstance(value, slice):
             self.add_static((value.start, value.stop, value.step))
-        elif isinstance(value, (float, complex, np.inexact)):
+        elif isinstance(value, float_types):
             self.key.append(repr(value))
         else:
             try:
@@ -115,20 +121,26 @@ cdef class Call:
 cdef class PlanCache(Cache):
     """The plans of one function.
 
-    A plan that writes to its inputs also depends on how they overlap. Its key holds the numbers
-    of those inputs, and the plan is under the key and the overlap.
+    A plan that writes to its inputs also depends on how they overlap. The one for inputs that lie
+    apart is under the key, and any other under the key and the overlap. Until the first exists,
+    the key holds the numbers of the written inputs.
     """
 
     cdef Replay find(self, tuple key, list arrays):
         entry = self.get(key)
-        if type(entry) is tuple:
-            entry = self.get((key, aliases(arrays, entry)))
-        return entry
+        if entry is None:
+            return None
+        cdef bint is_plan = type(entry) is not tuple
+        overlap = aliases(arrays, (<Replay>entry).written if is_plan else entry)
+        if overlap is not None:
+            return self.get((key, overlap))
+        return entry if is_plan else None
 
     cpdef Replay store(self, tuple key, list arrays, Replay replay):
-        if replay.written:
-            self.put(key, replay.written)
-            key = (key, aliases(arrays, replay.written))
+        if (overlap := aliases(arrays, replay.written)) is not None:
+            if self.get(key) is None:
+                self.put(key, replay.written)
+            key = (key, overlap)
         self.put(key, replay)
         return replay
 

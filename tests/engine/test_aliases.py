@@ -1,8 +1,12 @@
 """Which of a call's arrays share memory with one that is written, against comparing each pair."""
 
+import itertools
+
 import numpy as np
+import pytest
 
 import dpx.tensor as dpt
+from dpx.engine.dispatch import traced
 from dpx.engine.replay import aliases
 
 
@@ -25,3 +29,14 @@ def test_random_slices():
         written = tuple(np.flatnonzero(random.random(len(slices)) < 0.4).tolist())
         expected = by_pairs([range(60)[s] for s in slices], written)
         assert aliases([memory[s] for s in slices], written) == expected
+
+
+@pytest.mark.parametrize("shifts", list(itertools.permutations([0, 4, 20])))
+def test_each_overlap_has_its_own_plan_whichever_comes_first(shifts):
+    reverse_into = traced("x")(lambda x, out: dpt.add(x[::-1], 1, out=out))
+    for shift in shifts * 2:
+        expected = np.arange(40, dtype="i4")
+        memory = dpt.asarray(expected, copy=True)
+        reverse_into(memory[:16], memory[shift:][:16])
+        expected[shift:][:16] = expected[:16][::-1] + 1
+        assert memory.tolist() == expected.tolist()
