@@ -25,6 +25,7 @@ from dpx.compiler.loops.statements import (
     Require,
     nested,
 )
+from dpx.compiler.strides import cdiv
 from dpx.compiler.values import Region
 
 # A size up to this is written into the kernel, which can then unroll. A larger one is an argument,
@@ -33,6 +34,7 @@ _LARGEST_WRITTEN = 32
 _MOST_SIZES = 24
 MOST_OPERANDS = 96  # the arrays and numbers that a nest may take
 _POLL = 2**16 - 1  # an endless loop looks this rarely whether it is still wanted
+_CODES = 2**15  # more than a nest has checks
 
 
 class Surroundings(Protocol):
@@ -69,7 +71,8 @@ class KernelWriter:
         self.cells: dict[Area, Expr] = {}
         self.pointers: dict[Area, Expr] = {}
         self._parameters: dict[Any, Expr] = {}
-        self._soft_failure: Expr | None = None
+        self._soft_failure: Expr | None = None  # in a loop that goes on after a check has failed
+        self._soft_checks = 0
 
     # Operands
 
@@ -204,7 +207,10 @@ class KernelWriter:
         elif isinstance(x, Require):
             failed, code = ~self.value(x.condition, {}), self.nest.code_of(x)
             if self._soft_failure is not None:
-                self._soft_failure.set(ir.maximum(self._soft_failure, ir.select(failed, code, 0)))
+                # The first check outranks the others, which may fail only because it did.
+                self._soft_checks += 1
+                ranked = ir.select(failed, (_CODES - self._soft_checks) * _CODES + code, 0)
+                self._soft_failure.set(ir.maximum(self._soft_failure, ranked))
             else:
                 with ir.if_(failed):
                     self.fail(code)
@@ -242,7 +248,7 @@ class KernelWriter:
         if has_lanes and (failure := self._soft_failure) is not None:
             self._soft_failure = None
             with ir.if_(failure != 0):
-                self.fail(failure)
+                self.fail(failure % _CODES)
 
     def iteration(self, loop: Loop) -> None:
         """Write a loop's body."""
@@ -297,7 +303,7 @@ def _areas(statement: Command) -> frozenset[Area]:
 
 def padded(nbytes: int) -> int:
     """Round a size up, so that what follows it starts on a cache line."""
-    return -(-nbytes // 64) * 64
+    return cdiv(nbytes, 64) * 64
 
 
 def most_trips(loops: Sequence[Loop]) -> int:

@@ -250,6 +250,8 @@ def test_a_python_int_never_wraps(behaves_alike):
         (ValueError, lambda x, i: x[i:200].max()),
         (ValueError, lambda x, i: (x[:i] + x[:250][:i]).sum()),
         (OverflowError, lambda x, i: np.uint8(0) + i),
+        (ValueError, lambda x, i: math.nan if i == 200 else 1.0),  # which is out of bounds too
+        (OverflowError, lambda x, i: math.inf if i == 200 else 1.0),
     ],
 )
 def test_errors_are_pythons(error, statement):
