@@ -79,6 +79,9 @@ class Launch(Step):
         if given != expected:
             raise TypeError(f"the kernel {self.name} takes {expected} arguments, not {given}")
         if any(n > most for n, most in zip(self.groups, self.target.max_groups, strict=True)):
+            sizes = [x.buffer.nbytes for x in self.arguments if isinstance(x, Region)]
+            if (nbytes := max(sizes, default=0)) >= 2**40:
+                raise MemoryError(f"cannot allocate {nbytes:,} bytes, which no device has")
             raise ValueError(
                 f"{self.name} needs {self.groups} work-groups, and the device allows "
                 f"{self.target.max_groups}; work on smaller pieces"

@@ -94,3 +94,8 @@ def test_arguments_that_nest_without_end(run_script):
             dpt.sum(x, axis=nested(lambda v: [v, v], 60))
         """
     )
+
+
+def test_a_result_beyond_any_memory_is_a_memory_error():
+    with pytest.raises(MemoryError, match="cannot allocate 400,000,000,000,000 bytes"):
+        dpt.ones((10**7, 10**7), dtype="f4")
