@@ -92,7 +92,7 @@ def _gpu_vendors_on_bus() -> set[str]:
 def _advice(found: Sequence[dpx.SyclDevice]) -> Iterator[str]:
     if selector := os.environ.get("ONEAPI_DEVICE_SELECTOR"):
         yield f"ONEAPI_DEVICE_SELECTOR={selector} hides every device that it does not match."
-    if not any(device.is_cpu for device in found):
+    elif not any(device.is_cpu for device in found):
         yield f"There is no CPU device. It comes from: pip install 'intel-opencl-rt=={RELEASE}'"
     for number in sorted(_gpu_vendors_on_bus() & _GPU_VENDORS.keys()):
         name, remedy = _GPU_VENDORS[number]

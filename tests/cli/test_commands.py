@@ -46,6 +46,7 @@ def test_without_a_device_the_commands_say_why(name):
     assert done.returncode == 1
     assert "ONEAPI_DEVICE_SELECTOR" in done.stdout + done.stderr
     assert "Traceback" not in done.stderr
+    assert "There is no CPU device" not in done.stdout
 
 
 @pytest.mark.parametrize(
@@ -61,6 +62,7 @@ def test_doctor_names_the_driver_of_an_unlisted_gpu(monkeypatch, tmp_path, vendo
     (tmp_path / "slot/vendor").write_text(vendor + "\n")
     (tmp_path / "slot/class").write_text(kind + "\n")
     monkeypatch.setattr(_doctor, "_PCI_DEVICES", tmp_path)
+    monkeypatch.delenv("ONEAPI_DEVICE_SELECTOR", raising=False)
     advice = " ".join(_doctor._advice([]))
     assert "intel-opencl-rt" in advice
     assert remedy in advice if remedy else "GPU" not in advice
