@@ -87,6 +87,7 @@ dispatch.concatenate_lookup.register(usm_ndarray, tensor.concatenate)
 dispatch.tensordot_lookup.register(usm_ndarray, np.tensordot)
 dispatch.empty_lookup.register(usm_ndarray, tensor.empty)
 dispatch.numel_lookup.register(usm_ndarray, _count)
+dispatch.percentile_lookup.register(usm_ndarray, backends.percentile)
 dispatch.to_numpy_dispatch.register(usm_ndarray, lambda x, **_: tensor.asnumpy(x))
 
 

@@ -28,6 +28,7 @@ def wave(x):
         "(x + x).sum(axis=0)",
         "x.mean(axis=1)",
         "x.max()",
+        "da.percentile(x[:, 0], [10, 50])",
         "x @ x.T",
         "da.tensordot(x, x, axes=(0, 0))",
         "da.concatenate([x, x[::-1]]).rechunk((5, 10))",
