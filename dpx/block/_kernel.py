@@ -12,7 +12,7 @@ from dpx.block._trace import is_tracing
 from dpx.caches import cached
 from dpx.compiler.graph import Host
 from dpx.engine.dispatch import traced
-from dpx.engine.trace import Tracer, current
+from dpx.engine.trace import Tracer, current, paused
 
 constexpr: TypeAlias = Annotated[Any, "constexpr"]
 
@@ -50,9 +50,9 @@ class BlockKernel(Launcher):
                 next(given) if mask >> k & 1 else Constant.of(name, next(others))
                 for k, name in enumerate(signature.parameters)
             )
-            trace = current()
-            with trace.paused():  # array functions that the kernel's Python calls run at once
-                operation = operation_for(types, trace.target)
+            target = current().target
+            with paused():  # array functions that the kernel's Python calls run at once
+                operation = operation_for(types, target)
             operation.record(grid, arrays, [x for x in operands if isinstance(x, Host)])
 
         super().__init__(launch, signature, fixed)

@@ -180,6 +180,16 @@ class _State(threading.local):
 state = _State()
 
 
+@contextmanager
+def paused() -> Iterator[None]:
+    """Make this thread's array functions run at once, as they do outside a trace."""
+    outer, state.trace = state.trace, None
+    try:
+        yield
+    finally:
+        state.trace = outer
+
+
 def current() -> "Trace":
     """Return this thread's trace."""
     if state.trace is None:
@@ -208,15 +218,6 @@ class Trace:
     def active(self) -> Iterator[None]:
         """Make this thread's array functions record here."""
         outer, state.trace = state.trace, self
-        try:
-            yield
-        finally:
-            state.trace = outer
-
-    @contextmanager
-    def paused(self) -> Iterator[None]:
-        """Make this thread's array functions run at once, as they do outside a trace."""
-        outer, state.trace = state.trace, None
         try:
             yield
         finally:

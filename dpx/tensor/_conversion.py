@@ -1,7 +1,5 @@
 """Making an array of what exists already: host data, other libraries' arrays, other dtypes."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -13,7 +11,7 @@ from dpx.engine.dispatch import traced
 from dpx.engine.dtypes import as_dtype
 from dpx.engine.host import NDArray, download, from_interface, share, unmasked, upload
 from dpx.engine.primitives import assign, copied, layout_like, scalar, uninitialised
-from dpx.engine.trace import SCALAR_TYPES, Tracer, state
+from dpx.engine.trace import SCALAR_TYPES, Tracer, paused, state
 from dpx.tensor._cuda_exchange import from_cuda_interface
 from dpx.tensor._device import Placement, placement
 
@@ -30,16 +28,6 @@ __all__ = [
 ]
 
 ARRAYS = (Array, Tracer)
-
-
-@contextmanager
-def untraced() -> Iterator[None]:
-    """Run array functions at once, even if this thread is tracing."""
-    outer, state.trace = state.trace, None
-    try:
-        yield
-    finally:
-        state.trace = outer
 
 
 def static_value(value: Any) -> Any:
@@ -268,7 +256,7 @@ def asnumpy(x: Any, /) -> NDArray:
             return np.asarray(x)
         x = from_interface(x)
     if not (x._layout.c_contiguous or x._layout.f_contiguous):
-        with untraced():
+        with paused():
             x = converted(x, x.dtype, "K")
     return download(x)
 

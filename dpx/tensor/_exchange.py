@@ -9,11 +9,11 @@ import numpy as np
 
 from dpx.engine.array import Array
 from dpx.engine.host import NDArray, element_layout, host_view, share, sign_checked
-from dpx.engine.trace import Tracer
+from dpx.engine.trace import Tracer, paused
 from dpx.runtime import SyclQueue, get_device_cached_queue
 from dpx.tensor import _cuda_exchange as cuda
 from dpx.tensor import _oneapi_exchange as one_api
-from dpx.tensor._conversion import asarray, asnumpy, converted, untraced
+from dpx.tensor._conversion import asarray, asnumpy, converted
 from dpx.tensor._device import Device
 from dpx.tensor._dlpack import Foreign, make_capsule
 
@@ -131,7 +131,7 @@ def to_dlpack(x: Array, stream: Any, max_version: Any, dl_device: Any, copy: boo
         layout = element_layout(host)
         assert layout is not None
         return make_capsule(host, host.ctypes.data, layout, HOST, versioned, False, True)
-    with untraced():
+    with paused():
         if obstacle:
             x = asarray(x, sycl_queue=_default_queue(x))
         elif copied:

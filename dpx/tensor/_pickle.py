@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from dpx.engine.array import Array
+from dpx.engine.trace import paused
 from dpx.runtime import Unusable, get_device_cached_queue, get_devices, is_forked
-from dpx.tensor._conversion import asarray, asnumpy, untraced
+from dpx.tensor._conversion import asarray, asnumpy
 
 FORMAT = 1
 
@@ -38,5 +39,5 @@ def _restore(version: int, *fields: Any) -> Any:
     typestr, shape, order, usm_type, name, data = fields
     device = name and next((d for d in get_devices() if d.filter_string == name), None)
     host = np.frombuffer(data, typestr).reshape(shape, order=order)
-    with untraced():
+    with paused():
         return asarray(host, host.dtype, device=device, usm_type=usm_type)

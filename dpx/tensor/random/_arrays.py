@@ -116,7 +116,7 @@ def integers(stream: Any, low: Any, high: Any, size: Any, dtype: Any, endpoint: 
             last = high - int(not endpoint)
         _refuse((low < least) | (last > most), f"low or high is out of bounds for {dtype}")
         bounds = [cast(low, ir.uint64), cast(last, ir.uint64)]
-    return deliver(draw(stream, _samplers.integers, _shape(size, bounds), dtype, bounds), None)
+    return draw(stream, _samplers.integers, _shape(size, bounds), dtype, bounds)
 
 
 @traced("stream")

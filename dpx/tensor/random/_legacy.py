@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 import dpx.tensor as xp
+from dpx.engine.trace import paused
 from dpx.runtime import SyclQueue
-from dpx.tensor._conversion import asnumpy, untraced
+from dpx.tensor._conversion import asnumpy
 from dpx.tensor._device import placement
 from dpx.tensor.random._generator import FORMAT, Generator, new_state
 
@@ -68,7 +69,7 @@ _lock = threading.RLock()
 
 def _current() -> RandomState:
     queue = placement(None, None, None).queue
-    with untraced(), _lock:
+    with paused(), _lock:
         queue = placement(queue.sycl_device, None, None).queue
         if queue not in _shared:
             _shared[queue] = RandomState(_latest_seed, device=queue)
@@ -82,7 +83,7 @@ def seed(seed: Any = None) -> None:
         _current().seed(seed)
         _latest_seed = seed
         for other in set(_shared.values()) - {_current()}:
-            with untraced():
+            with paused():
                 other.seed(seed)
 
 

@@ -296,7 +296,7 @@ def product(w: Writer, a: View, b: View) -> Any:
     w.note_read(a)
     w.note_read(b)
     dtype = device_dtype(w, np.result_type(a.dtype, b.dtype))
-    wide = ir.float32 if dtype == ir.float16 else dtype
+    wide = ir.total_type(dtype)
     rows, columns = a.axes[-2:-1], b.axes[-1:] * (b.ndim > 1)
     depth = _same_extent(w, a.axes[-1], b.axes[-1 - len(columns)])
     stack = common_axes(w, a.axes[:-2], b.axes[:-2])

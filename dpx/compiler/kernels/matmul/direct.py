@@ -16,7 +16,7 @@ def accumulator(dtype: ir.DType) -> ir.DType:
     """Return the type that products are summed in. Integers wrap, so they are unsigned."""
     if dtype.kind in "biu":
         return ir.uint64 if dtype.itemsize == 8 else ir.uint32
-    return ir.float32 if dtype == ir.float16 else dtype
+    return ir.total_type(dtype)
 
 
 def add(x: ir.Expr, y: ir.Expr, dtype: ir.DType) -> ir.Expr:
