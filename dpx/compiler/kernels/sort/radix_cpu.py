@@ -10,6 +10,7 @@ from dpx.compiler.values import Region
 
 _DIGITS = 256
 _BATCH = 8  # elements that are loaded before any of them is stored
+_AHEAD = 128  # bytes: two cache lines
 _TALLIES = 4  # equal neighbours would otherwise wait for each other's increments
 
 
@@ -99,6 +100,8 @@ def _move_kernel(dtypes: tuple[ir.DType, ...]) -> ir.Kernel:
                 for out, batch in zip(moved, elements, strict=True):
                     for to, element in zip(targets, batch, strict=True):
                         out[to] = element
+                        # The core's own prefetcher cannot follow a stream for each digit.
+                        ir.prefetch(out + to + _AHEAD // out.dtype.itemsize)
     return kernel
 
 
