@@ -85,6 +85,9 @@ class Tuning(NamedTuple):
     # The same where the operands are broadcast, so that either way loads little. Lanes along a
     # row do as well there, until the rows fill several registers.
     cpu_side_by_side_pairs: int = 64
+    # The rows that are left over from whole registers run one at a time, unless lanes are masked.
+    # From this many rows on they are too small a part to matter.
+    cpu_most_masked: int = 128
     # A task takes at least this many rows that lie side by side, to read whole stretches.
     cpu_least_width: int = 256
     # Outer rows that one task takes where their results share cache lines: a line of float32.

@@ -21,13 +21,17 @@ from dpx.compiler.values import Value, walk
 
 
 class Form(NamedTuple):
-    """What a schedule contributes to a kernel's text. `group` is 0 on a CPU."""
+    """What a schedule contributes to a kernel's text. `group` is 0 on a CPU.
+
+    With `masked`, the rows that do not fill a CPU's last SIMD register still run in its lanes.
+    """
 
     team: int
     split: bool
     group: int
     sub_group: int
     tuning: Tuning
+    masked: bool
 
 
 class Schedule(NamedTuple):
@@ -57,10 +61,11 @@ class Schedule(NamedTuple):
     @property
     def form(self) -> Form:
         """The part that a kernel's text depends on."""
-        group = 0 if self.target.shape == "cpu" else gpu_group(self.target)
-        return Form(
-            self.team, self.chunks > 1, group, self.target.sub_group_size, self.target.tuning
-        )
+        target, tuning, inner = self.target, self.target.tuning, self.extents[1]
+        group = 0 if target.shape == "cpu" else gpu_group(target)
+        is_few = 1 < inner < tuning.cpu_most_masked
+        masked = not group and self.team == 1 and is_few and inner % tuning.cpu_lanes != 0
+        return Form(self.team, self.chunks > 1, group, target.sub_group_size, tuning, masked)
 
     def whole(self) -> "Schedule":
         """Return the schedule with one chunk in each row."""
@@ -183,7 +188,9 @@ def _cpu_reduction(axes: Axes, run: list[int], target: Target, in_order: bool) -
     groups = axes.divide(axes.kept, tuning.cpu_side_by_side)
     width = axes.extent(groups[1])
     is_fastest = axes.across and groups[1][-1] == axes.kept[-1]
-    side_by_side = (is_fastest and width >= tuning.cpu_side_by_side) or (
+    gathers = bool(run) and axes.gathers(run, tuning)
+    # Even a few lanes pay if the other way would have none.
+    side_by_side = (is_fastest and (width >= tuning.cpu_side_by_side or gathers)) or (
         axes.pairs and width >= tuning.cpu_side_by_side_pairs
     )
     if in_order or side_by_side or axes.extent(run) < 2 * lanes:  # SIMD lanes take a row each
@@ -195,7 +202,7 @@ def _cpu_reduction(axes: Axes, run: list[int], target: Target, in_order: bool) -
     length = max(task // rows, tuning.cpu_least_chunk) if axes.across else task
     is_busy = rows >= tuning.cpu_tasks_per_core * target.compute_units and not axes.across
     whole = columns <= (tasks_if_busy if is_busy else tasks) * length
-    team = 1 if axes.gathers(run, tuning) else lanes
+    team = 1 if gathers else lanes
     return axes.schedule([axes.kept, []], team, columns if whole else length, target)
 
 
@@ -274,7 +281,11 @@ class Team:
             for which, (axis, extent) in enumerate([(2, outer_rows), (0, inner_rows)]):
                 if operands.pattern.ranks[which]:
                     row[which] = ir.let("row", ir.global_id(axis))
-                    _leave_unless(row[which] < extent)
+                    is_inside = row[which] < extent
+                    if form.masked and which:
+                        # Intel's compiler masks lanes only in a kernel that asks for its lane.
+                        is_inside &= ir.lane_id() < 64
+                    _leave_unless(is_inside)
             self.row = (row[0], row[1])
             self.chunk = ir.let("chunk", ir.global_id(1)) if form.split else zero
         self.live = live

@@ -246,3 +246,12 @@ def test_a_users_mistakes_are_named():
         dpt.reduction("bad", 0, lambda a, b: None)(x)
     with pytest.raises(TypeError, match=r"identity.*str"):
         dpt.reduction("bad", "0", lambda a, b: a + b)(x)
+
+
+@pytest.mark.parametrize("shape", [(40_001, 3), (1, 5), (37, 13), (3, 700, 29)])
+@pytest.mark.parametrize(
+    ("name", "dtype"),
+    [("sum", "float32"), ("argmax", "int8"), ("all", "int64"), ("cumsum", "complex64")],
+)
+def test_columns_that_do_not_fill_a_simd_register(agree, sample, shape, name, dtype):
+    agree(name, sample(shape, dtype), axis=-2)
