@@ -1,5 +1,7 @@
 """`make mkl`: oneMKL's routines build and launch on Intel's GPU driver. No value is computed."""
 
+import pytest
+
 SOURCE = """
     import contextlib, warnings
     from dpx.libraries import library_for
@@ -37,3 +39,19 @@ SOURCE = """
 
 def test_every_routine_launches(gpu_of, backend):
     gpu_of("bmg" if backend == "level_zero" else "dg2", backend).run(SOURCE, DPX_LIBRARY=None)
+
+
+@pytest.mark.parametrize("model", ["bmg", "lnl", "dg2"])
+def test_a_large_product_launches(gpu_of, model, backend):
+    # On an integrated GPU oneMKL maps a buffer. Level Zero's second adapter unmaps it after
+    # waiting for a null list of no events, which only the validation layer refuses.
+    gpu_of(model, backend).run(
+        """
+        x = dpt.ones((900, 900), dtype="float16")
+        assert not any(k.name == "matmul" for k in dpx.jit(np.matmul).lower(x, x + 1).kernels)
+        for _ in range(2):
+            (x @ (x + 1)).sycl_queue.wait()
+        """,
+        DPX_LIBRARY=None,
+        **({"ZE_ENABLE_VALIDATION_LAYER": None} if model == "lnl" else {}),
+    )

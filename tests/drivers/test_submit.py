@@ -13,7 +13,9 @@ HERE = Path(__file__).parent
 
 @pytest.mark.timeout(1800)
 def test_every_case_is_built_and_submitted(gpu_of, model, backend, record_property):
-    kernels = json.loads(gpu_of(model, backend).start(HERE / "submit.py").stdout.splitlines()[-1])
+    # dpx's own kernels, even if oneMKL is installed: check_onemkl_launches.py has that library's.
+    done = gpu_of(model, backend).start(HERE / "submit.py", DPX_LIBRARY="numpy")
+    kernels = json.loads(done.stdout.splitlines()[-1])
     assert len(kernels) > 60 and any(name.startswith("random nests") for name, _ in kernels)
     spills = [f"{name} {nbytes} B" for name, nbytes in kernels if nbytes]
     if backend == "level_zero":
