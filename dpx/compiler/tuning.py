@@ -178,6 +178,8 @@ class Tuning(NamedTuple):
     # A launch, and the host's wait for a number from the device.
     loop_launch_ns: float = 6000
     loop_wait_ns: float = 20000
+    # Whether launches that repeat are recorded as a graph, if the device has those.
+    loop_graphs: bool = True
     # One operation of one work-item, when the next has to wait for it.
     loop_operation_ns: float = 5
     # What SIMD lanes gain, memory included.
@@ -189,6 +191,8 @@ class Tuning(NamedTuple):
     loop_gpu_unit_ns: float = 0.02
     # The largest array of one iteration's own that a work-item keeps in private memory.
     loop_private_bytes: int = 256
+    # From this many indices on, finding the last of equal ones beats storing them in turn.
+    loop_gpu_long_scatter: int = 256
     # A nest is cut into launches of this length: far below a watchdog's patience even if the
     # guess is a hundred times out, and long enough for the launches not to matter.
     loop_longest_ns: float = 5e7
@@ -235,11 +239,14 @@ class Tuning(NamedTuple):
 
 def default_tuning(shape: str, dialect: str, vector_bytes: int, register_bytes: int) -> Tuning:
     """Return the numbers for a target with these properties."""
-    tuning = Tuning(gpu_unrolls=dialect == "cuda")
+    tuning = Tuning()
+    if dialect == "cuda":  # that launch is one of a graph's, as measured on an H200
+        tuning = Tuning(gpu_unrolls=True, loop_launch_ns=1800)
     if shape == "cpu":
         # A core is far slower than a GPU at comparing all pairs, and needs no crowd of tasks.
         return tuning._replace(
             loop_launch_ns=15000,
+            loop_graphs=False,  # Intel's CPU driver takes twice as long over a graph's kernels
             loop_longest_ns=3e8,  # only Ctrl-C waits for it, and longer pieces fill more lanes
             loop_operation_ns=0.4,
             loop_private_bytes=4096,

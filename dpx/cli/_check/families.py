@@ -111,6 +111,7 @@ _case("loop rows", dpx.jit(loops.ragged_sums), ("f4", 301, 2053), ("i8", 301))
 _case("loop in order", dpx.jit(loops.recurrence), ("i8", 67, 131))
 _case("loop reduction", dpx.jit(loops.largest_gap), ("i4", 300007))
 _case("loop steps", dpx.jit(loops.smoothed), ("i4", 515, 517))
+_case("loop scatter", dpx.jit(loops.last_places), ("i4", 50021))
 _case("loop compaction", dpx.jit(loops.sieve), ("i4", 50021))
 
 _IMAGE = "f4", 67, 131

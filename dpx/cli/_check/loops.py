@@ -48,6 +48,14 @@ def smoothed(u: Any) -> Any:
     return u
 
 
+def last_places(x: Any) -> Any:
+    """A scatter in which the last of equal indices wins."""
+    last, places = np.zeros_like(x[:100]), np.cumsum(x * 0 + 1, dtype=x.dtype)
+    for k in range(40):
+        last[(x + k) % 100] = places
+    return last
+
+
 def sieve(x: Any) -> Any:
     """An array that shrinks, until a flag from the device ends the loop."""
     sizes, left = np.zeros_like(x[:16]), x + 0

@@ -22,6 +22,7 @@ from dpx.compiler.loops.statements import (
     Leave,
     Loop,
     Put,
+    PutLarger,
     Require,
     nested,
 )
@@ -202,8 +203,7 @@ class KernelWriter:
             if x.to.area in self.cells:
                 self.cells[x.to.area].set(value)
             else:
-                with self.once():
-                    self.pointer(x.to.area)[self.offset(x.to)] = value
+                self.store(x, value)
         elif isinstance(x, Require):
             failed, code = ~self.value(x.condition, {}), self.nest.code_of(x)
             if self._soft_failure is not None:
@@ -222,6 +222,14 @@ class KernelWriter:
             assert isinstance(x, Loop)
             stop = None if x.stop is None else ir.let("stop", self.value(x.stop, {}))
             self.loop(x, self.value(x.start, {}), stop)
+
+    def store(self, put: Put, value: Expr) -> None:
+        """Write a value to memory."""
+        with self.once():
+            if isinstance(put, PutLarger):
+                ir.atomic("max", self.pointer(put.to.area) + self.offset(put.to), value)
+            else:
+                self.pointer(put.to.area)[self.offset(put.to)] = value
 
     def branch(self, x: Branch) -> None:
         """Write a branch."""

@@ -222,6 +222,10 @@ class Put(Command):
     TERMS: ClassVar[tuple[str, ...]] = ("to", "value")
 
 
+class PutLarger(Put):
+    """Stores an integer if the element is less, atomically. The area is not a small private one."""
+
+
 @dataclass(eq=False)
 class Fill(Put):
     """Stores for all the indices in `ranges`, in any order, where `mask` holds or there is none.

@@ -175,8 +175,7 @@ class TeamWriter(KernelWriter):
     def _put(self, put: Put) -> None:
         value = ir.let("t", self.value(put.value, {}))
         self._before((), [put.to.area.root])
-        with self.once():
-            self.pointer(put.to.area)[self.offset(put.to)] = value
+        self.store(put, value)
 
     def _is_for_one_item(self, loop: Loop) -> bool:
         stores = not all(map(self._is_own, loop.effects.writes))

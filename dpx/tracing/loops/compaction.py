@@ -13,9 +13,13 @@ from dpx.compiler.loops.statements import (
     Command,
     Define,
     Element,
+    Fill,
+    Folded,
     Loop,
     Put,
 )
+from dpx.compiler.ops import TABLE
+from dpx.compiler.reductions import REDUCTIONS
 from dpx.compiler.strides import cdiv
 from dpx.tracing.loops.values import Axis, Kind, Masked, View
 from dpx.tracing.loops.writer import Writer, indices_over, new_index
@@ -52,21 +56,24 @@ def _moved(start: ir.Expr, index: ir.Expr, step: ir.Expr) -> ir.Expr:
 def _places(w: Writer, mask: View) -> tuple[Symbol, list[Area]]:
     """Return how many elements of a mask hold, and their indices along each axis, in C's order.
 
-    The first axis is cut into parts. Each counts its own, and then writes them after the earlier.
+    The first axis is cut into parts, and those form groups. Each part counts its own elements, and
+    then writes them after those of the earlier groups, and of the earlier parts in its group.
     """
     first, size = mask.axes[0], math.prod(mask.bounds)
-    rows = max(cdiv(first.bound, math.isqrt(size) + 1), 1)
-    parts = cdiv(first.bound, rows)
-    starts, total = w.area("starts", ir.int64, [parts + 1]), Element(w.area("total", ir.int64))
+    in_part = size ** (1 / 2 if w.target.shape == "cpu" else 1 / 3)
+    rows = max(round(first.bound * in_part / max(size, 1)), 1)
+    in_group = math.isqrt(cdiv(first.bound, rows)) + 1
+    groups = cdiv(first.bound, rows * in_group)
+    counts, totals = (
+        w.area("counts", ir.int64, [groups, in_group]),
+        w.area("totals", ir.int64, [groups]),
+    )
     places = [w.empty(Kind(mask.type, ir.int64), [Axis.fixed(size)]).area for _ in mask.axes]
 
-    def over_parts(is_writing: bool) -> Loop:
-        part, seen = (
-            new_index("part", Linear(parts), parts),
-            Element(Area("seen", ir.int64, (), ())),
-        )
-        start, own = Linear.of(part) * rows, Element(starts, (Linear.of(part),))
-        count = Symbol("rows", ir.int64, -first.bound, rows)
+    def over_parts(is_writing: bool) -> list[Command]:
+        (group, part), outer = indices_over([Axis.fixed(groups), Axis.fixed(in_group)], range(2))
+        seen, start = Element(Area("seen", ir.int64, (), ())), (group * in_group + part) * rows
+        count = Symbol("rows", ir.int64, first.extent.low - start.high, rows)
         count.typical = rows
         row = new_index("i", Linear.of(count), rows)
         others, ranges = indices_over(mask.axes[1:], range(mask.ndim - 1))
@@ -80,21 +87,31 @@ def _places(w: Writer, mask: View) -> tuple[Symbol, list[Area]]:
         body.append(Put(seen, Linear.of(before) + holds))
         for index, extent in reversed([(row, Linear.of(count)), *ranges]):
             body = [Loop(index, extent, body)]
+        earlier = Applied(TABLE["add"], ir.int64, (_sum(totals, group), _sum(counts, part, group)))
         body = [
             Define(count, Applied(ir.minimum, ir.int64, (first.extent - start, Linear(rows)))),
-            Put(seen, own if is_writing else Linear()),
+            Put(seen, earlier if is_writing else Linear()),
             *body,
-            *(() if is_writing else [Put(own, seen)]),
+            *(() if is_writing else [Put(Element(counts, (group, part)), seen)]),
         ]
-        return Loop(part, Linear(parts), body, private=frozenset([seen.area]), is_parallel=True)
+        private = frozenset([seen.area])
+        for index, extent in reversed(outer):
+            body, private = (
+                [Loop(index, extent, body, private=private, is_parallel=True)],
+                frozenset(),
+            )
+        return body
 
-    part, before, added = new_index("part", Linear(parts), parts), Symbol("total"), Symbol("added")
-    own = Element(starts, (Linear.of(part),))
-    summing = [Define(before, total), Define(added, own), Put(own, before)]
-    w.emit(over_parts(False))
-    w.emit(Put(total, Linear()))
-    w.emit(Loop(part, Linear(parts), [*summing, Put(total, Linear.of(before) + added)]))
-    count = w.define("count", total, 0, size)
+    w.block += over_parts(False)
+    (group,), ranges = indices_over([Axis.fixed(groups)], [0])
+    w.emit(Fill(Element(totals, (group,)), _sum(counts, Linear(in_group), group), ranges))
+    count = w.define("count", _sum(totals, Linear(groups)), 0, size)
     count.typical = size / 2
-    w.emit(over_parts(True))
+    w.block += over_parts(True)
     return count, places
+
+
+def _sum(area: Area, count: Linear, *row: Linear) -> Folded:
+    """Return the sum of the first `count` elements of a vector, or of a matrix's row."""
+    index = new_index("i", count, area.shape[-1])
+    return Folded(REDUCTIONS["add"], ((index, count),), (Element(area, (*row, Linear.of(index))),))

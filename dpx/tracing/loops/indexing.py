@@ -1,7 +1,6 @@
 """`x[key]` and `x[key] = value`. No access leaves its array: each index is proved or checked."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -9,30 +8,14 @@ from dpx.compiler import ir
 from dpx.compiler.loops.linear import Linear, Symbol
 from dpx.compiler.loops.statements import (
     Applied,
-    Command,
-    Computed,
-    Define,
-    Element,
-    Folded,
-    Loop,
-    Put,
-    converted,
 )
-from dpx.compiler.reductions import REDUCTIONS
 from dpx.compiler.strides import cdiv
 from dpx.tensor import usm_ndarray
 from dpx.tracing.loops import arrays, integers, numbers
 from dpx.tracing.loops.compaction import compacted
+from dpx.tracing.loops.gathering import Gathering, ParsedKey, out_of_bounds, scatter, wrap
 from dpx.tracing.loops.values import Axis, Kind, Masked, NeedsConstant, Unsupported, View
-from dpx.tracing.loops.writer import Writer, indices_over
-
-
-def _wrap(index: ir.Expr, extent: ir.Expr) -> ir.Expr:
-    return ir.select(index < 0, index + extent, index)
-
-
-def _is_inside(index: ir.Expr, extent: ir.Expr) -> ir.Expr:
-    return (index >= -extent) & (index < extent)
+from dpx.tracing.loops.writer import Writer
 
 
 def _wrapped(w: Writer, index: Linear, axis: Axis) -> Linear:
@@ -41,17 +24,12 @@ def _wrapped(w: Writer, index: Linear, axis: Axis) -> Linear:
         return index
     if w.proves(-index - 1):
         return index + axis.extent
-    term, bounds = Applied(_wrap, ir.int64, (index, axis.extent)), (index.low, index.high)
+    term, bounds = Applied(wrap, ir.int64, (index, axis.extent)), (index.low, index.high)
 
     def describe(x: Symbol) -> None:
         x.cases, x.typical = (index, index + axis.extent), index.typical
 
     return Linear.of(w.define("at", term, bounds[0], max(bounds[1], axis.bound), describe=describe))
-
-
-def _out_of_bounds(position: int, axis: Axis) -> str:
-    size = "" if axis.extent.terms else f" with size {axis.extent.constant}"
-    return f"an index is out of bounds for axis {position}{size}"
 
 
 def _checked(w: Writer, value: Any, position: int, axis: Axis) -> Linear:
@@ -60,7 +38,7 @@ def _checked(w: Writer, value: Any, position: int, axis: Axis) -> Linear:
     index = _wrapped(w, integers.as_index(w, value), axis)
     # The second sum cannot wrap unless the first is negative.
     is_inside = w.test(index, axis.extent - index - 1)
-    w.require(is_inside, IndexError, _out_of_bounds(position, axis), True)
+    w.require(is_inside, IndexError, out_of_bounds(position, axis), True)
     return index
 
 
@@ -90,20 +68,6 @@ def _within(w: Writer, end: Linear, axis: Axis) -> Linear:
     if max(-end.low, end.high) < 2**60:
         return end
     return Linear.of(w.define("end", end, -1, axis.bound))
-
-
-class ParsedKey(NamedTuple):
-    """A key taken apart: a view, and the arrays that index some of its axes.
-
-    Each of `arrays` comes with that axis, and its number in the array that was indexed.
-    Their common axes go to `place` in the result.
-    """
-
-    view: View
-    arrays: list[tuple[View, int, int]]
-    place: int
-    is_element: bool  # whether it is all integers, one for each axis
-    is_copy: bool  # whether one of those is a dpx array
 
 
 def _selected(w: Writer, x: View, key: Any) -> ParsedKey:
@@ -144,42 +108,6 @@ def _selected(w: Writer, x: View, key: Any) -> ParsedKey:
     return ParsedKey(x.viewed(axes, start), found, place, is_element, is_copy)
 
 
-class _Gathering:
-    """The elements that a selection's arrays pick, which are checked to be in range."""
-
-    def __init__(self, w: Writer, selection: ParsedKey) -> None:
-        self.view, self.place = selection.view, selection.place
-        self.arrays = {axis: w.copy(x, ir.int64) for x, axis, _ in selection.arrays}
-        self.common = arrays.common_axes(w, *(x.axes for x in self.arrays.values()))
-        rest = [x for k, x in enumerate(self.view.axes) if k not in self.arrays]
-        self.axes = [*rest[: self.place], *self.common, *rest[self.place :]]
-        tests = {k: self._is_in_range(w, k) for k in self.arrays}  # together, they share a loop
-        for _, k, position in selection.arrays:
-            w.require(tests[k], IndexError, _out_of_bounds(position, self.view.axes[k]), True)
-
-    def _is_in_range(self, w: Writer, axis: int) -> Symbol:
-        indices, ranges = indices_over(self.common, range(len(self.common)))
-        pair = self.arrays[axis].at(indices), self.view.axes[axis].extent
-        each = Applied(_is_inside, ir.bool_, pair)
-        return w.define("holds", Folded(REDUCTIONS["logical_and"], ranges, (each,)))
-
-    def at(self, indices: Sequence[Linear]) -> Element:
-        view, stop = self.view, self.place + len(self.common)
-        rest = iter([*indices[: self.place], *indices[stop:]])
-        plain = [Linear() if k in self.arrays else next(rest) for k in range(view.ndim)]
-        args: list[Computed] = list(view.place(plain))
-        for k, array in self.arrays.items():
-            pair = array.at(indices[self.place : stop]), view.axes[k].extent
-            for own, step in enumerate(view.axes[k].steps):
-                if step:
-                    args[own] = Applied(_moved, ir.int64, (args[own], *pair, Linear(step)))
-        return Element(view.area, tuple(args))
-
-
-def _moved(start: ir.Expr, index: ir.Expr, extent: ir.Expr, step: ir.Expr) -> ir.Expr:
-    return start + _wrap(index, extent) * step
-
-
 def _mask_in(w: Writer, x: View, key: Any) -> View | None:
     """Return a key that is a mask for the leading axes, with an axis for each of the others."""
     if not (isinstance(key, View) and key.dtype == ir.bool_ and 0 < key.ndim <= x.ndim):
@@ -205,7 +133,7 @@ def get_item(w: Writer, x: View, key: Any) -> Any:
     view, found, _, is_element, is_copy = selection = _selected(w, x, key)
     if found:
         w.note_read(x)
-        gathering = _Gathering(w, selection)
+        gathering = Gathering(w, selection)
         return w.filled(Kind(x.type, x.dtype), gathering.axes, None, gathering.at)
     if is_element and (x.type is np.ndarray or is_copy):
         number = w.number(view)
@@ -224,26 +152,7 @@ def set_item(w: Writer, x: View, key: Any, value: Any) -> None:
     selection = _selected(w, x, key)
     view = selection.view
     if selection.arrays:
-        return _scatter(w, _Gathering(w, selection), value)
+        return scatter(w, Gathering(w, selection), value)
     is_itself = isinstance(value, View) and value.area is view.area
     if not (is_itself and (value.start, value.axes) == (view.start, view.axes)):
         arrays.assign(w, view, value)
-
-
-def _scatter(w: Writer, to: _Gathering, value: Any) -> None:
-    """Store in C's order, so that of repeated indices the last wins."""
-    source = arrays.stored_elements(w, value, to.view, to.axes)
-    w.note_write(to.view)
-    indices, ranges = indices_over(to.axes, range(len(to.axes)))
-    element = to.at(indices)
-    body: list[Command] = []
-    args = list(element.args)
-    for position, arg in enumerate(args):
-        if not isinstance(arg, Linear):
-            body.append(Define(symbol := Symbol("at"), converted(arg, ir.int64)))
-            args[position] = Linear.of(symbol)
-    body.append(Put(Element(element.area, tuple(args)), source(indices)))
-    is_uniform = numbers.is_scalar(value)  # so that it does not matter which is last
-    for index, count in reversed(ranges):
-        body = [Loop(index, count, body, is_parallel=is_uniform)]
-    w.block += body

@@ -13,12 +13,22 @@ SCHEDULES = {
 }
 
 
+@pytest.fixture
+def gpu_shape(monkeypatch, queue):
+    """Have the CPU device run what a GPU would."""
+    if targets.target_for(queue.sycl_device).shape == "cpu":
+        monkeypatch.setenv("DPX_TARGET", "intel-gpu")
+
+
 @pytest.fixture(params=SCHEDULES)
 def schedule(request, monkeypatch, queue):
     """Each way to share out a nest. Teams exist only in a GPU's shape."""
-    if request.param == "teams" and targets.target_for(queue.sycl_device).shape == "cpu":
-        monkeypatch.setenv("DPX_TARGET", "intel-gpu")
+    if request.param == "teams":
+        request.getfixturevalue("gpu_shape")
     target = targets.target_for(queue.sycl_device)
-    target = dataclasses.replace(target, tuned=target.tuning._replace(**SCHEDULES[request.param]))
+    numbers = SCHEDULES[request.param]
+    if numbers:
+        numbers = numbers | {"loop_gpu_long_scatter": 0}
+    target = dataclasses.replace(target, tuned=target.tuning._replace(**numbers))
     monkeypatch.setattr(targets, "_target", lambda *_: target)
     return request.param
