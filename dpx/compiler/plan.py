@@ -56,6 +56,12 @@ class Plan:
         ]
 
     @property
+    def has_graphs(self) -> bool:
+        """Whether it has loops whose launches are worth recording."""
+        has_loops = any(isinstance(x, SetRegister) for x in self.actions)
+        return has_loops and any(x.target.tuning.loop_graphs for x in self.kernels)
+
+    @property
     def kernels(self) -> list[Launch]:
         """The launches."""
         return [x for x in self.actions if isinstance(x, Launch)]

@@ -1,6 +1,6 @@
 from libcpp.vector cimport vector
 
-from dpx.runtime cimport SyclKernel, SyclQueue
+from dpx.runtime cimport SyclQueue
 
 
 cdef struct Argument:
@@ -28,7 +28,7 @@ cdef class Replay:
     cdef vector[Argument] arguments
     cdef list actions  # for each step its kernel, Check, Callout, Instruction or Raise
     cdef size_t registers  # none unless it has a loop
-    cdef SyclKernel first_kernel
+    cdef bint has_graphs
     cdef list statuses  # the slot and offset of each cell that stops a loop
     cdef list labels  # for each step its bytes and its origin, which dpx.profile shows
     cdef list results

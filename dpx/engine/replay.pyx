@@ -9,7 +9,6 @@ from libcpp.utility cimport pair
 from libcpp.vector cimport vector
 
 from dpx.memory cimport allocate
-from dpx.program.cuda.kernel cimport LaunchBatch, batch_for
 from dpx.runtime cimport (
     ARG_POINTER,
     ARG_SCALAR,
@@ -20,8 +19,10 @@ from dpx.runtime cimport (
     Allocation,
     KernelArg,
     Launch,
+    LaunchBatch,
     SyclKernel,
     SyclQueue,
+    batch_for,
     copy_bytes,
     copy_to_host,
     launch,
@@ -129,6 +130,7 @@ cdef class Replay:
         self.written = written
         self.inputs = len(plan.inputs)
         self.first_temporary = plan.first_temporary
+        self.has_graphs = plan.has_graphs
         self.allocations = plan.allocations
         self.actions = []
         actions, labels = [], {}
@@ -193,7 +195,6 @@ cdef class Replay:
                 self.arguments.push_back(argument)
             self.steps.push_back(step)
         self.constants, self.registers = b"".join(constants), len(registers)
-        self.first_kernel = next(iter(kernels.values()), None)
         self.packer = Packer(list(computed)) if computed else None
         self.results = []
         for result in results:
@@ -273,9 +274,7 @@ cdef class Replay:
         cdef size_t i, j, following = 0
         cdef char *data
         cdef char flag = 0
-        cdef LaunchBatch batch = None
-        if self.registers and self.first_kernel is not None:
-            batch = batch_for(queue, self.first_kernel)
+        cdef LaunchBatch batch = batch_for(queue) if self.has_graphs else None
         spec.args, spec.reads, spec.writes = args, reads, writes
         registers.resize(self.registers)
         while following < self.steps.size():

@@ -13,8 +13,9 @@ from typing import Any, Protocol
 from dpx.engine.array import Array, Layout
 from dpx.engine.primitives import native_call
 from dpx.engine.trace import Tracer, user_line
-from dpx.libraries import cublas, nvidia, onemkl
+from dpx.libraries import onemkl
 from dpx.libraries.host import OnHost
+from dpx.libraries.nvidia import cublas, routines
 from dpx.runtime import SyclDevice, intel_gpu
 from dpx.runtime.errors import HostWarning
 
@@ -44,7 +45,7 @@ class _Absent:
 _LOADERS: dict[str, Callable[[], Library]] = {
     "numpy": OnHost,
     "onemkl": onemkl.load,
-    "cupy": nvidia.load,
+    "cupy": routines.load,
 }
 _BUILD_OF_22_43 = 24595  # Debian 12's driver, whose compiler crashes on oneMKL's kernels
 _explained: set[str] = set()

@@ -2,10 +2,10 @@
 
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from dpx.compiler.ir import DType
+from dpx.compiler.ir import DType, complex_of
 from dpx.compiler.strides import Shape
 from dpx.runtime import SyclQueue
 
@@ -36,14 +36,18 @@ class FourierPlans(dict[tuple[SyclQueue, Batch], Any]):
 
     def take(self, queue: SyclQueue, batch: Batch) -> Any:
         """Return a plan, and let old ones go. The caller holds a lock."""
-        plan = self.pop((queue, batch), None)
+        if (plan := self.pop((queue, batch), None)) is None:
+            self._make_room(queue)
+            plan = self._make(queue, batch)
+        self[queue, batch] = plan
+        return plan
+
+    def _make_room(self, queue: SyclQueue) -> None:
         room = self._memory(queue.sycl_device) // _PLANS_SHARE
         for count, key in enumerate(reversed(list(self)), 1):
             room -= key[1].number * math.prod(key[1].shape) * key[1].dtype.itemsize
             if count > 1 and (room < 0 or count >= _MOST_PLANS):  # an inverse often comes next
                 del self[key]
-        self[queue, batch] = plan = self._make(queue, batch) if plan is None else plan
-        return plan
 
 
 def transform(
@@ -52,20 +56,21 @@ def transform(
     x: Any,
     result: Any,
     s: Shape,
-    axes: Sequence[int],
+    axes: Shape,
     norm: str,
 ) -> None:
     """Have `execute(batch, source, destination)` fill `result`; it may change only a copy."""
-    xp, is_forward = x.__array_namespace__(), not routine.startswith("i")
-    order = [*(axis for axis in range(x.ndim) if axis not in axes), *axes]
-    source, wanted = x.transpose(order), result.transpose(order)
-    source = xp.asarray(source, order="C", copy=routine == "irfftn" or None)
+    source, wanted, is_forward = x, result, not routine.startswith("i")
+    if axes != tuple(range(x.ndim - len(axes), x.ndim)):
+        order = [*(axis for axis in range(x.ndim) if axis not in axes), *axes]
+        source, wanted = x.transpose(order), result.transpose(order)
+    is_aligned = x._pointer % complex_of(x.dtype).itemsize == 0  # cuFFT reads numbers in pairs
+    if routine == "irfftn" or not (source._layout.c_contiguous and is_aligned):
+        source = source.copy(order="C")
     if routine == "irfftn":  # NumPy ignores these parts, where the libraries assume zeros
         source.imag[..., :: s[-1] // 2 if s[-1] % 2 == 0 else s[-1]] = 0
-    elif source._pointer % (2 * source.real.itemsize):  # cuFFT reads real numbers in pairs
-        source = source.copy()
     is_packed = wanted._layout.c_contiguous
-    destination = wanted if is_packed else xp.empty_like(wanted, order="C")
+    destination = wanted if is_packed else x.__array_namespace__().empty_like(wanted, order="C")
     signal, points = source if is_forward else destination, math.prod(s)
     power = 0.5 if norm == "ortho" else (norm == "forward") == is_forward
     execute(

@@ -84,6 +84,18 @@ cdef public api class SyclKernel [object PySyclKernelObject, type PySyclKernelTy
     cdef object __weakref__
 
     cdef int enqueue(self, SyclQueue queue, const Launch *spec, Enqueue *call) except -1
+    # What runs launches of kernels of this class, in order, as a graph. None if the driver refuses.
+    cdef SyclKernel record(self, SyclQueue queue, list kernels, const Launch *specs)
+
+
+cdef class LaunchBatch:
+    cdef SyclQueue queue
+    cdef list kernels
+    cdef void *held
+
+    cdef int add(self, SyclKernel kernel, const Launch *spec) except -1
+    cdef int end_iteration(self) except -1
+    cdef int submit(self) except -1
 
 
 cdef class Allocation:
@@ -153,6 +165,8 @@ cdef int launch(SyclQueue queue, SyclKernel kernel, const Launch *spec, object l
 cdef SyclEvent launch_with_event(
     SyclQueue queue, SyclKernel kernel, const Launch *spec, object depends, object label
 )
+# None unless the queue's device records graphs, and nothing is being profiled.
+cdef LaunchBatch batch_for(SyclQueue queue)
 # An allocation is None for untracked host memory, which must stay valid until the event is over.
 cdef SyclEvent copy_bytes(
     SyclQueue queue, void *dest, Allocation written, const void *source, Allocation read,

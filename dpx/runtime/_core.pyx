@@ -34,6 +34,7 @@ import sys
 import threading
 import weakref
 
+from dpx.caches import Bulk, Cache
 from dpx.runtime import (
     _addresses,
     _arguments,
@@ -65,6 +66,7 @@ include "ipc.pxi"
 include "order.pxi"
 include "profiling.pxi"
 include "launch.pxi"
+include "batch.pxi"
 include "operands.pxi"
 include "queue.pxi"
 include "pickling.pxi"

@@ -137,6 +137,7 @@ cdef extern from "native/order.hpp" namespace "dpx_runtime":
         context context
         device device
         void *context_id
+        bool has_graphs
         bool is_cpu
         bool system_allocations
 
@@ -241,3 +242,17 @@ cdef extern from "native/info.hpp" namespace "dpx_runtime":
     const vector[Property] device_properties
     const vector[Property] context_properties
     const vector[Property] kernel_properties
+
+cdef extern from "native/batch.hpp" namespace "dpx_runtime":
+    cppclass HeldLaunches[T]:
+        vector[T] specs
+        vector[void *] reads, writes
+        string key
+        void add(const void *kernel, T) except +translate
+        void clear()
+
+    cppclass Recording:
+        event *enqueue(queue &, const vector[event] *) except +translate
+        bool is_running() except +translate
+
+    Recording *record[T](const Place &, const vector[kernel *] &, const T *) except +translate

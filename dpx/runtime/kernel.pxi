@@ -81,6 +81,9 @@ cdef class SyclKernel:
         )
         return 0
 
+    cdef SyclKernel record(self, SyclQueue queue, list kernels, const Launch *specs):
+        return record_sycl_graph(queue, kernels, specs)
+
     def addressof_ref(self):
         """The address of the `sycl::kernel`, valid while this object lives."""
         return <size_t>native_kernel(self)

@@ -12,8 +12,7 @@ import numpy as np
 from dpx.engine.array import DTYPES, Array, Layout, array_at
 from dpx.engine.host import sign_checked
 from dpx.program.cuda import driver
-from dpx.program.cuda.kernel import ordinal
-from dpx.program.cuda.streams import LEGACY_STREAM, event_after, make_stream_wait
+from dpx.program.cuda.kernel import LEGACY_STREAM, event_after, make_stream_wait, ordinal
 from dpx.runtime import SyclQueue, as_queue, get_device_cached_queue, get_devices
 from dpx.tensor._dlpack import Foreign, order_after, pending, record_write
 from dpx.tensor._loans import lend

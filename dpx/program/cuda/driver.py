@@ -65,11 +65,10 @@ def _primary_context(ordinal: int) -> Any:
 
 
 @contextmanager
-def on_device(ordinal: int) -> Iterator[c_void_p]:
+def on_device(ordinal: int) -> Iterator[None]:
     """Make current the device's primary context, which SYCL, CuPy and PyTorch all use."""
-    context = _primary_context(ordinal)
-    call("cuCtxPushCurrent_v2", context)
+    call("cuCtxPushCurrent_v2", _primary_context(ordinal))
     try:
-        yield context
+        yield
     finally:
         query(c_void_p, "cuCtxPopCurrent_v2")

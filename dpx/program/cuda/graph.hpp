@@ -1,8 +1,5 @@
-// Several launches as one, and the CUDA graph that replays them.
+// A CUDA graph of some launches, each of which follows the one before.
 #pragma once
-
-#include <algorithm>
-#include <string>
 
 #include "launch.hpp"
 
@@ -25,38 +22,13 @@ struct GraphDriver {
 };
 inline GraphDriver graphs;
 
-// Takes the addresses in the order of GraphDriver.
-inline void set_graph_driver(const std::vector<size_t> &addresses) {
-    std::copy_n(addresses.begin(), sizeof graphs / sizeof(size_t),
-                reinterpret_cast<size_t *>(&graphs));
-}
+struct GraphCall {
+    std::shared_ptr<void> executable; // the driver lets it be destroyed while it runs
 
-// An executable graph, or null. The driver lets one be destroyed while it runs.
-using Executable = std::shared_ptr<void>;
-
-struct Gathered {
-    std::vector<KernelCall> calls;
-    std::vector<void *> reads, writes;
-    Executable executable;
-
-    // All that a graph of these launches would depend on.
-    std::string key() const {
-        std::string text;
-        const auto append = [&](const auto &part) {
-            text.append(reinterpret_cast<const char *>(&part), sizeof part);
-        };
-        for (const auto &call : calls) {
-            append(call.function), append(call.groups), append(call.group_size);
-            append(call.shared_bytes);
-            text.append(call.parameters.begin(), call.parameters.end());
-        }
-        return text;
-    }
-
-    // Needs the device's context to be current. Returns null if the driver refuses.
-    Executable record() const {
+    // Needs the device's context to be current. Returns false if the driver refuses.
+    bool record(const std::vector<KernelCall> &calls) {
         void *graph, *node = nullptr, *result = nullptr;
-        if (graphs.create(&graph, 0)) return nullptr;
+        if (graphs.create(&graph, 0)) return false;
         int status = 0;
         for (auto call = calls.begin(); call != calls.end() && !status; ++call) {
             KernelCall::Extra extra(*call);
@@ -68,22 +40,12 @@ struct Gathered {
         }
         if (!status) status = graphs.instantiate(&result, graph, 0);
         graphs.destroy(graph);
-        return status ? nullptr : Executable(result, graphs.destroy_executable);
+        if (!status) executable.reset(result, graphs.destroy_executable);
+        return !status;
     }
 
     // Returns the driver's status.
-    int operator()(CUstream stream) const {
-        if (executable) return graphs.launch(executable.get(), stream);
-        for (const auto &call : calls)
-            if (int status = call(stream)) return status;
-        return 0;
-    }
+    int operator()(CUstream stream) const { return graphs.launch(executable.get(), stream); }
 };
-
-inline void add_once(std::vector<void *> &known, void *const *others, size_t count) {
-    for (size_t i = 0; i < count; ++i)
-        if (std::find(known.begin(), known.end(), others[i]) == known.end())
-            known.push_back(others[i]);
-}
 
 } // namespace dpx::cuda

@@ -2,8 +2,13 @@ from collections.abc import Sequence
 
 from dpx.runtime import Parameter, SyclContext, SyclDevice, SyclEvent, SyclKernel, SyclQueue
 
+LEGACY_STREAM: int
+
 def ordinal(device: SyclDevice) -> int: ...
-def submit_event_command(queue: SyclQueue, cuda_event: int, record: bool) -> SyclEvent: ...
+def make_stream_wait(
+    stream: int, queue: SyclQueue, events: Sequence[SyclEvent] | None = None
+) -> None: ...
+def event_after(stream: int | None, queue: SyclQueue) -> SyclEvent: ...
 
 class CudaKernel(SyclKernel):
     @staticmethod

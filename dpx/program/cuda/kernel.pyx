@@ -1,9 +1,10 @@
-"""A CUDA function as a SyclKernel, and CUDA events in the order of a SYCL queue."""
+"""A CUDA function as a SyclKernel, and other libraries' streams in the order of a SYCL queue.
+
+A stream is its address, or 1 or 2 for the default ones. Ordering one does not make the host wait.
+"""
 
 from libc.stdint cimport uint32_t
 from libc.string cimport memcpy
-from libcpp.string cimport string
-from libcpp.utility cimport move
 from libcpp.vector cimport vector
 
 from dpx.runtime cimport (
@@ -21,12 +22,11 @@ from dpx.runtime cimport (
     close_command,
     event_from_handle,
     init_native_kernel,
-    launch as launch_in_order,
-    profiler,
     raise_sycl_error,
 )
 
-from dpx.caches import Bulk, Cache
+import functools
+
 from dpx.program.cuda import driver
 from dpx.runtime.errors import SyclError, SyclKernelInvalidRangeError, SyclKernelSubmitError
 
@@ -39,12 +39,15 @@ cdef extern from "launch.hpp" namespace "dpx::cuda" nogil:
         unsigned shared_bytes
         vector[char] parameters
 
-    void set_driver(size_t launch_kernel, size_t event_record, size_t stream_wait_event)
+    cdef cppclass Driver
+
+    Driver entry_points "dpx::cuda::driver"
+    void set_entry_points[Table](Table &, const vector[size_t] &addresses)
     int device_ordinal(void *device) except +raise_sycl_error
     void *launch[Call](void *queue, const void *depends, bint, Call &) except +raise_sycl_error
     bint launch_openly(void *queue, bint is_open, KernelCall &) except +raise_sycl_error
     int take_refusal()
-    void *use_event(void *queue, void *event, bint record, int &status) except +raise_sycl_error
+    void *order_with(void *queue, size_t stream, bint, int &status) except +raise_sycl_error
     void delete_event(void *event)
 
 
@@ -52,25 +55,55 @@ cdef size_t[3] MOST_GROUPS = [2**31 - 1, 65535, 65535]
 cdef size_t[3] MOST_ITEMS = [1024, 1024, 64]
 cdef size_t USUAL_GROUP = 256
 
+DRIVER_CALLS = (
+    "cuLaunchKernel",
+    "cuEventCreate",
+    "cuEventRecord",
+    "cuCtxGetCurrent",
+    "cuCtxRecordEvent",
+    "cuStreamWaitEvent",
+    "cuEventDestroy_v2",
+)
+LEGACY_STREAM, PER_THREAD_STREAM = 1, 2
+
+
+@functools.cache
+def _find_entry_points():
+    set_entry_points[Driver](entry_points, list(map(driver.address, DRIVER_CALLS)))
+    set_entry_points[GraphDriver](graphs, list(map(driver.address, GRAPH_CALLS)))
+
 
 def ordinal(SyclDevice device not None):
     """Return CUDA's number for a device of that backend, and make the driver ready for use."""
     check_fork()
-    names = "cuLaunchKernel", "cuEventRecord", "cuStreamWaitEvent"
-    launch_kernel, event_record, stream_wait_event = map(driver.address, names)
-    set_driver(launch_kernel, event_record, stream_wait_event)
-    set_graph_driver(list(map(driver.address, GRAPH_CALLS)))
+    _find_entry_points()
     return device_ordinal(device.handle)
 
 
-def submit_event_command(SyclQueue queue not None, size_t cuda_event, bint record):
-    """Record a CUDA event on the queue, or make the queue wait for one; return a SyclEvent."""
+def make_stream_wait(stream, SyclQueue queue not None, events=None):
+    """Hold back what is put on `stream` from now on, until some events end, or the queue's work."""
+    if events or (events is None and not queue.in_order):
+        queue.submit_barrier(events)
+    if events or events is None:
+        order(queue, stream, True)
+
+
+def event_after(stream, SyclQueue queue not None):
+    """Return an event of `queue` that follows the work now on `stream`; None is all streams."""
+    return order(queue, stream or 0, False)
+
+
+cdef SyclEvent order(SyclQueue queue, size_t stream, bint queue_is_first):
     cdef int status = 0
     cdef void *handle
     cdef SyclEvent event
+    check_fork()
+    _find_entry_points()
+    if stream == PER_THREAD_STREAM:  # another thread may run the command
+        stream = LEGACY_STREAM  # which is ordered against every thread's
     close_command(queue)
     with nogil:
-        handle = use_event(queue.handle, <void *>cuda_event, record, status)
+        handle = order_with(queue.handle, stream, queue_is_first, status)
     try:
         event = event_from_handle(handle)
     finally:
@@ -130,6 +163,9 @@ cdef class CudaKernel(SyclKernel):
         else:
             call.is_open = launch_openly(queue.handle, call.is_open, native)
         return raise_if_refused(self, call)
+
+    cdef SyclKernel record(self, SyclQueue queue, list kernels, const Launch *specs):
+        return record_cuda_graph(queue, kernels, specs)
 
     cdef int describe(self, KernelCall &native, const Launch *spec) except -1:
         native.function = self.function
@@ -209,4 +245,4 @@ cdef class CudaKernel(SyclKernel):
         return self.sycl_device.sub_group_sizes[0]
 
 
-include "batch.pxi"
+include "graph.pxi"

@@ -3,6 +3,7 @@
 // The driver's entry points arrive as addresses: dpx is built without CUDA and does not link it.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <memory>
 #include <optional>
@@ -18,15 +19,19 @@ using Events = std::vector<sycl::event>;
 struct Driver {
     int (*launch_kernel)(void *function, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
                          unsigned shared_bytes, CUstream, void **parameters, void **extra);
-    int (*event_record)(void *event, CUstream);
-    int (*stream_wait_event)(CUstream, void *event, unsigned flags);
+    int (*create_event)(void **event, unsigned flags);
+    int (*record_event)(void *event, CUstream);
+    int (*current_context)(void **context);
+    int (*record_context)(void *context, void *event);
+    int (*wait_for_event)(CUstream, void *event, unsigned flags);
+    int (*destroy_event)(void *event);
 };
 inline Driver driver;
 
-inline void set_driver(size_t launch_kernel, size_t event_record, size_t stream_wait_event) {
-    driver = {reinterpret_cast<decltype(Driver::launch_kernel)>(launch_kernel),
-              reinterpret_cast<decltype(Driver::event_record)>(event_record),
-              reinterpret_cast<decltype(Driver::stream_wait_event)>(stream_wait_event)};
+// Fills a struct of entry points from their addresses, which come in its order.
+template <class Table> void set_entry_points(Table &table, const std::vector<size_t> &addresses) {
+    std::copy_n(addresses.begin(), sizeof table / sizeof(size_t),
+                reinterpret_cast<size_t *>(&table));
 }
 
 inline int device_ordinal(void *device) {
@@ -117,11 +122,25 @@ template <class Work> sycl::event *submit_and_ask(void *queue, Work work, int &s
     return event.release();
 }
 
-// Records a CUDA event in the queue's order, or makes the queue wait for one.
-inline void *use_event(void *queue, void *cuda_event, bool record, int &status) {
-    const auto work = [=](CUstream stream) {
-        return record ? driver.event_record(cuda_event, stream)
-                      : driver.stream_wait_event(stream, cuda_event, 0);
+// Holds `second` back until the work now on `first` is over, or if that is null, on all streams.
+// Returns the driver's status.
+inline int order_streams(CUstream first, CUstream second) {
+    constexpr unsigned no_timing = 2;
+    void *event, *context = nullptr;
+    int status = driver.create_event(&event, no_timing);
+    if (status) return status;
+    if (!first) driver.current_context(&context);
+    status = first ? driver.record_event(event, first) : driver.record_context(context, event);
+    if (!status) status = driver.wait_for_event(second, event, 0);
+    driver.destroy_event(event); // the wait outlives it
+    return status;
+}
+
+// Does that between a queue and another library's stream. Returns a new event for the command.
+inline void *order_with(void *queue, size_t stream, bool queue_is_first, int &status) {
+    const auto other = reinterpret_cast<CUstream>(stream);
+    const auto work = [=](CUstream own) {
+        return queue_is_first ? order_streams(own, other) : order_streams(other, own);
     };
     return submit_and_ask(queue, work, status);
 }

@@ -62,37 +62,43 @@ inline sycl::device *device_of_pointer(const void *pointer, const sycl::context 
     return new sycl::device(sycl::get_pointer_device(pointer, context));
 }
 
-// One kernel launch. `Spec` is the Launch of _core.pxd, whose axis 0 is SYCL's last.
+enum { pointer_argument, scalar_argument, local_argument };
+
+// `Spec` is the Launch of _core.pxd, whose axis 0 is SYCL's last.
+template <class Spec>
+void describe_launch(sycl::handler &handler, const sycl::kernel &kernel, const Spec &spec) {
+    for (int i = 0; i < int(spec.nargs); ++i) {
+        const auto &arg = spec.args[i];
+        if (arg.kind == pointer_argument)
+            handler.set_arg(i, static_cast<void *>(arg.value));
+        else if (arg.kind == scalar_argument)
+            handler.set_arg(i,
+                            sycl::ext::oneapi::experimental::raw_kernel_arg(arg.value, arg.size));
+        else
+            handler.set_arg(i, sycl::local_accessor<char, 1>(arg.size, handler));
+    }
+    const auto run = [&](auto groups, auto size) {
+        if (spec.group_size[0])
+            handler.parallel_for(sycl::nd_range(groups * size, size), kernel);
+        else
+            handler.parallel_for(groups, kernel);
+    };
+    const auto &[x, y, z] = spec.groups;
+    const auto &[sx, sy, sz] = spec.group_size;
+    if (z > 1 || sz > 1)
+        run(sycl::range<3>(z, y, x), sycl::range<3>(sz, sy, sx));
+    else if (y > 1 || sy > 1)
+        run(sycl::range<2>(y, x), sycl::range<2>(sy, sx));
+    else
+        run(sycl::range<1>(x), sycl::range<1>(sx));
+}
+
 template <class Spec>
 sycl::event *enqueue_kernel(sycl::queue &queue, const sycl::kernel &kernel, const Spec &spec,
                             const Events *depends) {
-    enum { pointer, scalar, local };
     return new sycl::event(queue.submit([&](sycl::handler &handler) {
         if (depends) handler.depends_on(*depends);
-        for (int i = 0; i < int(spec.nargs); ++i) {
-            const auto &arg = spec.args[i];
-            if (arg.kind == pointer)
-                handler.set_arg(i, static_cast<void *>(arg.value));
-            else if (arg.kind == scalar)
-                handler.set_arg(
-                    i, sycl::ext::oneapi::experimental::raw_kernel_arg(arg.value, arg.size));
-            else
-                handler.set_arg(i, sycl::local_accessor<char, 1>(arg.size, handler));
-        }
-        const auto run = [&](auto groups, auto size) {
-            if (spec.group_size[0])
-                handler.parallel_for(sycl::nd_range(groups * size, size), kernel);
-            else
-                handler.parallel_for(groups, kernel);
-        };
-        const auto &[x, y, z] = spec.groups;
-        const auto &[sx, sy, sz] = spec.group_size;
-        if (z > 1 || sz > 1)
-            run(sycl::range<3>(z, y, x), sycl::range<3>(sz, sy, sx));
-        else if (y > 1 || sy > 1)
-            run(sycl::range<2>(y, x), sycl::range<2>(sy, sx));
-        else
-            run(sycl::range<1>(x), sycl::range<1>(sx));
+        describe_launch(handler, kernel, spec);
     }));
 }
 

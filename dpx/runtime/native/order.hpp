@@ -46,6 +46,7 @@ struct Place {
     bool is_cpu;
     bool system_allocations;
     bool is_level_zero;
+    bool has_graphs;
 };
 
 inline Place *place_of(const sycl::context &context, const sycl::device &device) {
@@ -55,7 +56,8 @@ inline Place *place_of(const sycl::context &context, const sycl::device &device)
         if (place.device == device) return &place;
     known.push_back({context, device, &known, device.is_cpu(),
                      device.has(sycl::aspect::usm_system_allocations),
-                     device.get_backend() == sycl::backend::ext_oneapi_level_zero});
+                     device.get_backend() == sycl::backend::ext_oneapi_level_zero,
+                     device.has(sycl::aspect::ext_oneapi_limited_graph)});
     return &known.back();
 }
 
@@ -205,6 +207,8 @@ struct Usage {
     std::vector<Use> uses;
     size_t prune_at = 8;
     uint64_t writes = 0; // how many have been recorded
+    static inline uint64_t made = 0;
+    const uint64_t serial = ++made; // no other allocation has had it, whatever its address
 
     void prune() {
         erase_if([](Use &use) { return use.finished(); });

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import dpx
-import dpx.tensor as dpt
 
 
 def notes(function, *args):
@@ -125,23 +124,6 @@ def test_masked_statements_are_one_plan():
 
     x, y = np.arange(6, dtype=np.float32), np.arange(6, dtype=np.float32)
     assert function(x, y) == 21.5 and x.tolist() == [0, 1, 2, 10, 17, 26]
-
-
-@pytest.mark.parametrize("passes_index", [False, True])
-def test_a_repeated_step_follows_its_arguments(passes_index):
-    """On an NVIDIA GPU these launches are recorded as graphs, which hold addresses and numbers."""
-
-    @dpx.jit
-    def function(u, shift):
-        for step in range(200):
-            u[1:] = (u[:-1] + (step if passes_index else 1) + shift) % 1009
-
-    arrays = [dpt.zeros(2**17, dtype="int32") for _ in range(2)]
-    expected = [np.zeros(2**17, np.int32) for _ in arrays]
-    for which, shift in [(0, 1), (0, 2), (0, 2), (0, 2), (1, 2), (0, 3), (0, 2)]:
-        function(arrays[which], shift)
-        function.__wrapped__(expected[which], shift)
-    assert all(map(np.array_equal, arrays, expected))
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-// cuBLAS's matrix product as a native command of a SYCL queue. Entry points arrive as addresses.
+// cuBLAS's product and cuFFT's transform as native commands. Entry points arrive as addresses.
 #pragma once
 
 #include <mutex>
@@ -36,9 +36,24 @@ struct Gemm {
     }
 };
 
-inline int submit_gemm(void *queue, const Gemm &gemm) {
+struct Transform {
+    void *set_stream, *execute;
+    int plan;
+    void *source, *destination;
+    bool is_forward;
+
+    int operator()(CUstream stream) const {
+        using SetStream = int (*)(int, CUstream);
+        using Execute = int (*)(int, void *, void *, int direction);
+        if (const int status = reinterpret_cast<SetStream>(set_stream)(plan, stream)) return status;
+        return reinterpret_cast<Execute>(execute)(plan, source, destination, is_forward ? -1 : 1);
+    }
+};
+
+// Returns the library's status.
+template <class Call> int submit_call(void *queue, const Call &call) {
     int status;
-    delete submit_and_ask(queue, gemm, status);
+    delete submit_and_ask(queue, call, status);
     return status;
 }
 

@@ -9,7 +9,7 @@ from ctypes import byref, c_char_p, c_void_p
 
 from dpx.compiler.kernels.matmul.library import Gemm
 from dpx.engine.array import Array
-from dpx.libraries.cublas import _native
+from dpx.libraries.nvidia import _native
 from dpx.program.cuda import driver, nvrtc
 from dpx.program.cuda.kernel import ordinal
 from dpx.runtime import SyclDevice
@@ -51,5 +51,5 @@ class CuBlas:
     def gemm(self, numbers: Gemm, a: Array, b: Array, c: Array) -> None:
         """Submit a stack of products."""
         self._check(
-            _native.submit(self._set_stream, self._multiply, self._handle, numbers, a, b, c)
+            _native.submit_product(self._set_stream, self._multiply, self._handle, numbers, a, b, c)
         )

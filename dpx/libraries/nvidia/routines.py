@@ -1,5 +1,6 @@
 """CuPy's cuSOLVER and cuFFT, on the memory of dpx's arrays."""
 
+import ctypes
 import importlib
 import threading
 from collections.abc import Iterator, Sequence
@@ -8,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from dpx.compiler.ir import complex_of
+from dpx.compiler.ir import complex_of, real_of
 from dpx.engine.array import Array
 from dpx.libraries import transforms
 from dpx.libraries.host import fill
-from dpx.program.cuda.kernel import ordinal
-from dpx.program.cuda.streams import LEGACY_STREAM, event_after, make_stream_wait
+from dpx.libraries.nvidia import _native
+from dpx.program.cuda.kernel import LEGACY_STREAM, event_after, make_stream_wait, ordinal
 from dpx.runtime import SyclQueue
 
 _INFALLIBLE = ("det", "slogdet", "qr")  # looking at their status would only add a wait
@@ -36,9 +37,14 @@ class CuPy:
     """CuPy as a device's library."""
 
     def __init__(self) -> None:
-        self._cupy, self._cupyx, self._fft = map(
-            importlib.import_module, ["cupy", "cupyx", "cupyx.scipy.fft"]
+        self._cupy, self._cupyx, self._fft, self._cufft = map(
+            importlib.import_module, ["cupy", "cupyx", "cupyx.scipy.fft", "cupy.cuda.cufft"]
         )
+        linked = ctypes.CDLL(self._cufft.__file__)  # which leads to the cuFFT that makes the plans
+        self._cufft_calls: Any = [
+            ctypes.cast(function, ctypes.c_void_p).value
+            for function in (linked.cufftSetStream, linked.cufftXtExec)
+        ]
         self.name = f"CuPy {self._cupy.__version__}"
         self._plans = transforms.FourierPlans(self._new_plan)
         self._lock = threading.Lock()
@@ -46,7 +52,7 @@ class CuPy:
     def run(
         self, routine: str, operands: Sequence[Array], results: Sequence[Array], **options: Any
     ) -> None:
-        """Submit a routine to CUDA's default stream."""
+        """Submit a routine."""
         if routine in transforms.ROUTINES:
             return transforms.transform(
                 self._transform, routine, operands[0], results[0], **options
@@ -76,24 +82,34 @@ class CuPy:
         kind = "C2C" if not is_real else "R2C" if batch.is_forward else "C2R"
         if kind == "C2R":
             shape = (*shape[:-1], shape[-1] // 2 + 1)
-        like = self._cupy.empty(shape, complex_of(batch.dtype) if kind == "C2R" else batch.dtype)
-        return self._fft.get_fft_plan(like, batch.shape, tuple(range(1, len(shape))), kind)
+        with self._in_order(queue):  # CuPy may still be using what becomes the work area
+            like = self._cupy.empty(
+                shape, complex_of(batch.dtype) if kind == "C2R" else batch.dtype
+            )
+            return self._fft.get_fft_plan(like, batch.shape, tuple(range(1, len(shape))), kind)
 
-    def _transform(self, batch: transforms.Batch, source: Array, destination: Array) -> None:
-        queue, cufft = source.sycl_queue, self._cupy.cuda.cufft
-        with self._lock, self._in_order(queue):
-            plan = self._plans.take(queue, batch._replace(scale=1))
-            x, out = self._shared(source), self._shared(destination)
-            plan.fft(x, out, cufft.CUFFT_FORWARD if batch.is_forward else cufft.CUFFT_INVERSE)
-            if batch.scale != 1:
-                out *= batch.scale
-        queue._submit_keep_args_alive((source, destination, plan), None)
+    def _transform(self, batch: transforms.Batch, source: Array, destination: Any) -> None:
+        """Run CuPy's plan on the queue's own stream, which is quicker than ordering two."""
+        queue = source.sycl_queue
+        with self._lock:
+            plan = self._plans.take(queue, batch)
+            if not queue.is_in_order:
+                queue.submit_barrier()
+            status = _native.submit_transform(
+                *self._cufft_calls, plan.handle, source, destination, batch.is_forward
+            )
+            queue._submit_keep_args_alive((source, destination, plan), None)
+        if status:
+            raise self._cufft.CuFFTError(status)
+        if batch.scale != 1:
+            parts = destination.view(real_of(destination.dtype))
+            parts *= batch.scale
 
     @contextmanager
     def _in_order(self, queue: SyclQueue) -> Iterator[None]:
         """Put CuPy's work in the `with` block between the queue's earlier and later work."""
         with self._cupy.cuda.Device(ordinal(queue.sycl_device)), self._cupy.cuda.Stream.null:
-            make_stream_wait(LEGACY_STREAM, queue, [queue.submit_barrier()])
+            make_stream_wait(LEGACY_STREAM, queue)
             try:
                 yield
             finally:

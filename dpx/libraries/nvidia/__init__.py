@@ -1,0 +1,1 @@
+"""NVIDIA's libraries: cuSOLVER and cuFFT as CuPy has them, and cuBLAS."""
