@@ -1,14 +1,22 @@
+cimport cython
+from libcpp.vector cimport vector
+
 from dpx.caches cimport Cache
 from dpx.runtime cimport SyclQueue
 from dpx.engine.array cimport Array
 from dpx.engine.replay cimport Replay
 
 
+@cython.final
 cdef class Call:
     # The arguments of one call, split into what a plan depends on and what it is run with.
     cdef list key
     cdef readonly list arrays
     cdef readonly list scalars
+    # Whether the first array is among `arrays` once, however often it is given, as in `x * x`. On
+    # the CPU device a kernel's pointer costs the driver as much as a whole call costs dpx.
+    cdef bint merges
+    cdef vector[size_t] repeats  # if so, the places among the operands where it comes again
     cdef readonly SyclQueue queue
     cdef object deferred  # the trace that the call goes on, if it is not run now
     cdef int depth  # of the container being visited
@@ -36,8 +44,9 @@ cdef class Traced:
     cdef bint fast_math
     cdef dict __dict__
 
+    cdef object eagerly(self, tuple args, dict kwargs)
     cpdef list run(self, tuple operands, SyclQueue queue, tuple kinds)
-    cdef Call sort(self, tuple args, dict kwargs, SyclQueue queue, object deferred)
+    cdef Call sort(self, tuple args, dict kwargs, SyclQueue queue, deferred, bint merges=*)
     cdef Replay replay_for(self, Call call, tuple args, dict kwargs)
     cdef object defer(self, object trace, tuple args, dict kwargs)
     cdef int role_at(self, Py_ssize_t i) noexcept

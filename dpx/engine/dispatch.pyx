@@ -1,5 +1,6 @@
 """The warm path of every array function: one cache look-up, then a replay of its plan."""
 
+cimport cython
 from cpython.object cimport PyObject_Hash
 from libc.stdlib cimport getenv
 
@@ -41,9 +42,12 @@ cdef object tracer_type = Tracer
 cdef frozenset plain_types = frozenset([type(None), bool, int, str])
 cdef object float_types = (float, complex, np.inexact)
 cdef object STATIC_MARK = object()  # tells a static value's type from a number's in a key
+cdef object REPEAT_MARK = object()
 cdef dict NO_KEYWORDS = {}
 
 
+@cython.final
+@cython.freelist(4)
 cdef class Call:
     def __cinit__(self):
         self.key, self.arrays, self.scalars = [], [], []
@@ -60,6 +64,10 @@ cdef class Call:
         return 0
 
     cdef int add_array(self, Array array) except -1:
+        if self.merges and self.arrays and array is self.arrays[0]:
+            self.repeats.push_back(len(self.arrays) + self.repeats.size())
+            self.key.append(REPEAT_MARK)
+            return 0
         if array.allocation is None:
             raise ValueError("this array was made without memory; use usm_ndarray(shape, dtype)")
         if self.queue is None:
@@ -177,8 +185,12 @@ cdef class Traced:
                 return self.defer(trace, args, kwargs)
             kwargs.pop("_on", None)
             return self.invoke(args, kwargs, trace.operand, trace.static)
+        return self.eagerly(args, kwargs)
+
+    cdef object eagerly(self, tuple args, dict kwargs):
         placement = kwargs.pop("_on", None) if kwargs else None
-        cdef Call call = self.sort(args, kwargs, None if placement is None else placement[0], None)
+        cdef SyclQueue queue = None if placement is None else placement[0]
+        cdef Call call = self.sort(args, kwargs, queue, None, True)
         cdef Replay replay = self.replay_for(call, args, kwargs)
         usm_type = None if placement is None else placement[1]
         kind = result_kind(call.arrays) if usm_type is None else usm_kind_from_name(usm_type)
@@ -197,10 +209,10 @@ cdef class Traced:
         cdef Call call = self.sort(operands, NO_KEYWORDS, queue, None)
         return self.record(call, operands, NO_KEYWORDS, target)[0].graph
 
-    cdef Call sort(self, tuple args, dict kwargs, SyclQueue queue, object deferred):
+    cdef Call sort(self, tuple args, dict kwargs, SyclQueue queue, deferred, bint merges=False):
         cdef Call call = Call.__new__(Call)
         cdef Py_ssize_t i
-        call.queue, call.deferred = queue, deferred
+        call.queue, call.deferred, call.merges = queue, deferred, merges
         for i in range(len(args)):
             self.add(call, args[i], self.role_at(i), args, kwargs)
         for name, value in kwargs.items():
@@ -226,12 +238,15 @@ cdef class Traced:
         if (outline := self.outlines.get(key)) is None:
             given = tuple([blank(x, self.role_at(i), trace) for i, x in enumerate(args)])
             named = {k: blank(x, self.roles.get(k, STATIC), trace) for k, x in kwargs.items()}
-            function = functools.partial(self.substituted, given, named)
+            function = functools.partial(self.substituted, given, named, ())
             self.outlines.put(key, outline := trace.outline(function, call.arrays, call.scalars))
         return trace.append(outline, call.arrays, call.scalars, placement and placement[1])
 
-    def substituted(self, tuple args, dict kwargs, tracers, hosts):
+    def substituted(self, tuple args, dict kwargs, repeats, tracers, hosts):
         """Call the function with tracers and Hosts in place of its operands, in their order."""
+        tracers = list(tracers)
+        for place in repeats:
+            tracers.insert(place, tracers[0])
         return self.invoke(args, kwargs, Substitute(iter(tracers), iter(hosts)), None)
 
     cdef int role_at(self, Py_ssize_t i) noexcept:
@@ -285,7 +300,7 @@ cdef class Traced:
 
     cdef tuple record(self, Call call, tuple args, dict kwargs, target):
         """Trace the call; a second time if it turns out to write where its arrays overlap."""
-        function = functools.partial(self.substituted, args, kwargs)
+        function = functools.partial(self.substituted, args, kwargs, call.repeats)
         given = (function, call.arrays, call.scalars, call.queue, target)
         recording = record_call(*given)
         written = recording.written
@@ -359,6 +374,20 @@ cdef SyclQueue first_queue(list arguments):
             if isinstance(value, Array):
                 return (<Array>value).queue
     return None
+
+
+def with_shortcut(function, method):
+    """Return an operator's method, which goes straight to its function for the usual operands."""
+    if not isinstance(function, Traced):
+        return method
+
+    def shortened(self, other):
+        is_usual = isinstance(other, Array) or type(other) is float or type(other) is int
+        if is_usual and tracing.trace is None:
+            return (<Traced>function).eagerly((self, other), NO_KEYWORDS)
+        return method(self, other)
+
+    return shortened
 
 
 def traced(*arrays, weak=(), sequences=()):

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from dpx.engine.dispatch import with_shortcut
 from dpx.engine.trace import SCALAR_TYPES
 from dpx.tensor import _elementwise as ops
 from dpx.tensor._conversion import ARRAYS
@@ -48,7 +49,7 @@ def _forward(function: _Function) -> _Function:
             return function(self, other)
         return _by_ufunc(function, other, self, other)
 
-    return method
+    return with_shortcut(function, method)
 
 
 def _reflected(function: _Function) -> _Function:

@@ -40,3 +40,24 @@ def test_each_overlap_has_its_own_plan_whichever_comes_first(shifts):
         reverse_into(memory[:16], memory[shift:][:16])
         expected[shift:][:16] = expected[:16][::-1] + 1
         assert memory.tolist() == expected.tolist()
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda xp, a, b, c: a - b * c,
+        lambda xp, a, b, c: xp.subtract(a, b, out=c),
+        lambda xp, a, b, c: xp.where(a, b, c),
+        lambda xp, a, b, c: xp.clip(a, 2, b, out=c),
+        lambda xp, a, b, c: xp.concatenate([a, b, c, a]),
+        lambda xp, a, b, c: xp.matmul(a, b, out=c),
+    ],
+)
+def test_an_array_may_be_given_in_any_of_a_calls_places(function):
+    for places in itertools.product(range(3), repeat=3):
+        hosts = [np.arange(9).reshape(3, 3) * k - 4 for k in (1, 2, -3)]
+        arrays = [*map(dpt.asarray, hosts)]
+        expected = function(np, *(hosts[k] for k in places))
+        got = function(dpt, *(arrays[k] for k in places))
+        assert all(map(np.array_equal, [got, *arrays], [expected, *hosts])), places
+        assert [got is x for x in arrays] == [expected is x for x in hosts]

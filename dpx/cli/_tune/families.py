@@ -118,6 +118,7 @@ def knobs(target: Target, compute_units: int) -> dict[str, list[Knob]]:
             "scans": [Knob("scan_cpu_whole_tasks", [1, 4, 16])],
             "sorting": [
                 Knob("radix_blocks_per_unit", [1, 2, 4, 8]),
+                Knob("radix_cpu_batch", [2, 4, 8]),
                 Knob("tally_blocks_per_unit", [1, 4, 16]),
                 Knob("network_cpu_task", [4096, 16384, 65536]),
             ],

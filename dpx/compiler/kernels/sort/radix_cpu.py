@@ -9,7 +9,6 @@ from dpx.compiler.strides import cdiv
 from dpx.compiler.values import Region
 
 _DIGITS = 256
-_BATCH = 8  # elements that are loaded before any of them is stored
 _AHEAD = 128  # bytes: two cache lines
 _TALLIES = 4  # equal neighbours would otherwise wait for each other's increments
 
@@ -22,8 +21,8 @@ def distribute(context: Context, digits: Region, loads: list[Region], moved: lis
     blocks = max(wanted, cdiv(length, 2**31))
     counts = context.empty((rows, blocks, _DIGITS), ir.uint32)
     common = [digits, length, cdiv(length, blocks)]
-    context.launch(_count_kernel(), [*common, counts], (blocks, rows))
-    kernel = _move_kernel(tuple(load.dtype for load in loads))
+    context.launch(_count_kernel(tuning.radix_cpu_batch), [*common, counts], (blocks, rows))
+    kernel = _move_kernel(tuple(load.dtype for load in loads), tuning.radix_cpu_batch)
     context.launch(kernel, [*common, counts, *loads, *moved], (blocks, rows))
 
 
@@ -36,13 +35,13 @@ def _block() -> tuple[ir.Expr, ir.Expr, ir.Expr, ir.Expr]:
     return digits, start, first, ir.let("stop", ir.minimum(first + size, start + length))
 
 
-def _batches(first: ir.Expr, stop: ir.Expr) -> Iterator[tuple[ir.Expr, int]]:
+def _batches(first: ir.Expr, stop: ir.Expr, batch: int) -> Iterator[tuple[ir.Expr, int]]:
     """Open a loop over whole batches and then one over the rest; give each one's index and size.
 
     A load may have to wait for the addresses of all earlier stores, so a batch loads first.
     """
-    whole = ir.let("whole", stop - (stop - first) % _BATCH)
-    for start, end, size in ((first, whole, _BATCH), (whole, stop, 1)):
+    whole = ir.let("whole", stop - (stop - first) % batch)
+    for start, end, size in ((first, whole, batch), (whole, stop, 1)):
         with ir.for_("i", start, end, size) as i:
             yield i, size
 
@@ -52,7 +51,7 @@ def _read(pointer: ir.Expr, i: ir.Expr, size: int) -> list[ir.Expr]:
 
 
 @cached
-def _count_kernel() -> ir.Kernel:
+def _count_kernel(batch: int) -> ir.Kernel:
     with ir.kernel("radix_count", (1,)) as kernel:
         digits, _, first, stop = _block()
         counts = ir.pointer("counts", ir.uint32, writable=True)
@@ -60,7 +59,7 @@ def _count_kernel() -> ir.Kernel:
         with ir.for_("d", 0, _TALLIES * _DIGITS, 16) as d:
             tally[d] = ir.splat(ir.const(0, ir.uint32), 16)
 
-        for i, size in _batches(first, stop):
+        for i, size in _batches(first, stop, batch):
             for k, digit in enumerate(_read(digits, i, size)):
                 slot = ir.let("slot", ir.cast(digit, ir.int64) + k % _TALLIES * _DIGITS)
                 tally[slot] = tally[slot] + 1
@@ -71,7 +70,7 @@ def _count_kernel() -> ir.Kernel:
 
 
 @cached
-def _move_kernel(dtypes: tuple[ir.DType, ...]) -> ir.Kernel:
+def _move_kernel(dtypes: tuple[ir.DType, ...], batch: int) -> ir.Kernel:
     with ir.kernel("radix_move", (1,)) as kernel:
         digits, start, first, stop = _block()
         counts = ir.pointer("counts", ir.uint32)
@@ -91,14 +90,14 @@ def _move_kernel(dtypes: tuple[ir.DType, ...]) -> ir.Kernel:
             for load, out in zip(loads, moved, strict=True):
                 _copy(out + places[lead], load + first, stop - first)
         with ir.else_():
-            for i, size in _batches(first, stop):
+            for i, size in _batches(first, stop, batch):
                 targets = []
                 for digit in _read(digits, i, size):
                     targets.append(ir.let("to", places[digit]))
                     places[digit] = targets[-1] + 1
                 elements = [_read(load, i, size) for load in loads]
-                for out, batch in zip(moved, elements, strict=True):
-                    for to, element in zip(targets, batch, strict=True):
+                for out, taken in zip(moved, elements, strict=True):
+                    for to, element in zip(targets, taken, strict=True):
                         out[to] = element
                         # The core's own prefetcher cannot follow a stream for each digit.
                         ir.prefetch(out + to + _AHEAD // out.dtype.itemsize)
