@@ -193,6 +193,8 @@ class Tuning(NamedTuple):
     loop_gpu_unit_ns: float = 0.02
     # The largest array of one iteration's own that a work-item keeps in private memory.
     loop_private_bytes: int = 256
+    # The least extent, and the fewest terms, from which dot products go to a tiled kernel.
+    loop_least_product: tuple[int, int] = (64, 2**24)
     # From this many indices on, finding the last of equal ones beats storing them in turn.
     loop_gpu_long_scatter: int = 256
     # A nest is cut into launches of this length: far below a watchdog's patience even if the

@@ -33,11 +33,22 @@ class DeviceBlas:
     device: SyclDevice
 
     def load(self) -> Any:
-        """Return the library's matrix product, if one is installed."""
-        return importlib.import_module("dpx.libraries").gemm_for(self.device)
+        """Return the library's matrix product, if one is installed.
+
+        It follows its arrays, since a staged loop serves all devices that have one Target.
+        """
+        gemm_for: Any = importlib.import_module("dpx.libraries").gemm_for
+        if gemm_for(self.device) is None:
+            return None
+        return lambda numbers, a, b, c: gemm_for(c.sycl_device)(numbers, a, b, c)
 
     def __repr__(self) -> str:
         return "any"
+
+
+def product_choices(device: SyclDevice, swizzle: Any = None, slices: Any = None) -> dict[str, Any]:
+    """Return the parameters of a product's equation."""
+    return {"ordering": _Swizzling(swizzle, slices), "blas": DeviceBlas(device)}
 
 
 def product(
@@ -58,10 +69,7 @@ def product(
         a, b = reshape(a, (a.size // k, k)), reshape(b, (k, n))  # one tall matrix tiles better
         m = a.shape[0]
 
-    choices = {
-        "ordering": _Swizzling(swizzle, slices),
-        "blas": DeviceBlas(current().queue.sycl_device),
-    }
+    choices = product_choices(current().queue.sycl_device, swizzle, slices)
     stacked = (*broadcast_shapes(a.shape[:-2], b.shape[:-2]), m, n)
     if out is not None and (out.dtype, out.shape) == (a.dtype, shape) and out._layout.c_contiguous:
         current().write(out._view(stacked, None), "matmul_into", [a, b], **choices)

@@ -351,7 +351,8 @@ class LoopNest:
 
     Its equation has a window for each of `operands`, an output for each of `results`, and a Host
     for each of `numbers`. Errors that need Python are raised as `redo`, with the operands restored.
-    It is one of those if two operands that have to be `apart` are not.
+    It is one of those if two operands that have to be `apart` are not. `product_choices` are
+    the parameters of a matrix product's equation.
     """
 
     body: Sequence[Command]
@@ -359,5 +360,6 @@ class LoopNest:
     results: Sequence[Area]
     numbers: Sequence[Symbol]
     redo: type[BaseException]
-    apart: Sequence[tuple[Area, Area]] = ()
+    apart: Sequence[tuple[Area, Area]]
+    product_choices: Mapping[str, Any]
     name = "loop"

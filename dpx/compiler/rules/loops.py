@@ -8,6 +8,7 @@ from dpx.compiler.loops.control import LoopStep
 from dpx.compiler.loops.dependence import Dependences
 from dpx.compiler.loops.inlining import as_loops, inlined, without_dead_code
 from dpx.compiler.loops.linear import Linear, Symbol
+from dpx.compiler.loops.products import with_products_first
 from dpx.compiler.loops.regrouping import Regrouper
 from dpx.compiler.loops.schedule import Scheduler
 from dpx.compiler.loops.statements import (
@@ -40,6 +41,8 @@ def _loop(
     body = without_dead_code(inlined(nest.body, kept, facts), kept)
     if any(facts.overlap([a], [b]) for a, b in nest.apart):
         body = [Require(Fixed(False, ir.bool_), None, "two arrays that a loop uses overlap")]
+    settings = facts, context.target.tuning, nest.product_choices
+    body = [y for x in body for y in with_products_first(x, *settings)]
     body = Regrouper(facts, context.target, kept).nest(as_loops(body, set()))
     saves, undo = [], []
     if any(isinstance(x, Require) and x.error is None for x in nested(body)):

@@ -41,10 +41,10 @@ class CuPy:
             importlib.import_module, ["cupy", "cupyx", "cupyx.scipy.fft", "cupy.cuda.cufft"]
         )
         linked = ctypes.CDLL(self._cufft.__file__)  # which leads to the cuFFT that makes the plans
-        self._cufft_calls: Any = [
-            ctypes.cast(function, ctypes.c_void_p).value
+        self._set_stream, self._execute = (
+            ctypes.cast(function, ctypes.c_void_p).value or 0
             for function in (linked.cufftSetStream, linked.cufftXtExec)
-        ]
+        )
         self.name = f"CuPy {self._cupy.__version__}"
         self._plans = transforms.FourierPlans(self._new_plan)
         self._lock = threading.Lock()
@@ -96,7 +96,7 @@ class CuPy:
             if not queue.is_in_order:
                 queue.submit_barrier()
             status = _native.submit_transform(
-                *self._cufft_calls, plan.handle, source, destination, batch.is_forward
+                self._set_stream, self._execute, plan.handle, source, destination, batch.is_forward
             )
             queue._submit_keep_args_alive((source, destination, plan), None)
         if status:

@@ -28,7 +28,7 @@ def schedule(request, monkeypatch, queue):
     target = targets.target_for(queue.sycl_device)
     numbers = SCHEDULES[request.param]
     if numbers:
-        numbers = numbers | {"loop_gpu_long_scatter": 0}
+        numbers = numbers | {"loop_gpu_long_scatter": 0, "loop_least_product": (1, 0)}
     target = dataclasses.replace(target, tuned=target.tuning._replace(**numbers))
     monkeypatch.setattr(targets, "_target", lambda *_: target)
     return request.param
