@@ -71,11 +71,26 @@ class CuPy:
             raise np.linalg.LinAlgError("SVD did not converge")
         if routine == "cholesky" and options.pop("upper"):
             return self._factorise(routine, [operands[0].mT], {"upper": False}).mT
+        if routine == "cholesky" and operands[0].ndim == 2:
+            return self._cholesky(operands[0])
         try:
             with self._cupyx.errstate(linalg="ignore" if routine in _INFALLIBLE else "raise"):
                 return getattr(cupy.linalg, routine)(*operands, **options)
         except np.linalg.LinAlgError as error:
             raise np.linalg.LinAlgError(_FAILURES.get(routine, str(error))) from None
+
+    def _cholesky(self, a: Any) -> Any:
+        """cuSOLVER factors a lower triangle twice as fast as the upper one that CuPy gives it."""
+        cupy, name = self._cupy, {"f": "s", "d": "d", "F": "c", "D": "z"}[a.dtype.char] + "potrf"
+        x, n, lower = a.copy(order="F"), len(a), 0
+        matrix = cupy.cuda.Device().cusolver_handle, lower, n, x.data.ptr, n
+        size = getattr(cupy.cuda.cusolver, f"{name}_bufferSize")(*matrix)
+        work, status = cupy.empty(size, a.dtype), cupy.empty((), np.int32)
+        getattr(cupy.cuda.cusolver, name)(*matrix, work.data.ptr, size, status.data.ptr)
+        factor = cupy.tril(x)
+        if status:
+            raise np.linalg.LinAlgError(_FAILURES["cholesky"])
+        return factor
 
     def _new_plan(self, queue: SyclQueue, batch: transforms.Batch) -> Any:
         shape, is_real = (batch.number, *batch.shape), batch.dtype.kind == "f"

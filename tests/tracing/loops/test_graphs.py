@@ -64,6 +64,7 @@ def test_threads_record_and_free_their_own():
     assert np.array_equal(results, [after(1), after(2)] * 4)
 
 
+@pytest.mark.skipif(not dpx.has_cpu_devices(), reason="no CPU device is selected")
 @pytest.mark.parametrize(("target", "is_recorded"), [("cpu", False), ("intel-gpu", True)])
 def test_the_cpu_device_records_only_in_a_gpus_shape(run_script, target, is_recorded):
     """The process also ends while its graphs run."""
