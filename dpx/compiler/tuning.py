@@ -153,7 +153,7 @@ class Tuning(NamedTuple):
     radix_cpu_least_block: int = 16384
     radix_cpu_most_blocks: int = 64
     # Elements that a core loads before it stores any of them.
-    radix_cpu_batch: int = 8
+    radix_cpu_batch: int = 4
     # Elements for each item in a tile. More make longer runs of stores, and take more registers.
     radix_gpu_items: int = 8
     # The shortest row, and the fewest elements in all, for which selecting one element of each row
@@ -257,7 +257,6 @@ def default_tuning(shape: str, dialect: str, vector_bytes: int, register_bytes: 
             rank_longest=48,
             rank_most_work=2**18,
             radix_blocks_per_unit=2,
-            radix_cpu_batch=4 if vector_bytes >= 64 else 8,  # measured on a Xeon that has AVX-512
             select_least=(4096, 2**17),
             compact_block=16384,
             matmul_small_matrix=20,

@@ -69,7 +69,7 @@ def uniform(draws: Draws, low: Any = 0.0, high: Any = 1.0) -> Expr:
 def standard_normal(draws: Draws) -> Expr:
     """normal, with mean 0 and deviation 1"""
     u, v = draws.pair()
-    return let("normal", call("sqrt", -2 * _series.log(u)) * _series.cospi(v))
+    return let("normal", call("sqrt", _series.log(u, -2)) * _series.cospi(v))
 
 
 @_distribution(_negative("scale"))

@@ -1,19 +1,28 @@
-"""`log` and `cospi` on (0, 1), which normals are made of, by series.
+"""`log` and `cospi` on (0, 1), which normals are made of, by polynomials.
 
-In float64 on a CPU, the library's functions took a sixth of a normal's time more: they are calls,
-and handle every argument. These are accurate to a few ulp.
+On a CPU the library's functions are much of a normal's time: they are calls, and handle every
+argument. These are accurate to a few ulp.
 """
 
 import math
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.polynomial import Chebyshev, Polynomial
 
 from dpx.compiler import ir
 from dpx.compiler.ir import Expr
 
-_ONE, _ROOT_OF_HALF = 0x3FF0000000000000, 0x3FE6A09E667F3BCD  # as the bits of float64
-_DIGITS = 52
+_ROOT_OF_HALF = math.sqrt(0.5)
 
 
-def _polynomial(x: Expr, coefficients: list[float]) -> Expr:
+def _shortened(series: list[float], largest: float, count: int) -> Iterable[float]:
+    """Return so many coefficients that are closest to a longer series, from 0 to `largest`."""
+    rest = Polynomial([0] * count + series[count:]).convert([0, largest], Chebyshev)
+    return series[:count] + rest.truncate(count).convert(kind=Polynomial).coef
+
+
+def _polynomial(x: Expr, coefficients: Iterable[float]) -> Expr:
     """Estrin's scheme, whose chains of dependent operations are short."""
     terms = [ir.const(coefficient, x.dtype) for coefficient in coefficients]
     while len(terms) > 1:
@@ -24,24 +33,24 @@ def _polynomial(x: Expr, coefficients: list[float]) -> Expr:
     return terms[0]
 
 
-def log(u: Expr) -> Expr:
-    """Return the logarithm of a positive number that is not subnormal."""
-    if u.dtype != ir.float64:
-        return ir.call("log", u)
+def log(u: Expr, factor: float = 1) -> Expr:
+    """Return `factor` times the logarithm of a positive number that is not subnormal."""
+    real, whole, facts = u.dtype, ir.unsigned_of(u.dtype), np.finfo(u.dtype)
+    digits, bias = facts.nmant, facts.maxexp - 1
+    one, least, large = np.array([1, _ROOT_OF_HALF, 2**digits], real).view(whole).tolist()
     # u is m * 2**exponent, with m between the roots of 1/2 and 2.
-    bits = ir.let("bits", ir.bitcast(u, ir.uint64) + (_ONE - _ROOT_OF_HALF))
-    shifted = ir.bitcast(bits >> _DIGITS | _ONE + (_DIGITS << _DIGITS), ir.float64)
-    exponent = shifted - (2.0**_DIGITS + 1023)
-    m = ir.let("m", ir.bitcast((bits & 2**_DIGITS - 1) + _ROOT_OF_HALF, ir.float64))
+    bits = ir.let("bits", ir.bitcast(u, whole) + (one - least))
+    exponent = ir.bitcast(bits >> digits | large, real) - (2.0**digits + bias)
+    m = ir.let("m", ir.bitcast((bits & 2**digits - 1) + least, real))
     s = ir.let("s", (m - 1) / (m + 1))
-    series = _polynomial(s * s, [2 / k for k in range(1, 20, 2)])
-    return ir.call("fma", exponent, math.log(2), s * series)
+    largest = ((1 - _ROOT_OF_HALF) / (1 + _ROOT_OF_HALF)) ** 2
+    series = [factor * 2 / k for k in range(1, 26, 2)]
+    ratio = _polynomial(s * s, _shortened(series, largest, 7 if real == ir.float64 else 4))
+    return ir.call("fma", s, ratio, exponent * (factor * math.log(2)))
 
 
 def cospi(u: Expr) -> Expr:
     """Return `cos(pi * u)` of a number from 0 to 1."""
-    if u.dtype != ir.float64:
-        return ir.call("cospi", u)
     x = ir.let("x", 0.5 - u)
-    sine = [(-1) ** (k // 2) * math.pi**k / math.factorial(k) for k in range(1, 22, 2)]
-    return x * _polynomial(x * x, sine)
+    sine = [(-1) ** (k // 2) * math.pi**k / math.factorial(k) for k in range(1, 26, 2)]
+    return x * _polynomial(x * x, _shortened(sine, 0.25, 8 if u.dtype == ir.float64 else 5))

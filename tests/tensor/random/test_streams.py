@@ -10,6 +10,7 @@ from scipy import stats
 import dpx
 import dpx.tensor as dpt
 from dpx.tensor import random
+from dpx.tensor.random import _series
 from dpx.tensor.random._philox import philox
 
 # Counter, key and output, from tests/kat_vectors of Random123.
@@ -26,6 +27,21 @@ def test_the_published_vectors():
     for lane in range(2):
         block = dpt.elementwise("philox", "LLL->L", lambda *x, k=lane: philox(*x)[k])
         assert block(key, low, high).tolist() == expected[lane].tolist()
+
+
+@pytest.mark.parametrize("dtype", ["f", "d"])
+def test_the_polynomials_of_normals_are_within_a_few_ulp(dtype):
+    epsilon, middle = np.finfo(dtype).eps, np.random.default_rng(0).random(20_000)
+    small = np.geomspace(epsilon**2 / 2, 0.25, 500)
+    u = np.concatenate([middle, small, 0.5 + small, 1 - epsilon / 2 - small]).astype(dtype)
+    exact, pi = u.astype(np.longdouble), np.arccos(np.longdouble(-1))
+    for formula, expected in [
+        (lambda x: _series.log(x, -2), -2 * np.log(exact)),
+        (_series.cospi, np.sin(pi * (0.5 - exact))),
+    ]:
+        function = dpt.elementwise("polynomial", f"{dtype}->{dtype}", formula)
+        found = dpt.asnumpy(function(dpt.asarray(u, dtype=dtype)))
+        np.testing.assert_allclose(found, expected, rtol=3 * epsilon, atol=0)
 
 
 def first_words(seed, call, count):
