@@ -254,6 +254,7 @@ def default_tuning(shape: str, dialect: str, vector_bytes: int, register_bytes: 
             loop_longest_ns=3e8,  # only Ctrl-C waits for it, and longer pieces fill more lanes
             loop_operation_ns=0.4,
             loop_private_bytes=4096,
+            map_cpu_patch=(256 if vector_bytes >= 64 else 512, 512),  # 16 KiB are staged
             rank_longest=48,
             rank_most_work=2**18,
             radix_blocks_per_unit=2,

@@ -107,7 +107,7 @@ def knobs(target: Target, compute_units: int) -> dict[str, list[Knob]]:
         return {
             "elementwise": [
                 Knob("cpu_group_size", [1024, 2048, 4096, 8192]),
-                Knob("map_cpu_patch", [(64, 512), (128, 512), (256, 128), (256, 512)]),
+                Knob("map_cpu_patch", [(64, 512), (128, 512), (256, 512), (512, 512)]),
             ],
             "reductions": [
                 Knob("cpu_task", [8192, 32768, 131072]),

@@ -303,7 +303,7 @@ def _launch_tiles(nest: Nest, target: Target) -> Launch:
     if target.shape == "cpu":
         width, height = patch = target.tuning.map_cpu_patch
         groups = (cdiv(columns, width), cdiv(rows, height), batches)
-        kernel = _cpu_tile_kernel(nest.pattern, patch, target.local_memory)
+        kernel = _cpu_tile_kernel(nest.pattern, patch, target.vector_bytes, target.local_memory)
         return Launch(kernel, target, nest.arguments, groups)
     side, _ = patch = target.tuning.map_gpu_patch
     tiles = cdiv(columns, side) * cdiv(rows, side) * batches
@@ -335,13 +335,17 @@ def _transposed(values: list[ir.Expr]) -> list[ir.Expr]:
 
 
 @cached
-def _cpu_tile_kernel(pattern: Pattern, patch: tuple[int, int], room: int) -> ir.Kernel:
+def _cpu_tile_kernel(
+    pattern: Pattern, patch: tuple[int, int], vector_bytes: int, room: int
+) -> ir.Kernel:
     """A sub-group transposes a few rows of the inputs in registers, and then evaluates those rows.
 
     A core's prefetcher cannot follow so many short runs, so each half fetches for the other.
     """
     (width, height), terms = patch, pattern.terms
-    lanes = 8 if any(term.dtype.itemsize > 4 and term.kind == "read" for term in terms) else 16
+    widest = max(term.dtype.itemsize for term in terms if term.kind == "read")
+    lanes = min(max(vector_bytes // widest, 4), 16)  # a row of the square is one register
+    ahead = 128 // widest  # two cache lines
     with ir.kernel(_name(pattern), (lanes,), lanes) as kernel:
         operands = Operands(pattern)
         _, rows, columns = operands.extents
@@ -373,7 +377,7 @@ def _cpu_tile_kernel(pattern: Pattern, patch: tuple[int, int], room: int) -> ir.
                     fetch(pattern.destinations, at(start + i, j))
             with ir.for_("i", top - start, lanes) as i:
                 with ir.for_("j", 0, even, lanes) as j:
-                    fetch(staged, at(start + 2 * lanes, j + i))
+                    fetch(staged, at(start + ahead, j + i))
                     evaluate(start, i, j)
                 with ir.if_(even + lane < count):
                     evaluate(start, i, even)
