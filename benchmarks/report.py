@@ -18,6 +18,7 @@ PAGES = [ROOT / "docs" / "performance.md", ROOT / "docs" / "timings.md", ROOT / 
 NAMES = {
     **{"numpy": "NumPy", "numba": "Numba", "jax": "JAX", "pyopencl": "PyOpenCL"},
     **{"floor": "the floor", "bare": "a bare submit", "fastest": "the fastest peer of each"},
+    "cupy": "CuPy",
 }
 
 
