@@ -67,6 +67,7 @@ def start(
     Outside the NVIDIA environment it sees only the CPU device, since the peers run there.
     """
     variables = (home.variables() if home else dict(os.environ)) | options.pop("env", {})
+    variables.pop("PYTHONDONTWRITEBYTECODE", None)  # what pip installs has bytecode
     if home is not NVIDIA:
         variables["ONEAPI_DEVICE_SELECTOR"] = "opencl:cpu"
     command = [home.python if home else sys.executable, "-m", f"benchmarks.{module}"]
