@@ -1,5 +1,6 @@
 """Launches that are recorded as graphs, which hold addresses and numbers."""
 
+import os
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -68,6 +69,8 @@ def test_threads_record_and_free_their_own():
 @pytest.mark.parametrize(("target", "is_recorded"), [("cpu", False), ("intel-gpu", True)])
 def test_the_cpu_device_records_only_in_a_gpus_shape(run_script, target, is_recorded):
     """The process also ends while its graphs run."""
+    # When it traces, Intel's loader passes `free` a string from `new`, which ASan would report.
+    sanitizer = os.environ.get("ASAN_OPTIONS", "") + ":alloc_dealloc_mismatch=0"
     done = run_script(
         f"""
         import dpx
@@ -80,6 +83,6 @@ def test_the_cpu_device_records_only_in_a_gpus_shape(run_script, target, is_reco
 
         shifted(dpt.zeros({SIZE}, dtype="int32", device="cpu"))
         """,
-        env={"DPX_TARGET": target, "SYCL_UR_TRACE": 2},
+        env={"DPX_TARGET": target, "SYCL_UR_TRACE": 2, "ASAN_OPTIONS": sanitizer},
     )
     assert ("urEnqueueCommandBufferExp" in done.stdout) == is_recorded
