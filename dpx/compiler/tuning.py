@@ -123,7 +123,8 @@ class Tuning(NamedTuple):
     # Loads in flight for each item, whose results are joined as a tree.
     reduce_unroll: int = 4
     # The same in a scan, for an item by itself and for one in a team, which waits for shuffles.
-    scan_gpu_unroll: tuple[int, int] = (4, 8)
+    # With 8, a team's int32 sums spill on Intel's Xe-HPG.
+    scan_gpu_unroll: tuple[int, int] = (4, 4)
     # Reductions that share a kernel; each holds its state, and partial sums of it, in registers.
     reduce_most_folds: int = 8
     # Up to this many columns, a reduction of broadcast operands is written out in its user's
@@ -268,7 +269,7 @@ def default_tuning(shape: str, dialect: str, vector_bytes: int, register_bytes: 
     if register_bytes >= 768:  # each item of these holds 512 bytes of sums, and its operands
         large = MatmulTile(128, 128, 8, 16, 8, 8, 2, 1.0), MatmulTile(128, 128, 8, 8, 8, 8, 1, 1.0)
         tiles = (large[0], *_TILES), (large[1], *_TILES)
-        return tuning._replace(radix_gpu_items=16, matmul_gpu_tiles=tiles)
+        return tuning._replace(scan_gpu_unroll=(4, 8), radix_gpu_items=16, matmul_gpu_tiles=tiles)
     # An item of an oblong tile carries the most to local memory, and at full depth would spill.
     shallow = tuple(t if t.rows == t.columns else t._replace(depth=8) for t in _TILES)
     return tuning._replace(matmul_gpu_tiles=(shallow, shallow))
