@@ -1,8 +1,6 @@
 // Launches that are held back, and SYCL's graph of them. `Spec` is the Launch of _core.pxd.
 #pragma once
 
-#include <memory_resource>
-
 #include "calls.hpp"
 
 namespace dpx_runtime {
@@ -16,6 +14,12 @@ template <class Spec> class HeldLaunches {
     std::string key;
 
     void add(const void *kernel, Spec spec) {
+        size_t nbytes = spec.nargs * sizeof *spec.args;
+        nbytes += (spec.nreads + spec.nwrites) * sizeof(void *);
+        for (auto *arg = spec.args; arg != spec.args + spec.nargs; ++arg)
+            if (arg->kind == scalar_argument) nbytes += padded(arg->size);
+        unused_ = copies_.emplace_back(nbytes).data();
+
         spec.args = copy(spec.args, spec.nargs);
         spec.reads = copy(spec.reads, spec.nreads);
         spec.writes = copy(spec.writes, spec.nwrites);
@@ -33,11 +37,14 @@ template <class Spec> class HeldLaunches {
         specs.push_back(spec);
     }
 
-    void clear() { specs.clear(), reads.clear(), writes.clear(), key.clear(), copies_.release(); }
+    void clear() { specs.clear(), reads.clear(), writes.clear(), key.clear(), copies_.clear(); }
 
   private:
+    static size_t padded(size_t nbytes) { return (nbytes + 7) / 8 * 8; }
+
     template <class T> T *copy(const T *first, size_t count) {
-        auto *place = static_cast<T *>(copies_.allocate(count * sizeof(T)));
+        auto *place = reinterpret_cast<T *>(unused_);
+        unused_ += padded(count * sizeof(T));
         std::copy_n(first, count, place);
         return place;
     }
@@ -54,7 +61,8 @@ template <class Spec> class HeldLaunches {
         }
     }
 
-    std::pmr::monotonic_buffer_resource copies_;
+    std::deque<std::vector<char>> copies_; // for each launch, what its Spec points to
+    char *unused_ = nullptr;               // the rest of the latest
 };
 
 namespace graphs = sycl::ext::oneapi::experimental;
