@@ -5,7 +5,6 @@ argument. These are accurate to a few ulp.
 """
 
 import math
-from collections.abc import Iterable
 
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
@@ -16,13 +15,14 @@ from dpx.compiler.ir import Expr
 _ROOT_OF_HALF = math.sqrt(0.5)
 
 
-def _shortened(series: list[float], largest: float, count: int) -> Iterable[float]:
+def _shortened(series: list[float], largest: float, count: int) -> list[float]:
     """Return so many coefficients that are closest to a longer series, from 0 to `largest`."""
     rest = Polynomial([0] * count + series[count:]).convert([0, largest], Chebyshev)
-    return series[:count] + rest.truncate(count).convert(kind=Polynomial).coef
+    shortened = Polynomial(series[:count]) + rest.truncate(count).convert(kind=Polynomial)
+    return [float(coefficient) for coefficient in shortened.coef]
 
 
-def _polynomial(x: Expr, coefficients: Iterable[float]) -> Expr:
+def _polynomial(x: Expr, coefficients: list[float]) -> Expr:
     """Estrin's scheme, whose chains of dependent operations are short."""
     terms = [ir.const(coefficient, x.dtype) for coefficient in coefficients]
     while len(terms) > 1:
