@@ -8,6 +8,7 @@ import functools
 import os
 import warnings
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 from dpx.engine.array import Array, Layout
@@ -105,3 +106,23 @@ def call(
     """Record a call of a routine, and return its results."""
     function = functools.partial(_run, routine, len(operands), options)
     return native_call(routine, function, operands, (), results)
+
+
+@dataclass(frozen=True)
+class DeviceBlas:
+    """The compiler's `Blas`. Only a product that is worth it loads the library."""
+
+    device: SyclDevice
+
+    def load(self) -> Any:
+        """Return the library's matrix product, if one is installed.
+
+        It follows its arrays, since a staged loop serves all devices that have one Target.
+        """
+        find: Any = gemm_for
+        if find(self.device) is None:
+            return None
+        return lambda numbers, a, b, c: find(c.sycl_device)(numbers, a, b, c)
+
+    def __repr__(self) -> str:
+        return "any"

@@ -29,7 +29,7 @@ def test_a_script_gets_its_table_and_trace_however_it_ends(tmp_path, ending, sta
     assert "map_add" in done.stderr and ("ZeroDivisionError" in done.stderr) == (status == 1)
     events = json.loads((tmp_path / "work.trace.json").read_text())["traceEvents"]
     (add,) = (x for x in events if (x.get("cat"), x["name"]) == ("kernel", "map_add"))
-    assert (add["args"]["line"], add["args"]["bytes"]) == (f"{folder}/work.py:5", 1200)
+    assert (add["args"]["line"], add["args"]["bytes"]) == (f"{folder}/work.py:5", 800)
 
 
 def test_bad_paths_are_refused_before_the_script_runs(tmp_path, capsys):

@@ -28,9 +28,10 @@ from dpx.compiler.loops.statements import (
 from dpx.compiler.rules import loops  # noqa: F401
 from dpx.engine.array import Layout
 from dpx.engine.primitives import bind_in_memory
+from dpx.engine.tile_orders import Swizzling
 from dpx.engine.trace import Tracer, WrongGuess
+from dpx.libraries import DeviceBlas
 from dpx.tensor import usm_ndarray
-from dpx.tensor._matmul import product_choices
 from dpx.tracing._stand_ins import array_stand_in
 from dpx.tracing.loops import outside, syntax, variables
 from dpx.tracing.loops.cases import narrowed
@@ -223,7 +224,8 @@ def _one_pass(w: Writer, reads: Reads, body: syntax.Excerpt) -> Staged | None:
         if _unrolled_size(statements, {*parameters.values()}) <= _FEW_WITH_SUBPLANS:
             raise Short("is short")
     redoes = (x for x in nested(statements) if isinstance(x, Require) and x.error is None)
-    numbers, choices = [*parameters.values()], product_choices(reads.session.queue.sycl_device)
+    numbers = [*parameters.values()]
+    choices = {"ordering": Swizzling(), "blas": DeviceBlas(reads.session.queue.sycl_device)}
     return Staged(
         LoopNest(statements, operands, results.areas, numbers, WrongGuess, apart, choices),
         [w.operands[area] for area in operands],

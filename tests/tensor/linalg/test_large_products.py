@@ -7,8 +7,8 @@ import pytest
 
 import dpx
 import dpx.tensor as dpt
+from dpx.libraries import DeviceBlas
 from dpx.program import targets
-from dpx.tensor._matmul import DeviceBlas
 
 VIEWS = {
     "plain": lambda x: x[0, :37, :37].copy(),
