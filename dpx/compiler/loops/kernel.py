@@ -114,6 +114,16 @@ class KernelWriter:
         zero = ir.const(0, ir.int64)
         return sum((self.value(x, {}) * self.size(stride) for x, stride in pairs if x != 0), zero)
 
+    def _halves(self, element: Element) -> Expr | None:
+        """Return the address of a complex element's parts, if they should move one by one.
+
+        A CPU's compiler gives no SIMD lanes to a loop that copies a struct.
+        """
+        if element.dtype.kind != "c" or not self.costs.is_cpu:
+            return None
+        address = self.pointer(element.area) + self.offset(element)
+        return ir.let("halves", ir.bitcast(address, ir.real_of(element.dtype)))
+
     def value(self, term: Computed, loaded: dict[Any, Expr]) -> Expr:
         """Evaluate a term. `loaded` has the parts that this statement has evaluated already."""
         if isinstance(term, Symbol):
@@ -141,6 +151,8 @@ class KernelWriter:
                 result = ir.cast(term.formula(*args), term.dtype)  # type: ignore[union-attr]
             elif term.area in self.cells:
                 result = self.cells[term.area]
+            elif (halves := self._halves(term)) is not None:
+                result = ir.make_complex(halves[0], halves[1])
             else:
                 result = self.pointer(term.area)[self.offset(term)]
             loaded[key] = ir.let("t", result)
@@ -228,6 +240,9 @@ class KernelWriter:
         with self.once():
             if isinstance(put, PutLarger):
                 ir.atomic("max", self.pointer(put.to.area) + self.offset(put.to), value)
+            elif (halves := self._halves(put.to)) is not None:
+                whole = ir.let("t", ir.cast(value, put.to.dtype))
+                halves[0], halves[1] = whole.real, whole.imag
             else:
                 self.pointer(put.to.area)[self.offset(put.to)] = value
 

@@ -41,7 +41,8 @@ def modulus(z: Expr) -> Expr:
     tiny = ir.let("tiny", (x < 1 / limit) & (y < 1 / limit))
     factor = ir.let("factor", select(huge, back, select(tiny, step, 1)))
     a, b = ir.let("a", x * factor), ir.let("b", y * factor)
-    root = call("sqrt", a * a + b * b) * select(huge, step, select(tiny, back, 1))
+    # Outside the selection, since a loop with a call behind a condition gets no SIMD lanes.
+    root = ir.let("root", call("sqrt", a * a + b * b) * select(huge, step, select(tiny, back, 1)))
     return select((x == np.inf) | (y == np.inf), np.inf, root)
 
 
