@@ -17,6 +17,7 @@ from dpx.compiler.loops.statements import (
     Folded,
     Loop,
     Put,
+    converted,
 )
 from dpx.compiler.ops import TABLE
 from dpx.compiler.reductions import REDUCTIONS
@@ -87,13 +88,14 @@ def _places(w: Writer, mask: View) -> tuple[Symbol, list[Area]]:
         body.append(Put(seen, Linear.of(before) + holds))
         for index, extent in reversed([(row, Linear.of(count)), *ranges]):
             body = [Loop(index, extent, body)]
+        own = Element(counts, (group, part))
         earlier = Applied(TABLE["add"], ir.int64, (_sum(totals, group), _sum(counts, part, group)))
-        body = [
-            Define(count, Applied(ir.minimum, ir.int64, (first.extent - start, Linear(rows)))),
-            Put(seen, earlier if is_writing else Linear()),
-            *body,
-            *(() if is_writing else [Put(Element(counts, (group, part)), seen)]),
-        ]
+        length = Define(count, Applied(ir.minimum, ir.int64, (first.extent - start, Linear(rows))))
+        if is_writing:
+            has_any = Define(Symbol("has_any", ir.bool_), converted(own, ir.bool_))
+            body = [has_any, Branch(has_any.symbol, [length, Put(seen, earlier), *body])]
+        else:
+            body = [length, Put(seen, Linear()), *body, Put(own, seen)]
         private = frozenset([seen.area])
         for index, extent in reversed(outer):
             body, private = (

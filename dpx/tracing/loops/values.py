@@ -137,12 +137,14 @@ class View:
     is_readonly: bool = False
 
     @classmethod
-    def whole(cls, area: Area, kind: Kind, axes: Sequence[Axis] | None = None) -> "View":
-        """Return all of an area, or as much of it as some axes reach."""
+    def whole(
+        cls, area: Area, kind: Kind, axes: Sequence[Axis] = (), first: Sequence[Linear] = ()
+    ) -> "View":
+        """Return all of an area, or as much as some axes reach after its `first` indices."""
         axes, count = axes or list(map(Axis.fixed, area.shape)), len(area.shape)
-        units = (tuple(int(k == own) for k in range(count)) for own in range(count))
+        units = (tuple(int(k == own) for k in range(count)) for own in range(len(first), count))
         moving = tuple(axis._replace(steps=unit) for axis, unit in zip(axes, units, strict=True))
-        return cls(area, (Linear(),) * count, moving, (kind,))
+        return cls(area, (*first, *[Linear()] * len(axes)), moving, (kind,))
 
     @property
     def dtype(self) -> ir.DType:

@@ -125,7 +125,11 @@ def form_of(stored: Any) -> VariableForm:
 
 
 class Slot:
-    """The memory of one variable. With a `key`, a loop carries it, and its form is a lesson."""
+    """The memory of one variable. With a `key`, a loop carries it, and its form is a lesson.
+
+    A carried array whose size varies is mostly made from its own elements, as by `x = x[mask]`. So
+    it has two sides, which take turns, and each value is written straight to the spare one.
+    """
 
     def __init__(
         self,
@@ -142,7 +146,20 @@ class Slot:
         shape = [axis.bound for axis in form.axes or ()]
         varying = (k for k, axis in enumerate(form.axes or ()) if axis.extent == VARYING)
         self.extents = {k: Element(w.area(f"{name}_extent", ir.int64)) for k in varying}
-        self.home: Area = w.area(name, form.dtype(w.target.fp64), shape, form.order or None)
+        self.side: Element | None = None
+        order = list(form.order or range(len(shape)))
+        if self.extents and loop is not None:
+            self.side = Element(w.area(f"{name}_side", ir.int64))
+            shape, order = [2, *shape], [0, *(k + 1 for k in order)]
+            w.emit(Put(self.side, Linear()))
+        self.home: Area = w.area(name, form.dtype(w.target.fp64), shape, order)
+
+    def _side_in_use(self) -> tuple[Linear, ...]:
+        """Return the index that comes before an array's own, if there are two sides."""
+        if (cell := self.side) is None:
+            return ()
+        key = cell.area, self.w.version(cell.area)
+        return (Linear.of(self.w.once(key, lambda: self.w.define("side", cell, 0, 1))),)
 
     def leaves(self) -> "list[Slot]":
         """Return the slots of its numbers and arrays."""
@@ -163,7 +180,7 @@ class Slot:
             for k, cell in self.extents.items():
                 extent = w.define("extent", cell, 0, bound := axes[k].bound)
                 axes[k], extent.typical = Axis(Linear.of(extent), bound), bound / 2
-            whole = View.whole(self.home, kinds[0], axes)
+            whole = View.whole(self.home, kinds[0], axes, self._side_in_use())
             return replace(whole, kinds=kinds, tag=tag, loan=self.loan)
         bounds = (int(form.low), int(form.high)) if form.low <= form.high else (0, 0)
         if len(kinds) == 1 and kinds[0].dtype.kind in "iu" and bounds[0] == bounds[1]:
@@ -232,7 +249,11 @@ class Slot:
             for k, cell in self.extents.items():
                 w.emit(Put(cell, value.axes[k].extent))
             indices, ranges = indices_over(value.axes, value.order)
-            w.emit(Fill(Element(self.home, tuple(indices)), value.at(indices), ranges))
+            spare = [-x + 1 for x in self._side_in_use()]
+            w.emit(Fill(Element(self.home, (*spare, *indices)), value.at(indices), ranges))
+            if self.side is not None:
+                w.emit(Put(self.side, *spare))
+                w.note_change(self.side.area)
         elif any(x.has_value for x in value.kinds):
             _require_exact(w, value, self.home.dtype)
             w.emit(Put(Element(self.home), cast(value.term, self.home.dtype)))

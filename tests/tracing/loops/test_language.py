@@ -158,6 +158,39 @@ def arrays_that_shrink(x, k, t):
 
 
 @loop
+def arrays_that_shrink_at_times_and_change_places(x, k, t):
+    a, b, sums = x[x > 1], x[k > 9] + 1, np.zeros_like(x)
+    for i in range(N):
+        if k[i] % 3 == 0:
+            a = a[a != i % 16][::-1] + 1
+        a, b = b, a
+        sums[i] = a.sum() + 2 * b[:3].sum()
+        if len(a) < 40:
+            break
+    return sums
+
+
+@loop
+def a_shrinking_array_for_each_element(x, k, t):
+    rounds = np.zeros_like(k)
+    for i in range(N):
+        z = x + 1j * x[::-1]
+        while len(z) > k[i]:
+            z = z[z.real > 1] - 1
+            rounds[i] += len(z) + int(z.imag.sum())
+    return rounds
+
+
+@loop
+def rows_that_are_dropped(x, k, t):
+    rows, sums = x.reshape(-1, 3).copy(), np.zeros_like(x)
+    for i in range(N):
+        rows = rows[k[i] % 2 :][::-1] + 1
+        sums[i] = rows[:2, 1].sum()
+    return sums
+
+
+@loop
 def a_solver(x, k, t):
     root = x + 1
     while np.abs(root * root - x - 1).max() > 1e-3:
