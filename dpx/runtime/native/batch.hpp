@@ -14,12 +14,6 @@ template <class Spec> class HeldLaunches {
     std::string key;
 
     void add(const void *kernel, Spec spec) {
-        size_t nbytes = spec.nargs * sizeof *spec.args;
-        nbytes += (spec.nreads + spec.nwrites) * sizeof(void *);
-        for (auto *arg = spec.args; arg != spec.args + spec.nargs; ++arg)
-            if (arg->kind == scalar_argument) nbytes += padded(arg->size);
-        unused_ = copies_.emplace_back(nbytes).data();
-
         spec.args = copy(spec.args, spec.nargs);
         spec.reads = copy(spec.reads, spec.nreads);
         spec.writes = copy(spec.writes, spec.nwrites);
@@ -37,14 +31,22 @@ template <class Spec> class HeldLaunches {
         specs.push_back(spec);
     }
 
-    void clear() { specs.clear(), reads.clear(), writes.clear(), key.clear(), copies_.clear(); }
+    void clear() {
+        specs.clear(), reads.clear(), writes.clear(), key.clear(), blocks_.clear();
+        room_ = 0;
+    }
 
   private:
-    static size_t padded(size_t nbytes) { return (nbytes + 7) / 8 * 8; }
+    static constexpr size_t BLOCK_BYTES = 4096;
 
     template <class T> T *copy(const T *first, size_t count) {
+        const size_t nbytes = (count * sizeof(T) + 7) / 8 * 8;
+        if (nbytes > room_) {
+            auto &block = blocks_.emplace_back(std::max(nbytes, BLOCK_BYTES));
+            unused_ = block.data(), room_ = block.size();
+        }
         auto *place = reinterpret_cast<T *>(unused_);
-        unused_ += padded(count * sizeof(T));
+        unused_ += nbytes, room_ -= nbytes;
         std::copy_n(first, count, place);
         return place;
     }
@@ -61,8 +63,9 @@ template <class Spec> class HeldLaunches {
         }
     }
 
-    std::deque<std::vector<char>> copies_; // for each launch, what its Spec points to
-    char *unused_ = nullptr;               // the rest of the latest
+    std::deque<std::vector<char>> blocks_; // what the Specs point to
+    char *unused_ = nullptr;               // the rest of the latest block
+    size_t room_ = 0;
 };
 
 namespace graphs = sycl::ext::oneapi::experimental;
