@@ -13,12 +13,14 @@ from typing import Any, Protocol
 
 from dpx.engine.array import Array, Layout
 from dpx.engine.primitives import native_call
+from dpx.engine.tile_orders import Swizzling
 from dpx.engine.trace import Tracer, user_line
 from dpx.libraries import onemkl
 from dpx.libraries.host import OnHost
 from dpx.libraries.nvidia import cublas, routines
 from dpx.runtime import SyclDevice, intel_gpu
 from dpx.runtime.errors import HostWarning
+from dpx.swizzle import Swizzle
 
 
 class Library(Protocol):
@@ -126,3 +128,10 @@ class DeviceBlas:
 
     def __repr__(self) -> str:
         return "any"
+
+
+def product_choices(
+    device: SyclDevice, order: Swizzle | None = None, slices: int | None = None
+) -> dict[str, Any]:
+    """Return the parameters of a matrix product's equation, by which its rule picks a way."""
+    return {"ordering": Swizzling(order, slices), "blas": DeviceBlas(device)}

@@ -90,14 +90,16 @@ def block(arrays: Any) -> Any:
     """Join nested lists of arrays: the innermost along the last axis, and so on outwards."""
     (depth, rank), like = _nesting(arrays), first_array([arrays])
 
-    def joined(blocks: Any, level: int) -> Any:
-        if level:
-            return xp.concat([joined(part, level - 1) for part in blocks], -level)
-        return xp.array(
-            as_array(blocks, like), copy=None if depth else True, ndmin=max(depth, rank)
-        )
+    def leaf(x: Any) -> Any:
+        return xp.array(as_array(x, like), copy=None if depth else True, ndmin=max(depth, rank))
 
-    return joined(arrays, depth)
+    return _joined(arrays, depth, leaf)
+
+
+def _joined(blocks: Any, depth: int, leaf: Callable[[Any], Any]) -> Any:
+    if not depth:
+        return leaf(blocks)
+    return xp.concat([_joined(part, depth - 1, leaf) for part in blocks], -depth)
 
 
 def apply_along_axis(

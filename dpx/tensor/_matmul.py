@@ -6,7 +6,6 @@ from typing import Any
 from dpx.compiler.strides import broadcast_shapes, merge_axes
 from dpx.engine.array import Layout
 from dpx.engine.primitives import bind, copied, deliver, scalar
-from dpx.engine.tile_orders import Swizzling
 from dpx.engine.trace import Tracer, current
 from dpx.swizzle import Swizzle, checked_int
 from dpx.tensor._views import reshape
@@ -31,8 +30,7 @@ def product(
         m = a.shape[0]
 
     libraries: Any = importlib.import_module("dpx.libraries")  # not with dpx.tensor, to save time
-    blas = libraries.DeviceBlas(current().queue.sycl_device)
-    choices = {"ordering": Swizzling(swizzle, slices), "blas": blas}
+    choices = libraries.product_choices(current().queue.sycl_device, swizzle, slices)
     stacked = (*broadcast_shapes(a.shape[:-2], b.shape[:-2]), m, n)
     if out is not None and (out.dtype, out.shape) == (a.dtype, shape) and out._layout.c_contiguous:
         current().write(out._view(stacked, None), "matmul_into", [a, b], **choices)

@@ -50,6 +50,39 @@ def test_no_argument_is_kept(make, call, numpy_memory, has_source):
         gc.enable()
 
 
+def halved_while_large(x):
+    steps = 0
+    while 1 < x.max() < 99:
+        x[:] = np.sort(x) / 2
+        steps += 1
+    return x + steps
+
+
+def grown_in_a_live_call(x):
+    total = x * float(x[0])
+    for i in range(300):
+        total = total + x[i % 4]
+    return total
+
+
+@pytest.mark.parametrize("make", [np.full, dpt.full])
+@pytest.mark.parametrize(
+    "function",
+    [dpx.jit(halved_while_large), dpx.jit(grown_in_a_live_call), lambda x: np.block([x])],
+)
+def test_arrays_are_freed_without_the_cycle_collector(make, function, numpy_memory):
+    gc.disable()
+    try:
+        for _ in range(2):
+            x = make(4, 9, "float32")
+            references = [weakref.ref(x), weakref.ref(function(x))]
+            dpx.get_device_cached_queue().wait()
+            del x
+            assert [reference() for reference in references] == [None, None]
+    finally:
+        gc.enable()
+
+
 def test_new_objects_of_one_class_share_a_plan(traces):
     f = dpx.jit(lambda box: box.array + 1)
     assert [f(types.SimpleNamespace(array=np.arange(k, k + 1)))[0] for k in range(3)] == [1, 2, 3]

@@ -33,7 +33,7 @@ def _polynomial(x: Expr, coefficients: list[float]) -> Expr:
     return terms[0]
 
 
-def log(u: Expr, factor: float = 1) -> Expr:
+def log(u: Expr, factor: float) -> Expr:
     """Return `factor` times the logarithm of a positive number that is not subnormal."""
     real, whole, facts = u.dtype, ir.unsigned_of(u.dtype), np.finfo(u.dtype)
     digits, bias = facts.nmant, facts.maxexp - 1

@@ -218,15 +218,15 @@ class Expressions(Calls):
         return choose(self.w, condition, *(functools.partial(apart, way) for way in ways))
 
     def _on_Compare(self, node: ast.Compare) -> Any:
-        def chain(left: Any, position: int) -> Any:
-            right = self.value(node.comparators[position])
-            result = self._compared(type(node.ops[position]), left, right)
-            if position + 1 == len(node.ops):
-                return result
-            later = functools.partial(chain, right, position + 1)
-            return self._chosen(self.truth(result), later, lambda: result)
+        return self._chain(node, self.value(node.left))
 
-        return chain(self.value(node.left), 0)
+    def _chain(self, node: ast.Compare, left: Any, position: int = 0) -> Any:
+        right = self.value(node.comparators[position])
+        result = self._compared(type(node.ops[position]), left, right)
+        if position + 1 == len(node.ops):
+            return result
+        later = functools.partial(self._chain, node, right, position + 1)
+        return self._chosen(self.truth(result), later, lambda: result)
 
     def _chain_holds(self, node: ast.Compare, left: Any, position: int = 0) -> Any:
         right = self.value(node.comparators[position])

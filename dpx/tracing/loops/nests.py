@@ -28,9 +28,8 @@ from dpx.compiler.loops.statements import (
 from dpx.compiler.rules import loops  # noqa: F401
 from dpx.engine.array import Layout
 from dpx.engine.primitives import bind_in_memory
-from dpx.engine.tile_orders import Swizzling
 from dpx.engine.trace import Tracer, WrongGuess
-from dpx.libraries import DeviceBlas
+from dpx.libraries import product_choices
 from dpx.tensor import usm_ndarray
 from dpx.tracing._stand_ins import array_stand_in
 from dpx.tracing.loops import outside, syntax, variables
@@ -93,27 +92,29 @@ class Staged:
 
     def values(self, session: "Session", reads: Reads, results: Sequence[Tracer]) -> dict[str, Any]:
         """Return the variables as Python is to have them."""
+        return {name: _value(x, session, reads, results) for name, x in self.variables.items()}
 
-        def known(result: int) -> Any:
-            session.go_live("needs a number, or a type, that a loop has worked out")
-            return session.elements(results[result])[()]
 
-        def value(x: Any) -> Any:
-            if type(x) is tuple:
-                return tuple(map(value, x))
-            if type(x) is not Made:
-                return reads.values[x.number] if type(x) is Place else x
-            kind, result = x.cases[next(iter(x.cases)) if x.tag is None else int(known(x.tag))]
-            if not kind.has_value:
-                return UNBOUND if kind.type is type(UNBOUND) else None
-            if kind.origin >= 0:
-                return reads.values[kind.origin]
-            if kind.is_python:
-                return kind.type(known(result))
-            results[result]._readonly = kind.type is np.generic
-            return array_stand_in(results[result], kind.type is np.generic)
+def _value(x: Any, session: "Session", reads: Reads, results: Sequence[Tracer]) -> Any:
+    """Not a closure: one that calls itself is a cycle, which would keep the results' memory."""
 
-        return {name: value(x) for name, x in self.variables.items()}
+    def known(result: int) -> Any:
+        session.go_live("needs a number, or a type, that a loop has worked out")
+        return session.elements(results[result])[()]
+
+    if type(x) is tuple:
+        return tuple(_value(item, session, reads, results) for item in x)
+    if type(x) is not Made:
+        return reads.values[x.number] if type(x) is Place else x
+    kind, result = x.cases[next(iter(x.cases)) if x.tag is None else int(known(x.tag))]
+    if not kind.has_value:
+        return UNBOUND if kind.type is type(UNBOUND) else None
+    if kind.origin >= 0:
+        return reads.values[kind.origin]
+    if kind.is_python:
+        return kind.type(known(result))
+    results[result]._readonly = kind.type is np.generic
+    return array_stand_in(results[result], kind.type is np.generic)
 
 
 class _Results:
@@ -179,6 +180,8 @@ def stage(session: "Session", reads: Reads, body: syntax.Excerpt) -> Staged:
         except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
             # Nothing has been done yet, so the user's program need not fail with dpx.
             raise Unsupported(f"at {w.line} it meets a fault in dpx: {error!r}") from None
+        finally:
+            w.roots_held = list  # a cycle through the stager would keep the user's arrays
     raise Unsupported("the types of its variables do not settle")
 
 
@@ -225,7 +228,7 @@ def _one_pass(w: Writer, reads: Reads, body: syntax.Excerpt) -> Staged | None:
             raise Short("is short")
     redoes = (x for x in nested(statements) if isinstance(x, Require) and x.error is None)
     numbers = [*parameters.values()]
-    choices = {"ordering": Swizzling(), "blas": DeviceBlas(reads.session.queue.sycl_device)}
+    choices = product_choices(reads.session.queue.sycl_device)
     return Staged(
         LoopNest(statements, operands, results.areas, numbers, WrongGuess, apart, choices),
         [w.operands[area] for area in operands],
