@@ -13,11 +13,12 @@ from dpx.compiler.kernels.map import Map, fits, written
 from dpx.compiler.ops import Op, lookup, operand_type, resolve
 from dpx.compiler.ops.scalars import specialise
 from dpx.compiler.plan import Plan
-from dpx.compiler.steps import Launch, Step, whole_buffer
+from dpx.compiler.steps import Action, Launch, Step, whole_buffer
 from dpx.compiler.strides import (
     Shape,
     axis_order,
     broadcast_shapes,
+    cdiv,
     dense_strides,
     same_strides,
     span,
@@ -275,9 +276,12 @@ def lower(graph: Graph, target: Target) -> Plan:
         context._lower(equation)
     outputs = [context.home(var) for var in graph.outputs]
     steps = fuse(context._steps, {region.buffer for region in outputs}, target)
-    launches = []
+    launches: list[Action] = []
     for step in steps:
-        for launch in step.expand(target):
+        expanded, effort = step.expand(target), step.effort()
+        for launch in expanded:
             launch.origin = step.origin
-            launches.append(launch)
+            if isinstance(launch, Launch):
+                launch.known_effort = cdiv(effort, len(expanded))
+        launches += expanded
     return Plan(inputs, launches, outputs, context.numbers)

@@ -35,6 +35,13 @@ class Step(ABC):
     def expand(self, target: Target) -> "Sequence[Action]":
         """Return the launches that do the work."""
 
+    def effort(self) -> int:
+        """Return the work of a step whose kernels loop, or 0 if nothing bounds it.
+
+        Its unit is a work-item of an elementwise kernel. Waits for little work are cheaper.
+        """
+        return 0
+
     @cached_property
     def footprints(self) -> tuple[Footprint, Footprint]:
         """What it reads, and what it writes."""
@@ -71,6 +78,7 @@ class Launch(Step):
     arguments: Sequence[Any]
     groups: tuple[int, ...]
     group_size: tuple[int, ...] = ()
+    known_effort: int = 0
 
     def __post_init__(self) -> None:
         self.groups = (*self.groups, 1, 1)[:3]
@@ -96,6 +104,9 @@ class Launch(Step):
     def source(self) -> str:
         """The kernel's complete source."""
         return render(self.kernel, self.target)
+
+    def effort(self) -> int:
+        return self.known_effort
 
     def _pointers(self) -> list[tuple[Region, bool]]:
         pairs = zip(self.kernel.parameters, self.arguments, strict=True)

@@ -180,6 +180,11 @@ def identity(x: ir.Expr) -> ir.Expr:
     return x
 
 
+def is_built_in(formula: Formula) -> bool:
+    """Tell whether a formula is a cast, or a row of dpx's own table."""
+    return formula is identity or getattr(formula, "label", None) is not None
+
+
 def is_quick(formula: Formula) -> bool:
     """Tell whether a formula is known to take about one instruction."""
     return formula is identity or getattr(formula, "label", None) in _QUICK

@@ -15,6 +15,7 @@ cdef struct Step:
     size_t count
     size_t groups[3]
     size_t group_size[3]
+    size_t effort
     bint avoids_host_usm  # for what it writes
 
 

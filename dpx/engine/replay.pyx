@@ -55,6 +55,7 @@ cdef enum:
 
 cdef enum:
     MAX_ARGUMENTS = 256
+    MOST_EFFORT = 1 << 30  # far from brief, and far from overflowing a sum
 
 include "atomics.pxi"
 include "control.pxi"
@@ -169,6 +170,7 @@ cdef class Replay:
                 )
             step.groups = planned.groups
             step.group_size = planned.group_size
+            step.effort = min(planned.known_effort, MOST_EFFORT)
             step.avoids_host_usm = planned.kernel.has_atomics and not planned.target.host_atomics
             if planned.kernel not in kernels:
                 device = queue.sycl_device
@@ -312,7 +314,7 @@ cdef class Replay:
                 if flag:
                     raise action.error(action.message)
                 continue
-            spec.nargs, spec.nreads, spec.nwrites = step.count, 0, 0
+            spec.nargs, spec.nreads, spec.nwrites, spec.effort = step.count, 0, 0, step.effort
             for j in range(3):
                 spec.groups[j], spec.group_size[j] = step.groups[j], step.group_size[j]
             for j in range(step.count):

@@ -69,9 +69,9 @@ class NestEmitter:
                 self._loops(nest, nest, {}, [], False)
             else:
                 self._own_tile()
-        self.launch = Launch(
-            kernel, target, self.arguments.values, (*geometry.groups,), (*geometry.group_size,)
-        )
+        grid = (*geometry.groups,), (*geometry.group_size,)
+        effort = 0 if len(nests) > 1 else _points(numbers, nest, boxes)
+        self.launch = Launch(kernel, target, self.arguments.values, *grid, effort)
 
     def _declare(self, source: Any, box: Box | None, steps: Shape | None, written: bool) -> None:
         number = self.arguments.number
@@ -239,6 +239,16 @@ class NestEmitter:
             memory = self._memory[stage.function]
             result = evaluate(value)
             memory.pointer[memory.offset(map(evaluate.coordinate, point))] = result
+
+
+def _points(numbers: HostArithmetic, nest: LoopNode, boxes: Boxes) -> int:
+    """Return how many points the loops of a nest's stages visit."""
+    total = 0
+    for stage in nest.stages():
+        ranges = StageRanges(numbers, stage, boxes[stage.function], False).ranges
+        loops = (ranges[node.loops[stage].name] for node in nest.path(stage))
+        total += math.prod(max(int(high - low) + 1, 1) for low, high in loops)
+    return total
 
 
 def _all_hold(pairs: list[tuple[Any, Any]]) -> ir.Expr:

@@ -30,6 +30,7 @@ cdef struct Launch:
     size_t nreads
     void **writes  # the `Allocation.usage` of what is written, or read and written
     size_t nwrites
+    size_t effort  # of a kernel that loops: as many work-items without a loop; 0 if not known
 
 cdef struct Enqueue:
     # What `launch` hands to `SyclKernel.enqueue` besides the Launch.

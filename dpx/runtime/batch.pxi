@@ -62,7 +62,7 @@ cdef class LaunchBatch:
         cdef Launch whole
         cdef size_t i
         if held.specs.size() >= FEWEST_IN_BATCH and (graph := graph_of(self)) is not None:
-            whole.groups, whole.group_size = [1, 1, 1], [1, 1, 1]
+            whole.groups, whole.group_size, whole.effort = [1, 1, 1], [1, 1, 1], 0
             whole.reads, whole.nreads = held.reads.data(), held.reads.size()
             whole.writes, whole.nwrites = held.writes.data(), held.writes.size()
             launch(self.queue, graph, &whole)

@@ -58,6 +58,8 @@ cdef sycl.event *submit_kernel(
             spec.groups[0] * spec.groups[1] * spec.groups[2]
             * spec.group_size[0] * spec.group_size[1] * spec.group_size[2]
         )
+    elif spec.effort and depends.empty():
+        state.note_brief(spec.effort)
     for i in range(spec.nreads):
         (<sycl.Usage *>spec.reads[i]).record_launch(False, state, <sycl.event *>call.event)
     for i in range(spec.nwrites):

@@ -128,7 +128,7 @@ cdef SyclEvent submit_checked(
             local_bytes += <size_t>value
     if local_bytes or spec.group_size[0]:
         _arguments.check_limits(queue.sycl_device, group_size, local_bytes)
-    spec.args, spec.nargs = raw.data(), raw.size()
+    spec.args, spec.nargs, spec.effort = raw.data(), raw.size(), 0
     spec.reads, spec.nreads = reads.data(), reads.size()
     spec.writes, spec.nwrites = writes.data(), writes.size()
     label = None

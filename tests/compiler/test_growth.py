@@ -9,6 +9,7 @@ import pytest
 import dpx
 import dpx.tensor as dpt
 from dpx.compiler import ir
+from dpx.compiler.lowering import lower
 from dpx.compiler.render import render
 from dpx.compiler.target import TARGETS
 
@@ -155,3 +156,17 @@ def test_a_kernel_knows_whether_it_loops():
     assert not has_loop(ir.int32, lambda x: ir.atomic("add", x, 1))
     assert has_loop(ir.float32, lambda x: ir.atomic("add", x, 1))
     assert has_loop(ir.int32, lambda x: ir.let("y", 1 + halved(x[0])))
+
+
+def test_a_reduction_knows_its_effort_unless_a_user_wrote_part_of_it():
+    def effort(function, n):
+        x = dpt.broadcast_to(dpt.ones((), dtype="f4"), (n, 1000))
+        lowered = dpx.jit(function).lower(x, target="cpu")
+        return sum(step.known_effort for step in lower(lowered.graph, lowered.target).actions)
+
+    halved = dpt.elementwise("halved", "f->f", lambda x: x / 2)
+    own_sum = dpt.reduction("add", 0, lambda a, b: a + b)
+    small, large = (effort(lambda x: dpt.sum(x * x, axis=1), n) for n in (1000, 100_000))
+    assert 10**5 <= small <= 10**6 and large == pytest.approx(100 * small, rel=0.01)
+    assert effort(lambda x: dpt.sum(halved(x), axis=1), 1000) == 0
+    assert effort(lambda x: own_sum(x, axis=1), 1000) == 0

@@ -83,6 +83,37 @@ def test_ctrl_c_ends_every_read_and_other_queues_go_on(run):
     )
 
 
+@pytest.mark.skipif(not dpx.SyclDevice().is_cpu, reason="leaves a kernel running for ever")
+@pytest.mark.parametrize(
+    "call",
+    [
+        "dpt.sum(dpt.broadcast_to(x[0], (10**6, 10**6)), dtype=dpt.float32)",
+        "dpt.sum(endless(dpt.broadcast_to(x[0], (999,))))",
+        "endlessly(dpt.broadcast_to(x[0], (999,)))",
+    ],
+)
+def test_ctrl_c_ends_the_wait_for_a_long_reduction_of_a_small_array(run, call):
+    run(
+        f"""
+        from dpx.compiler import ir
+        def spin(a, b=0):
+            state = ir.var("state", a + b)
+            with ir.while_(state != 0):
+                state.set(state * 3 | 1)
+            return state
+        endless = dpt.elementwise("endless", "i->i", spin)
+        endlessly = dpt.reduction("endlessly", 0, spin)
+        queue.wait()
+        result = dpx.jit(lambda x: {call})(x)
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        with pytest.raises(KeyboardInterrupt):
+            threading.Timer(0.05, os.kill, [os.getpid(), signal.SIGINT]).start()
+            queue.wait()
+        os._exit(0)
+        """
+    )
+
+
 def test_ctrl_c_while_tracing_leaves_no_trace_behind():
     calls = []
 

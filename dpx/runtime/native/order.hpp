@@ -121,7 +121,7 @@ struct QueueState : std::enable_shared_from_this<QueueState> {
         }
     }
 
-    // Called for a launch that is known to end soon: `items` work-items, and no loop.
+    // Called for a launch that is known to end soon: `items` work-items with no loop, or as much.
     void note_brief(uint64_t items) {
         if (brief_to + 1 != submitted || finished == brief_to) {
             brief_after = submitted - 1;

@@ -11,11 +11,13 @@ from dpx.compiler.kernels.reduce.bands import BandForm, band_kernel
 from dpx.compiler.kernels.reduce.kernel import CASCADE, Reduced, reduce_kernel
 from dpx.compiler.kernels.teams import Axes, Schedule, memory_order, reduction_schedule
 from dpx.compiler.nest import Nest
-from dpx.compiler.reductions import Reduction
+from dpx.compiler.reductions import REDUCTIONS, Reduction
 from dpx.compiler.steps import Launch, Step
 from dpx.compiler.strides import Shape, cdiv, dense_strides
 from dpx.compiler.target import Target
-from dpx.compiler.values import Buffer, Node, Region, Value, rewrite, walk
+from dpx.compiler.values import Buffer, Node, Region, Value, is_built_in, rewrite, walk
+
+_NODES_IN_ITEM = 16  # the length of recipe that one unit of `effort` stands for
 
 
 class Fold(NamedTuple):
@@ -217,6 +219,15 @@ class Rows(Step):
 
     # Launches
 
+    def effort(self) -> int:
+        nodes = walk(x.node for x in self._operands + self._stored())
+        formulas = (x.detail for x in nodes if x.kind == "apply")
+        if not all(isinstance(x, Reduced) or is_built_in(x) for x in formulas):
+            return 0  # a user's formula may loop for ever
+        if not all(fold.reduction in REDUCTIONS.values() for fold in self.folds):
+            return 0
+        return cdiv(math.prod(self.shape) * len(nodes), _NODES_IN_ITEM)
+
     def _schedule(self, target: Target) -> Schedule:
         in_order = any(fold.reduction.in_order for fold in self.folds)
         return reduction_schedule(Axes(self.axes, self._operands, self._stored()), target, in_order)
@@ -294,6 +305,10 @@ class Bands(Step):
     def writes(self) -> list[Access]:
         return self.along.writes() + self.down.writes()
 
+    def effort(self) -> int:
+        efforts = [x.effort() for x in (self.along, self.down) if x.folds]
+        return sum(efforts) if all(efforts) else 0
+
     def keeping(self, needed: set[Buffer]) -> Step | None:
         if not isinstance(down := self.down.keeping(needed), Rows):
             return self.along.keeping(needed)
@@ -310,7 +325,8 @@ class Bands(Step):
         room = tuning.reduce_cpu_revisited // (streams * columns * widest)
         while together > max(2, room) and down._has_rounds():
             together //= 2
-        tasks = tuning.cpu_tasks_per_core * target.compute_units
+        # A band costs nothing unless it has totals of its own, and small ones end more evenly.
+        tasks = tuning.cpu_tasks_per_core * target.compute_units * (1 if down.folds else 4)
         height = together * min(cdiv(rows, together * tasks), CASCADE[0])
         partials, finish = down._second_pass(
             Schedule([[], [1], [], [0]], (1, columns, 1, rows), 1, (1, height), target)
