@@ -1,7 +1,8 @@
 """The CPU's kernel for a large matrix: it reduces along the rows, down the columns, or both.
 
-A sub-group takes a band of rows, and sweeps several of them at once. A core loads faster from
-several places than from one, and what is the same for every row is loaded once for them all.
+A sub-group takes a band of rows, cuts it into a few runs, and sweeps a row of each run at once.
+A core loads faster from several places than from one, the more so as each row goes on where the
+last one ended, and what is the same for every row is loaded once for them all.
 What is reduced down the columns may use a row's results: that sweep finds the rows in the cache.
 """
 
@@ -43,10 +44,11 @@ def band_kernel(pattern: Pattern, folds: Folds, form: BandForm) -> ir.Kernel:
         height = ir.scalar("height", ir.int64)
         top = ir.let("top", ir.group_id() * height)
         bottom = ir.let("bottom", ir.minimum(top + height, rows))
-        even = ir.let("even", bottom - (bottom - top) % form.together)
-        for start, stop, step in ((top, even, form.together), (even, bottom, 1)):
-            with ir.for_("row", start, stop, step) as row:
-                _rows(sweeps, operands, [row + k for k in range(step)], partials, form.lanes)
+        run = ir.let("run", (bottom - top) // form.together)
+        rest = ir.let("rest", top + run * form.together)
+        for start, stop, count in ((top, top + run, form.together), (rest, bottom, 1)):
+            with ir.for_("row", start, stop) as row:
+                _rows(sweeps, operands, [row + k * run for k in range(count)], partials, form.lanes)
     return kernel
 
 
@@ -80,7 +82,7 @@ def _rows(
 
         def visit(totals: list[list[ir.Expr]], j: ir.Expr) -> None:
             for i in rows if now else ():  # these rows are cached, so memory is free for the next
-                later = operands.at(0, i + len(rows), 0, j)
+                later = operands.at(0, i + 1, 0, j)
                 for number in matrices:
                     ir.prefetch(operands.parameters[number] + later.offset(number))
             j = ir.let("column", j + lane)
