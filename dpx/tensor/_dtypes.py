@@ -101,14 +101,19 @@ def _has_fp64(*operands: Any) -> builtins.bool:
     return all(_target_of(x).fp64 for x in operands if isinstance(x, Array | Tracer))
 
 
+def _promoted_as(x: Any) -> Any:
+    numbers = (builtins.bool, int, float, complex)
+    if type(x) in numbers:
+        return type(x)()
+    return np.asarray(x).dtype if issubclass(type(x), numbers) else _dtype_of(x)
+
+
 def result_type(*arrays_and_dtypes: Any) -> DType:
     """Return the dtype that arrays, dtypes and Python numbers promote to, by NumPy 2's rules.
 
     If an array is on a device without fp64, the result is in single precision at most.
     """
-    weak = (builtins.bool, int, float, complex)
-    operands = [type(x)() if type(x) in weak else _dtype_of(x) for x in arrays_and_dtypes]
-    dtype = as_dtype(np.result_type(*operands))
+    dtype = as_dtype(np.result_type(*map(_promoted_as, arrays_and_dtypes)))
     return dtype if _has_fp64(*arrays_and_dtypes) else without_fp64(dtype)
 
 

@@ -4,6 +4,7 @@ Where a function takes `**place`, that is `device`, `usm_type` and `sycl_queue`.
 """
 
 import math
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -172,7 +173,7 @@ def diagflat(v: Any, k: int = 0) -> Any:
 
 def diag_indices(n: int, ndim: int = 2, **place: Any) -> tuple[Any, ...]:
     """Return the key of the main diagonal of an array with `ndim` axes of extent `n`."""
-    return (xp.arange(n, **place),) * ndim
+    return (xp.arange(n, **place),) * operator.index(ndim)
 
 
 def diag_indices_from(arr: Any) -> tuple[Any, ...]:

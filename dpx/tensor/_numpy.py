@@ -104,6 +104,8 @@ def _translated(
     positional, given = list(args), dict(kwargs)
     parameters = {} if signature is None else signature.parameters
     if signature is not None and not any(p.kind is p.VAR_POSITIONAL for p in mine.values()):
+        if len(args) > len(parameters):
+            raise TypeError(f"{label} takes at most {len(parameters)} arguments, got {len(args)}")
         given.update(zip(parameters, args, strict=False))
         positional = []
     names, named = _names(theirs, ours), {}

@@ -1,5 +1,7 @@
 """Rare arguments that NumPy has a definite answer to."""
 
+import enum
+
 import numpy as np
 import pytest
 
@@ -14,6 +16,39 @@ def test_where_true_is_no_mask():
 def test_none_is_no_array(name):
     with pytest.raises(TypeError, match=f"{name} takes arrays and numbers, and got None"):
         getattr(xp, name)(None)
+
+
+@pytest.mark.parametrize("source", ["f2", "f4", "f8"])
+@pytest.mark.parametrize("unsigned", ["u1", "u2", "u4", "u8"])
+def test_a_negative_float_wraps_in_an_unsigned_type(source, unsigned):
+    values = np.tile([-300, -1.5, -0.5, 0, 2.5], 40)
+    converted = xp.asarray(values, dtype=source).astype(unsigned)
+    assert xp.asnumpy(converted).tolist() == values.astype("i8").astype(unsigned).tolist()
+
+
+def test_a_float_reaches_the_upper_half_of_uint64():
+    assert int(xp.asarray(3 * 2.0**62, dtype="f4").astype("u8")) == 3 * 2**62
+
+
+class Level(enum.IntEnum):
+    HIGH = 2
+
+
+class Length(float):
+    pass
+
+
+@pytest.mark.parametrize("number", [Level.HIGH, Length(0.1)])
+@pytest.mark.parametrize("dtype", ["u1", "f2"])
+def test_a_subclass_of_a_python_number_does_not_adapt(dtype, number, narrowed):
+    x = np.array([255], dtype)
+    expected, ours = narrowed(x + number), xp.asarray(x)
+    np.testing.assert_array_equal(xp.asnumpy(ours + number), expected, strict=True)
+    assert xp.result_type(ours, number) == xp.where(ours > 0, ours, number).dtype == expected.dtype
+
+
+def test_a_count_of_axes_may_be_an_array():
+    assert type(key := xp.diag_indices(2, xp.asarray(3))) is tuple and len(key) == 3
 
 
 def test_none_is_no_item_either():

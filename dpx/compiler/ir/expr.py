@@ -202,10 +202,12 @@ def cast(value: Operand, dtype: DType) -> Expr:
         return cast(value.real, dtype)
     if value.kind == "const" and (dtype.kind == "f" or value.dtype.kind != "f"):
         return const(value.detail, dtype)
-    if value.dtype.kind == "f" and dtype.kind in "iu" and dtype.itemsize < 8:
-        # C leaves a float beyond a small or unsigned type undefined; NumPy's result wraps.
-        if dtype != types.int32:
-            value = cast(value, types.int64 if dtype == types.uint32 else types.int32)
+    # C leaves a float beyond a small or unsigned type undefined; NumPy's result wraps.
+    if value.dtype.kind == "f" and dtype == types.uint64:
+        wrapped = cast(cast(value, types.int64), dtype)
+        return select(value < 0, wrapped, Expr("cast", dtype, value, lanes=value.lanes))
+    if value.dtype.kind == "f" and dtype.kind in "iu" and dtype not in (types.int32, types.int64):
+        value = cast(value, types.int64 if dtype == types.uint32 else types.int32)
     return Expr("cast", dtype, value, lanes=value.lanes)
 
 

@@ -88,10 +88,15 @@ class Op:
 
 
 def operand_type(number: type) -> OperandType:
-    """Return how a type of scalar takes part in promotion: only Python's numbers are weak."""
+    """Return how a type of scalar takes part in promotion: only Python's numbers are weak.
+
+    As in NumPy, their subclasses, such as an `IntEnum`, are not.
+    """
     if issubclass(number, np.generic | bool):
         return np.dtype(number)
-    return next(weak for weak in _WEAK if issubclass(number, weak))
+    if number in _WEAK:
+        return number
+    return next(dtype for weak, dtype in _WEAK.items() if issubclass(number, weak))
 
 
 def strong(operand: OperandType) -> DType:
