@@ -70,6 +70,11 @@ def is_function(function: Any) -> bool:
     return id(function) in _PURE or (kind is type and issubclass(function, np.number | np.bool_))
 
 
+def is_converter(function: Any) -> bool:
+    """Tell whether a function is `np.asarray` or the like, which copies dpx's to the host."""
+    return id(function) in _CONVERTERS
+
+
 def has_arrays(values: Any, depth: int = 0) -> bool:
     """Tell whether there is an array among values, or in the sequences among them."""
     for value in map(unwrapped, values):
@@ -91,14 +96,14 @@ def call(session: "Session", function: Any, args: Any, kwargs: dict[str, Any]) -
         except Opaque as failure:
             return by_owner(session, function, args, kwargs, failure, False)
     if type(function) is type and len(args) == 1 and type(args[0]) in ARRAYS:
-        return operate(
-            session, function, args, kwargs, lambda x: x.astype(function), makes_numpy=True
-        )
+        copies = not is_numpy(args[0])  # NumPy hands back an array that has the dtype already
+        converted = operator.methodcaller("astype", function, copy=copies)
+        return operate(session, function, args, kwargs, converted, makes_numpy=True)
     if type(function) is not NumPyFunction and id(function) not in _PURE:  # a ufunc or its method
         return operate(session, function, args, kwargs)
 
     def ours(*given: Any, **named: Any) -> Any:
-        if id(function) in _CONVERTERS and "like" not in named and not session.makes_numpy:
+        if is_converter(function) and "like" not in named and not session.makes_numpy:
             raise Opaque("it copies a dpx array to the host")
         named.pop("like", None)
         if type(function) is NumPyFunction and given and isinstance(given[0], Tracer):
@@ -107,7 +112,9 @@ def call(session: "Session", function: Any, args: Any, kwargs: dict[str, Any]) -
 
     gives_scalar = id(function) in _CALL_A_METHOD and args and is_scalar(args[0])
     name = "" if gives_scalar else function.__name__
-    return operate(session, function, args, kwargs, ours, name=name)
+    never_dispatches = id(function) in _MAKERS and type(function) is not NumPyFunction
+    makes_numpy = True if never_dispatches and "like" not in kwargs else None
+    return operate(session, function, args, kwargs, ours, name=name, makes_numpy=makes_numpy)
 
 
 def attribute(session: "Session", x: Any, name: str) -> Any:

@@ -9,6 +9,8 @@ import types
 from collections import namedtuple
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from dpx.tracing import _hooks, _numpy
 from dpx.tracing._arrays import ARRAYS, described, is_scalar, of_constants, operate
 from dpx.tracing._numbers import NumberStandIn, fixed, is_number
@@ -193,12 +195,18 @@ def set_attribute(session: "Session", function: Any, obj: Any, name: str, *value
     return function(obj, name, *value)
 
 
+def _is_power_of_a_bool(base: Any, *others: Any) -> bool:
+    return described(base).dtype.kind == "b" and len(others) == 1 and is_number(others[0])
+
+
 def apply_operator(session: "Session", function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     """Apply a unary or binary operator, or `abs`, `divmod` or `pow`."""
     first, last = type(args[0]), type(args[-1])
     if first in ARRAYS:
         if is_scalar(args[0]):
             function = IN_PLACE.get(function, function)
+            if function in (operator.pow, pow) and _is_power_of_a_bool(*args):
+                function = np.power  # only an array's `** 2` is `square`, which has another dtype
         if not (_repeats_a_sequence(*args) or _compares_with_object(function, args[-1])):
             return operate(session, function, args, kwargs)
     elif _is_overloaded(session, function, first) or _is_overloaded(session, function, last):

@@ -41,6 +41,12 @@ def forward(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     return session.call_for_unhooked(function, args, kwargs)
 
 
+def _attribute(x: Any, name: str) -> Any:
+    found = forward(getattr, x, name)
+    is_for_c = name in ("__array_struct__", "__array_interface__")  # which takes no stand-in
+    return unwrapped(found) if is_for_c else found
+
+
 class StandIn:
     """Forwards every operation."""
 
@@ -94,7 +100,7 @@ class ArrayStandIn(StandIn):
         return np.ndarray if self._tracer._storage.is_numpy else usm_ndarray
 
     def __getattr__(self, name: str) -> Any:
-        return forward(getattr, self, name)
+        return _attribute(self, name)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         return np.array(_hooks.call(_hooks.escaping, self), dtype, copy=copy)
@@ -133,7 +139,7 @@ class ObjectStandIn(StandIn):
         object.__setattr__(self, "real", real)
 
     def __getattribute__(self, name: str) -> Any:
-        return type(unwrapped(self)) if name == "__class__" else forward(getattr, self, name)
+        return type(unwrapped(self)) if name == "__class__" else _attribute(self, name)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         return forward(unwrapped(self), *args, **kwargs)

@@ -158,7 +158,26 @@ def messages_of_assertions(jit):
     yield raised.value.args
 
 
+def scalar_types_and_scalar_powers(jit):
+    @jit
+    def function(x):
+        same, other = F(x), np.int32(x)
+        x += 1
+        return same, other, (x[0] > 1) ** 2, (x > 1) ** 2
+
+    for start in range(3):
+        yield function(vector(start))
+
+
+def numpy_arrays_filled_from_dpx_arrays(jit):
+    function = jit(lambda x: (np.full(2, x[0]), np.full(2, x[0], like=x)))
+    for start in range(3):
+        yield function(dpx.tensor.asarray(vector(start)))
+
+
 REPLAYED = [
+    scalar_types_and_scalar_powers,
+    numpy_arrays_filled_from_dpx_arrays,
     named_tuples_with_operators,
     methods_of_named_tuples,
     loops_over_indices,

@@ -48,6 +48,8 @@ def as_view(w: Writer, x: Any) -> View:
             assign(w, made.viewed(made.axes[1:], first), own)
         return made
     number = w.number(x)
+    if not all(own.has_value for own in number.kinds):
+        raise Unsupported("makes an array of what may be None")
     if len({own[:2] if own.type is usm_ndarray else own.dtype for own in number.kinds}) > 1:
         raise Unsupported("makes an array of a number whose type varies")
     kind = Kind(array_type([number]), number.kinds[0].dtype)
@@ -105,6 +107,9 @@ def contents(w: Writer, x: View | Number) -> Hashable:
 
 def elementwise(w: Writer, op: Op, values: Sequence[Any], is_operator: bool = False) -> Any:
     """Return an operator or a ufunc of arrays and numbers."""
+    if is_operator and op.name == "pow" and _is_array_of_bools(values[0]):
+        if type(values[1]) is int and values[1] == 2:
+            return elementwise(w, TABLE["square"], values[:1])
     if all(map(numbers.is_scalar, values)):
         return numbers.arithmetic(w, op, values, is_operator)
     if masked := [x for x in values if isinstance(x, Masked)]:
@@ -122,8 +127,6 @@ def elementwise(w: Writer, op: Op, values: Sequence[Any], is_operator: bool = Fa
     cases = list(itertools.product(*(x.kinds for x in operands)))
     if not all(own.has_value for case in cases for own in case):
         return by_cases(w, lambda *given: elementwise(w, op, given, is_operator), *operands)
-    if is_operator and op.name == "pow" and cases[0][0].dtype == ir.bool_ and values[1] == 2:
-        return elementwise(w, TABLE["square"], values[:1])
     signatures = {numbers.signature_for(w, op, case) for case in cases}
     if len(signatures) > 1:
         return by_cases(w, lambda *given: elementwise(w, op, given, is_operator), *operands)
@@ -148,6 +151,12 @@ def elementwise(w: Writer, op: Op, values: Sequence[Any], is_operator: bool = Fa
     )
     w.recipes[made.area] = _Recipe(w, op, operands)
     return made
+
+
+def _is_array_of_bools(x: Any) -> bool:
+    kinds = getattr(x, "kinds", ())
+    are_arrays = all(own.type in (np.ndarray, usm_ndarray) for own in kinds)
+    return are_arrays and {own.dtype for own in kinds} == {ir.bool_}
 
 
 class _Recipe:

@@ -1,13 +1,14 @@
 """Operators, attributes, and the calls of functions that are not the user's."""
 
 import ast
+import contextlib
 import functools
 import inspect
 import math
 import operator
 import types
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +19,17 @@ from dpx.engine.trace import current
 from dpx.tensor import usm_ndarray
 from dpx.tracing import _numpy
 from dpx.tracing._values import PLAIN, name_of, package_of
-from dpx.tracing.loops import arrays, graphs, integers, iteration, numbers, numpy_calls, outside
+from dpx.tracing.loops import (
+    arrays,
+    attributes,
+    graphs,
+    integers,
+    iteration,
+    numbers,
+    numpy_calls,
+    outside,
+)
+from dpx.tracing.loops.attributes import Method
 from dpx.tracing.loops.cases import by_cases
 from dpx.tracing.loops.forms import constant_of
 from dpx.tracing.loops.numpy_calls import DIRECT, MAKERS, Caller
@@ -68,13 +79,6 @@ _MATH |= dict.fromkeys("exp exp2 expm1 sinh cosh".split(), OverflowError)
 _MATH |= dict.fromkeys("log log2 log10 log1p atanh".split(), ValueError)
 _ALWAYS_DEFINED = "atan atan2 tanh asinh cbrt fabs copysign erf erfc hypot exp exp2 expm1".split()
 _PURE = (abs, bool, complex, divmod, float, int, max, min, pow, round)
-
-
-class Method(NamedTuple):
-    """A method of an array, a number or a ufunc."""
-
-    owner: Any
-    name: str
 
 
 class Calls:
@@ -155,41 +159,32 @@ class Calls:
 
     def attribute(self, obj: Any, name: str) -> Any:
         """Return an attribute that is not a property."""
-        w = self.w
-        if isinstance(obj, np.ufunc | tensor.ufunc):
+        if isinstance(obj, np.ufunc | tensor.ufunc) and callable(getattr(obj, name, None)):
             return Method(obj, name)
         if obj is np or obj is math:
             if type(found := vars(obj).get(name)) is float:
                 return found
         if is_constant_number(obj) and name in ("real", "imag"):
             return getattr(obj, name)
-        if not (isinstance(obj, View | Masked) or numbers.is_scalar(obj)):
-            if not (isinstance(obj, Outside) or outside.is_fixed(obj)):
-                raise Unsupported(f"reads an attribute of {described(obj)}")
-            return self.read(outside.attribute, obj, name)
-        if name in ("real", "imag"):
-            return numpy_calls.part_of(w, obj, name)
-        if name == "size" and isinstance(obj, View | Masked):
-            return arrays.count_of(w, obj)
-        if isinstance(obj, View):
-            if name == "shape":
-                return tuple(integers.as_int(w, x.extent) for x in obj.axes)
-            if name in ("dtype", "ndim"):
-                return getattr(obj, name)
-            if name == "T" and (obj.ndim == 2 or obj.type is np.ndarray):
-                return obj.viewed(obj.axes[::-1])
-        return Method(obj, name)
+        if isinstance(obj, View | Masked) or numbers.is_scalar(obj):
+            return attributes.attribute(self.w, obj, name)
+        if not (isinstance(obj, Outside) or outside.is_fixed(obj)):
+            raise Unsupported(f"reads an attribute of {described(obj)}")
+        return self.read(outside.attribute, obj, name)
 
     def call(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         """Call a function of Python's, NumPy's or dpx's."""
         if isinstance(function, Method):
-            return self._method(*function, args, kwargs)
+            return self._method(function.owner, function.name, args, kwargs)
         name, package = getattr(function, "__name__", ""), package_of(function)
         is_scalar_type = isinstance(function, type) and issubclass(function, np.number | np.bool_)
         is_pure = function in _PURE or package == "math" or type(function) is np.ufunc
         if (is_pure or is_scalar_type) and not kwargs:
             if (found := self._on_host(function, args)) is not NotImplemented:
                 return found
+        if function is np.finfo and len(args) == 1 and outside.is_fixed(args[0]) and not kwargs:
+            with contextlib.suppress(TypeError, ValueError):
+                return np.finfo(args[0])
         if is_scalar_type and len(args) == 1 and not kwargs:
             return numpy_calls.scalar_of(self.w, function, args[0])
         if package in ("builtins", "math") or function is prange:
@@ -214,6 +209,8 @@ class Calls:
         made = usm_ndarray if library is tensor else np.ndarray
         if library is tensor and name not in MAKERS and arrays.array_type(_flat(args)) is not made:
             raise Unsupported(f"calls dpx.tensor.{name} without one of dpx's arrays")
+        if _numpy.is_converter(function) and arrays.array_type(_flat(args)) is usm_ndarray:
+            raise Unsupported("copies a dpx array to the host")
         if getattr(library, name, None) is not function:
             name = "linalg.norm" if function is np.linalg.norm else ""
         if (op := _row_of(function)) is not None and name != "where":
@@ -280,6 +277,8 @@ class Calls:
         return integers.as_int(self.w, iteration.items_of(self, x).count)
 
     def _abs(self, x: Any, /) -> Any:
+        if type(x) in (tuple, list):
+            return NotImplemented
         return arrays.elementwise(self.w, TABLE["abs"], [x], True)
 
     def _pow(self, a: Any, b: Any, /) -> Any:
@@ -303,7 +302,8 @@ class Calls:
         return numbers.make_complex(self.w, self._float(real), self._float(imag))
 
     def _round(self, x: Any, /) -> Any:
-        return NotImplemented if self.w.number(x).is_array else self._whole("rint", x)
+        is_rounded = numbers.is_scalar(x) and attributes.has(self.w, x, "__round__")
+        return self._whole("rint", x) if is_rounded else NotImplemented
 
     def _whole(self, name: str, x: Any) -> Any:
         if self.w.number(x).term.dtype.kind in "biu":
@@ -311,7 +311,7 @@ class Calls:
         return self._int(numbers.arithmetic(self.w, TABLE[name], [self._float(x)], False))
 
     def _best(self, comparison: str, args: Sequence[Any]) -> Any:
-        if len(args) == 1 and isinstance(args[0], Outside | tuple | list):
+        if len(args) == 1:
             args = iteration.items_of(self, args[0]).listed()
         if not args or not all(map(numbers.is_scalar, args)):
             return NotImplemented
@@ -328,7 +328,8 @@ class Calls:
         if not all(map(numbers.is_scalar, args)) or not hasattr(math, name):
             return NotImplemented
         if name in ("floor", "ceil", "trunc") and len(args) == 1:
-            return self._whole(name, args[0])
+            is_taken = name != "trunc" or attributes.has(w, args[0], "__trunc__")
+            return self._whole(name, args[0]) if is_taken else NotImplemented
         if name == "pow" and len(args) == 2:
             return numbers.math_power(w, *map(self._float, args))
         is_test = name in ("isnan", "isinf", "isfinite")

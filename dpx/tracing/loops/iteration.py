@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from dpx.compiler import ir
 from dpx.compiler.loops.linear import Linear, Symbol
@@ -35,7 +35,8 @@ class Iteration:
         return [self.at(Linear(k)) for k in range(self.count.constant)]
 
 
-class Range(NamedTuple):
+@dataclass(eq=False)
+class Range:
     """A range whose ends may vary."""
 
     start: Linear
@@ -54,7 +55,7 @@ class Range(NamedTuple):
 
     def items(self, w: Writer) -> Iteration:
         """Return its ints."""
-        start, stop, step, is_parallel = self
+        start, stop, step, is_parallel = self.start, self.stop, self.step, self.is_parallel
         if not step.terms:
             size = abs(step.constant)
             span = (stop - start) * (step.constant // size)

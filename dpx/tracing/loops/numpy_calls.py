@@ -340,7 +340,7 @@ def scalar_of(w: Writer, to: type, value: Any) -> Any:
     """Return `np.float32(value)` or the like."""
     dtype = _dtype(w, to)
     if not numbers.is_scalar(value):
-        return _converted(True, Caller(w, np.ndarray), value, dtype)
+        return _converted(False, Caller(w, np.ndarray), value, dtype)
     term = numbers.as_element(w, value, dtype, False)
     return typed(term if isinstance(term, Fixed) else w.define("t", term), Kind(np.generic, dtype))
 

@@ -15,7 +15,7 @@ from dpx.compiler.passes import exact_key
 from dpx.engine.dispatch import Traced
 from dpx.engine.trace import Tracer
 from dpx.tensor import usm_ndarray
-from dpx.tracing import _hooks, _objects
+from dpx.tracing import _hooks, _numpy, _objects
 from dpx.tracing._arrays import ARRAYS, is_scalar
 from dpx.tracing._numbers import NumberStandIn, fixed, value_of
 from dpx.tracing._reads import MISSING, Read
@@ -186,7 +186,7 @@ def is_fixed(value: Any) -> bool:
     if type(value) in NUMBERS or type(value) is NumberStandIn:
         return False
     if type(value) is types.FunctionType:
-        return str(value.__module__).partition(".")[0] == "dpx"
+        return str(value.__module__).partition(".")[0] == "dpx" or _numpy.is_function(value)
     return value is UNBOUND or is_constant(value) or isinstance(value, Traced)
 
 
