@@ -314,8 +314,9 @@ def _linspace(start: Any, stop: Any, intervals: Any, size: int, dtype: DType | N
     is_complex = any(issubclass(t, complex | np.complexfloating) for t in types)
     wide = default_dtype(complex if is_complex else float)
     if dtype is None:
-        typed = [np.dtype(t) for t in types if issubclass(t, np.inexact)]
-        dtype = np.result_type(*typed, 1j if is_complex else 1.0) if typed else wide
+        typed = [np.dtype(t) for t in types if issubclass(t, np.generic)]
+        dtype = np.result_type(*typed, 1j if is_complex else 1.0)
+        dtype = wide if dtype.itemsize > wide.itemsize else dtype
     start, stop = cast(start, wide), cast(stop, wide)
     ndim = max(start.ndim, stop.ndim)
     i = index((size,) + (1,) * ndim, (1,) + (0,) * ndim)

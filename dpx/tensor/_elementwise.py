@@ -9,7 +9,7 @@ import numpy as np
 
 from dpx.compiler import ir
 from dpx.compiler.graph import Host
-from dpx.compiler.ops import TABLE
+from dpx.compiler.ops import TABLE, numpy_rows
 from dpx.engine.dispatch import traced
 from dpx.engine.primitives import cast, copied, default_dtype, deliver, layout_like, mapped
 from dpx.engine.trace import Tracer
@@ -67,7 +67,7 @@ expm1 = function_of(TABLE["expm1"])
 fabs = function_of(TABLE["fabs"])
 float_power = function_of(TABLE["float_power"])
 floor = function_of(TABLE["floor"])
-floor_divide = function_of(TABLE["floor_divide"])
+floor_divide = function_of(TABLE["floor_divide"], numpy_rows.FLOOR_DIVIDE)
 fmax = function_of(TABLE["fmax"])
 fmin = function_of(TABLE["fmin"])
 fmod = function_of(TABLE["fmod"])
@@ -101,7 +101,7 @@ negative = function_of(TABLE["negative"])
 nextafter = function_of(TABLE["nextafter"])
 not_equal = function_of(TABLE["not_equal"])
 positive = function_of(TABLE["positive"])
-pow = power = function_of(TABLE["pow"])
+pow = power = function_of(TABLE["pow"], numpy_rows.POWER_BY_A_NUMBER)
 rad2deg = degrees = function_of(TABLE["rad2deg"])
 real = function_of(TABLE["real"])
 reciprocal = function_of(TABLE["reciprocal"])

@@ -1,5 +1,6 @@
 """The attributes and methods that arrays and tracers share."""
 
+import functools
 import operator
 import pickle
 from collections.abc import Callable, Iterator
@@ -39,6 +40,12 @@ def _method(function: Callable[..., Any]) -> Callable[..., Any]:
     method.__name__, method.__doc__ = function.__name__, function.__doc__
     vars(method)["__wrapped__"] = function  # for its signature
     return method
+
+
+@functools.wraps(_elementwise.conj, updated=())
+def _conj(x: Any, *args: Any, **kwargs: Any) -> Any:
+    keeps_bools = x.dtype.kind == "b" and not (args or kwargs)  # the ufunc gives int8
+    return x.copy("K") if keeps_bools else _elementwise.conj(x, *args, **kwargs)
 
 
 def _one_sequence(values: tuple[Any, ...]) -> Any:
@@ -306,7 +313,7 @@ class ArrayMethods(ArrayOperators):
     diagonal = _method(_views.diagonal)
     clip = _method(_elementwise.clip)
     round = _method(_elementwise.round)
-    conj = conjugate = _method(_elementwise.conj)
+    conj = conjugate = _method(_conj)
     sum = _method(_reductions.sum)
     prod = _method(_reductions.prod)
     min = _method(_reductions.min)

@@ -124,8 +124,11 @@ def evaluate(
     return out
 
 
-def function_of(op: Op) -> Function:
-    """Return the array function of a row, which it holds as `_op`."""
+def function_of(op: Op, for_numpy: Op | None = None) -> Function:
+    """Return the array function of a row, which it holds as `_op`.
+
+    If NumPy's values differ, it holds the function of their row as `_for_numpy`.
+    """
 
     def unary(
         x: Operand,
@@ -174,7 +177,7 @@ def function_of(op: Op) -> Function:
     made: Any = ufunc(function, ["where"], weak=["x", "x1", "x2", "*"])
     made.__name__ = made.__qualname__ = op.name
     made.__module__, made.__doc__ = "dpx.tensor", op.doc + _PARAMETERS.format(operands=names)
-    made._op = op
+    made._op, made._for_numpy = op, for_numpy and function_of(for_numpy)
     return made
 
 

@@ -12,6 +12,7 @@ from dpx import tensor
 from dpx.engine.array import DTYPES
 from dpx.engine.trace import Tracer
 from dpx.tensor import usm_ndarray
+from dpx.tracing._as_numpy import AFFECTED, for_numpy
 from dpx.tracing._constants import frozen, known_elements, remember
 from dpx.tracing._numbers import NumberStandIn
 from dpx.tracing._reads import Read
@@ -139,6 +140,8 @@ def operate(
         makes_numpy = session.makes_numpy = (
             not operands.has_dpx if makes_numpy is None else makes_numpy
         )
+        if makes_numpy and id(plain) in AFFECTED:
+            ours = for_numpy(plain, given, is_scalar(args[0]))
         result = session.deferred(ours or plain, given, dict(named))
         if result is NotImplemented:
             raise Opaque("dpx does not take these operands")

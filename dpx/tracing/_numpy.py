@@ -155,7 +155,7 @@ def call_method(session: "Session", method: ArrayMethod, args: Any, kwargs: dict
     """Call a method of an array or a stand-in."""
     x, name = method.array, method.name
     if name in ("conj", "conjugate") and not (args or kwargs):
-        if is_numpy(x) and described(x).dtype.kind in "iuf":
+        if is_numpy(x) and described(x).dtype.kind != "c":
             return x  # NumPy makes no copy
     plain = functools.partial(_method, name)
     plain.__qualname__ = f"the method {name}"  # type: ignore[attr-defined]

@@ -51,6 +51,17 @@ def test_a_count_of_axes_may_be_an_array():
     assert type(key := xp.diag_indices(2, xp.asarray(3))) is tuple and len(key) == 3
 
 
+def test_linspace_promotes_both_ends(narrowed):
+    start, stop = np.float32([1]), np.int32([2**24 + 1])
+    expected = narrowed(np.linspace(start, stop, 3))
+    found = xp.asnumpy(xp.linspace(xp.asarray(start), xp.asarray(stop), 3))
+    np.testing.assert_allclose(found, expected, rtol=2 * np.finfo(expected.dtype).eps, strict=True)
+
+
+def test_the_method_conj_keeps_bools():
+    assert xp.asarray([True]).conj().dtype == np.array([True]).conj().dtype == bool
+
+
 def test_none_is_no_item_either():
     with pytest.raises(TypeError, match="items is None"):
         xp.concat([xp.zeros(2), None])

@@ -11,7 +11,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from dpx.compiler import ir
 from dpx.compiler.loops.linear import Linear
 from dpx.compiler.loops.statements import Computed, Fill, Fixed, Folded, Put, converted
-from dpx.compiler.ops import TABLE, Op
+from dpx.compiler.ops import TABLE, Op, numpy_rows
 from dpx.compiler.ops.row import without_fp64
 from dpx.compiler.ops.scalars import NEGATIVE_POWER
 from dpx.compiler.reductions import REDUCTIONS
@@ -110,6 +110,8 @@ def elementwise(w: Writer, op: Op, values: Sequence[Any], is_operator: bool = Fa
     if is_operator and op.name == "pow" and _is_array_of_bools(values[0]):
         if type(values[1]) is int and values[1] == 2:
             return elementwise(w, TABLE["square"], values[:1])
+    if array_type([getattr(x, "values", x) for x in values]) is np.ndarray:
+        op = _for_numpy(w, op, values, is_operator)
     if all(map(numbers.is_scalar, values)):
         return numbers.arithmetic(w, op, values, is_operator)
     if masked := [x for x in values if isinstance(x, Masked)]:
@@ -151,6 +153,18 @@ def elementwise(w: Writer, op: Op, values: Sequence[Any], is_operator: bool = Fa
     )
     w.recipes[made.area] = _Recipe(w, op, operands)
     return made
+
+
+def _for_numpy(w: Writer, op: Op, values: Sequence[Any], is_operator: bool) -> Op:
+    """Return the row that has NumPy's values, which for a quotient are Python's too."""
+    if op is TABLE["floor_divide"]:
+        return numpy_rows.FLOOR_DIVIDE
+    if op is not TABLE["pow"] or not numbers.is_scalar(values[1]):
+        return op
+    exponent = w.number(values[1]).term
+    may_be_a_half = exponent.dtype.kind == "f" and constant_of(exponent) in (None, 0.5)
+    is_ufunc = not is_operator or isinstance(values[0], View)
+    return numpy_rows.POWER_BY_A_NUMBER if is_ufunc and may_be_a_half else op
 
 
 def _is_array_of_bools(x: Any) -> bool:

@@ -79,7 +79,7 @@ def operand_term(w: Writer, x: Number, dtype: ir.DType) -> tuple[Computed, integ
 
 def formula(op: Op, terms: Sequence[Computed], dtype: ir.DType) -> Applied:
     """Return an operation of terms that have the dtypes which it takes."""
-    if op.name in ("pow", "float_power"):
+    if op in (TABLE["pow"], TABLE["float_power"]):
         if (quicker := constant_power(dtype, constant_of(terms[1]))) is not None:
             return Applied(quicker, dtype, (terms[0],))
     return Applied(op, dtype, tuple(terms))
