@@ -243,6 +243,9 @@ class Calls:
         if name in ("conj", "conjugate") and not (args or kwargs):
             if isinstance(owner, View) and owner.dtype.kind != "c" and owner.type is np.ndarray:
                 return owner
+            kinds = getattr(getattr(owner, "values", owner), "kinds", ())
+            if any(x.dtype.kind == "b" and not x.is_python for x in kinds):
+                raise Unsupported("conjugates a bool")  # the ufunc would give int8
             is_scalar = not isinstance(owner, View)
             return arrays.elementwise(self.w, TABLE["conj"], [owner], is_scalar and name != "conj")
         if not isinstance(owner, View | Masked) or not hasattr(np.ndarray, name):

@@ -44,6 +44,7 @@ OTHERS = [
     "np.ascontiguousarray(x[i % 4])",
     "a.no_such_thing",
     "i.conj()",
+    "b[i % 4].conj().itemsize + b[b].conj().itemsize",
     "max(x[0])",
     "abs((i, 2))",
     "round(np.bool_(i))",
