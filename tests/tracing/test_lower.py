@@ -134,3 +134,21 @@ def test_debug_levels_report_compilation(monkeypatch, tmp_path, capsys):
         report = capsys.readouterr().err
         assert report.startswith("dpx: compiled map_cbrt")
         assert ("FP_CONTRACT" in report) == (level == "2")
+
+
+@pytest.mark.parametrize(
+    ("formula", "dtype", "has_lanes"),
+    [
+        (lambda x: x[::2] + x[1::2], "f4", False),
+        (lambda x: x * x, "c8", False),
+        (lambda x: x * x, "f4", True),
+        (lambda x: np.sin(x[::2]), "f4", True),
+        (lambda x: x[::2] + x[1::2], "f2", True),
+    ],
+)
+def test_a_cpu_uses_no_lanes_only_to_gather(formula, dtype, has_lanes):
+    function, x = dpx.jit(formula), np.arange(1000).astype(dtype)
+    for target, expected in (("cpu", has_lanes), ("intel-gpu", True)):
+        (kernel,) = function.lower(x, target=target).kernels
+        assert ("vec_type_hint" not in kernel.source) == expected
+    np.testing.assert_allclose(function(x), formula(x), atol=1e-6)

@@ -23,6 +23,7 @@ class Kernel(Body):
         self.name = identifier(name)
         self.group_size = group_size and (*group_size, 1, 1)[:3]
         self.sub_group_size = sub_group_size
+        self.wants_lanes = True  # whether a CPU should run its work-items in SIMD lanes
 
     @functools.cached_property
     def has_loop(self) -> bool:

@@ -12,7 +12,17 @@ from dpx.compiler.steps import Launch, Step
 from dpx.compiler.strides import Shape, axis_order, cdiv, dense_strides, merge_axes
 from dpx.compiler.target import Target
 from dpx.compiler.tuning import Tuning
-from dpx.compiler.values import Buffer, Node, Region, Value, is_quick, reads_of, rewrite, walk
+from dpx.compiler.values import (
+    Buffer,
+    Node,
+    Region,
+    Value,
+    identity,
+    is_quick,
+    reads_of,
+    rewrite,
+    walk,
+)
 
 Stores: TypeAlias = list[tuple[Value, Value]]  # each a destination, and what it gets
 
@@ -21,6 +31,7 @@ Stores: TypeAlias = list[tuple[Value, Value]]  # each a destination, and what it
 MAX_OPERANDS = 48
 MAX_NODES = 192
 MAX_ARGUMENTS = 112
+_BRANCHLESS = frozenset("add subtract multiply negative square".split())
 
 
 def fits(values: list[Value]) -> bool:
@@ -223,7 +234,24 @@ def _cpu_kernel(pattern: Pattern) -> ir.Kernel:
                 inside &= indices[group] < operands.extents[group]
         with ir.if_(inside):
             _store_all(operands.at(*indices), pattern)
+    kernel.wants_lanes = not _only_gathers(pattern)
     return kernel
+
+
+def _only_gathers(pattern: Pattern) -> bool:
+    """Tell whether SIMD lanes would have to gather or scatter, for little arithmetic.
+
+    Those instructions take up to six times as long as plain loads on AMD's cores with AVX-512.
+    Narrow types have none, and float16 is converted quickly only in lanes.
+    """
+    formulas = [x.formula for x in pattern.terms if x.kind == "apply"]
+    accesses = {k: x for k, x in enumerate(pattern.terms) if x.walk is not None}
+    if len(formulas) > 2 * len(accesses) or any(x.dtype.itemsize < 4 for x in pattern.terms):
+        return False
+    if not all(x is identity or getattr(x, "label", None) in _BRANCHLESS for x in formulas):
+        return False
+    strides = {k: pattern.last_stride(k, len(pattern.ranks) - 1) for k in accesses}
+    return any(s is None or (s and accesses[k].dtype.kind == "c") for k, s in strides.items())
 
 
 def _launch_gpu(nest: Nest, target: Target) -> Launch:

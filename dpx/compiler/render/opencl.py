@@ -84,6 +84,8 @@ class OpenCLRenderer(Renderer):
             head += f"__attribute__((reqd_work_group_size{kernel.group_size}))\n"
         if kernel.sub_group_size:
             head += f"__attribute__((intel_reqd_sub_group_size({kernel.sub_group_size})))\n"
+        if not kernel.wants_lanes and self.target.shape == "cpu":
+            head += "__attribute__((vec_type_hint(float4)))\n"  # which says it has vectors already
         return f"{head}kernel void {kernel.name}"
 
     def statement_barrier(self, global_memory: bool) -> str:
