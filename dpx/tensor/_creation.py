@@ -298,10 +298,7 @@ def _interpolation(i: ir.Expr, start: ir.Expr, stop: ir.Expr, intervals: ir.Expr
     count = ir.cast(intervals, start.dtype)
     step = (stop - start) / count
     tiny = ir.cast(i, start.dtype) / count * (stop - start) + start  # if the step underflows
-    inner = ir.select(
-        i == intervals, stop, ir.select(step == 0, tiny, _progression(i, start, step))
-    )
-    return ir.select(i == 0, start, inner)
+    return ir.select(i == intervals, stop, ir.select(step == 0, tiny, _progression(i, start, step)))
 
 
 def _floor(x: ir.Expr) -> ir.Expr:

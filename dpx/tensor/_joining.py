@@ -19,9 +19,9 @@ from dpx.engine.primitives import (
 )
 from dpx.engine.trace import Tracer
 from dpx.tensor._axes import normalize_axis
-from dpx.tensor._conversion import as_array
+from dpx.tensor._conversion import as_array, first_array
 from dpx.tensor._dtypes import result_type
-from dpx.tensor._operands import check_cast
+from dpx.tensor._operands import as_arrays, check_cast
 from dpx.tensor._views import (
     at_least,
     atleast_1d,
@@ -46,6 +46,8 @@ __all__ = [
     "stack",
     "vstack",
 ]
+
+_NUMBERS = (int, float, complex)
 
 
 def _room_for(
@@ -86,18 +88,39 @@ def _also_rows(function: Any) -> Callable[..., Any]:
     return join
 
 
+def _with_numbers_adapted(values: Sequence[Any], dtype: Any) -> list[Any]:
+    """Return values with Python's numbers as arrays, of the dtype that they take among the rest."""
+    like = first_array(values)
+    values = [x if x.__class__ in _NUMBERS else as_array(x, like) for x in values]
+    typed = [x for x in values if x.__class__ not in _NUMBERS] if dtype is None else [dtype]
+    return [
+        as_array(x, like).astype(result_type(*typed, x.__class__()))
+        if typed and x.__class__ in _NUMBERS
+        else x
+        for x in values
+    ]
+
+
 @_also_rows
-@traced(sequences=["arrays"])
 def concat(
-    arrays: Sequence[Tracer],
+    arrays: Sequence[Any],
     /,
     axis: int | None = 0,
-    out: Tracer | None = None,
+    out: Any = None,
     *,
     dtype: Any = None,
     casting: Any = "same_kind",
-) -> Tracer:
+) -> Any:
     """Join arrays along an axis that they have; with `axis=None`, flatten them first."""
+    if axis is None and isinstance(arrays, list | tuple):
+        arrays = _with_numbers_adapted(arrays, getattr(out, "dtype", dtype))
+    return _concat(arrays, axis, out, dtype, casting)
+
+
+@traced(sequences=["arrays"])
+def _concat(
+    arrays: Sequence[Tracer], axis: int | None, out: Tracer | None, dtype: Any, casting: Any
+) -> Tracer:
     if axis is None:
         arrays, axis = [reshape(x, -1) for x in arrays], 0
     result, axis = _room_for(arrays, axis, out, dtype, casting)
@@ -159,7 +182,7 @@ def column_stack(tup: Any) -> Any:
 
 def append(arr: Any, values: Any, axis: int | None = None) -> Any:
     """Return `arr` followed by `values` along an axis; with `axis=None`, both are flattened."""
-    return concat([arr, values], axis)
+    return concat(as_arrays(arr, values), axis)
 
 
 def array_split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Any]:

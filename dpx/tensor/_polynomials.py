@@ -104,7 +104,9 @@ def poly(seq_of_zeros: Any) -> Any:
         zeros = xp.linalg.eigvals(zeros)
     elif zeros.ndim != 1:
         raise ValueError(f"expected a vector or a square matrix, not the shape {zeros.shape}")
-    p = xp.zeros_like(zeros, xp.result_type(zeros, 1.0), shape=len(zeros) + 1)
+    p = xp.zeros_like(
+        zeros, zeros.dtype if zeros.dtype.char in "fdFD" else float, shape=len(zeros) + 1
+    )
     p[0] = 1
     for zero in zeros:
         p[1:] -= zero * p[:-1]

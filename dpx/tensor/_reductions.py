@@ -55,7 +55,7 @@ def published(function: Function, name: str, doc: str) -> Function:
     """Return a closure with NumPy's parameters for a reduction as a function of dpx.tensor."""
     function.__name__ = function.__qualname__ = name
     function.__module__, function.__doc__ = "dpx.tensor", doc
-    return traced("a", "where", "mean", weak=("initial",))(function)
+    return traced("a", "where", weak=("initial", "mean"))(function)
 
 
 def without_nan(x: Tracer, number: float) -> Tracer:

@@ -47,7 +47,8 @@ def setdiff1d(ar1: Any, ar2: Any, assume_unique: bool = False) -> Any:
 
 def setxor1d(ar1: Any, ar2: Any, assume_unique: bool = False) -> Any:
     """Return the sorted, distinct elements that are in exactly one of two arrays."""
-    values, counts = xp.unique_counts(xp.concat(_sets(ar1, ar2, assume_unique)))
+    sets = [ar1, ar2] if assume_unique else _sets(ar1, ar2, False)
+    values, counts = xp.unique_counts(xp.concat(sets, None))
     return values[counts == 1]
 
 

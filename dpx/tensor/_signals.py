@@ -108,9 +108,15 @@ def interp(
 
 def _parabola_slope(f: list[Any], before: Any, after: Any, at: int) -> Any:
     """Return the slope at the first, middle or last of three points, which two steps part."""
-    first, second = (f[1] - f[0]) / before, (f[2] - f[1]) / after
-    offset = (-before, before, before + 2 * after)[at]
-    return first + (second - first) * (offset / (before + after))
+    span = before + after
+    numerators = (
+        (-before - span, span, -before),
+        (-after, after - before, before),
+        (after, -span, after + span),
+    )[at]
+    denominators = before * span, before * after, after * span
+    terms = [y * (n / d) for y, n, d in zip(f, numerators, denominators, strict=True)]
+    return terms[0] + terms[1] + terms[2]
 
 
 @traced("f", "spacing")
@@ -129,9 +135,10 @@ def _derivative(f: Any, spacing: Any, axis: int, edge_order: int) -> Any:
     spacing = cast(spacing, xp.result_type(spacing, 1.0))
     if spacing.ndim:
         h = xp.diff(spacing)
-        slopes[..., 1:-1] = _parabola_slope(
-            [f[..., :-2], f[..., 1:-1], f[..., 2:]], h[:-1], h[1:], 1
-        )
+        left, middle, right = f[..., :-2], f[..., 1:-1], f[..., 2:]
+        uneven = _parabola_slope([left, middle, right], h[:-1], h[1:], 1)
+        # With even steps the middle point has no part, even if it is NaN.
+        slopes[..., 1:-1] = xp.where((h == h[0]).all(), (right - left) / (2 * h[0]), uneven)
     else:
         spacing = cast(spacing, xp.result_type(f.real, 1j if spacing.dtype.kind == "c" else 1.0))
         h = xp.broadcast_to(spacing, 2)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from dpx.compiler import ir
+from dpx.compiler.graph import Host
 from dpx.compiler.ir import DType
 from dpx.compiler.strides import Shape
 from dpx.engine.dispatch import traced
@@ -100,21 +101,23 @@ def _deviation(name: str, root: bool, skip_nan: bool) -> Callable[..., Any]:
         keepdims: bool = False,
         *,
         where: Tracer | None = None,
-        mean: Tracer | None = None,
+        mean: Tracer | Host | None = None,
         correction: float | None = None,
     ) -> Tracer:
         if ddof and correction is not None:
             raise ValueError("ddof and correction mean the same; give only one")
         _check_inexact(a, dtype, out, skip_nan)
         axes, wanted = axes_of(a, axis), _inexact(a, dtype)
-        work = ir.total_type(wanted if wanted.kind in "fc" else _inexact(a))
-        work = ir.complex_of(work) if a.dtype.kind == "c" else work
-        mask, a = _counted(a, where, skip_nan), cast(a, work)
-        centre = (
-            _mean(a, axes, work, mask) if mean is None else broadcast(cast(mean, work), a.shape)
-        )
+        if dtype is None and mean is not None and not skip_nan and a.dtype.kind in "fc":
+            wanted = ops.subtract(a, mean).dtype
+        work, mask = ir.total_type(wanted), _counted(a, where, skip_nan)
+        # A dtype of a lower kind than the elements' is that of the two sums alone.
+        a = cast(a, work) if work.kind in "fc" and np.can_cast(a.dtype, work, "same_kind") else a
+        if isinstance(mean, Tracer):
+            mean = broadcast(mean, a.shape)
+        centre = _mean(a, axes, work, mask) if mean is None else mean
         squares = _squared(ops.subtract(a, centre))
-        summed = total("add", squares, axes, squares.dtype, where=mask)
+        summed = total("add", squares, axes, ir.real_of(work), where=mask)
         freedom = ops.subtract(_number(a, axes, mask, work), float(correction or ddof))
         least = math.nan if skip_nan and mask is not where else 0
         result = ops.divide(summed, ops.where(ops.greater(freedom, 0), freedom, least))

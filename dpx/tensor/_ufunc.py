@@ -10,10 +10,10 @@ from dpx.compiler import ir
 from dpx.compiler.graph import Host
 from dpx.compiler.ops import TABLE, Op, operand_type, resolve
 from dpx.compiler.strides import broadcast_shapes
-from dpx.engine.array import Array
+from dpx.engine.array import Array, Layout
 from dpx.engine.dispatch import Traced, traced
 from dpx.engine.dtypes import as_dtype
-from dpx.engine.primitives import assign, bind, cast, layout_like
+from dpx.engine.primitives import assign, bind, cast, layout_like, uninitialised
 from dpx.engine.trace import Tracer, current
 
 Operand: TypeAlias = Tracer | Host
@@ -187,6 +187,12 @@ def with_two_results(formula: Function, arity: int) -> Function:
     @traced("first", "second", "where", weak=["*"])
     def _run(first: Any, second: Any, *operands: Any, where: Any = True, **options: Any) -> Any:
         results, casting = formula(*operands, **options), options["casting"]
+        shape = broadcast_shapes(*(x.shape for x in (*results, first, second) if x is not None))
+        if shape != results[0].shape:  # a new result has the shape of the other one's out
+            first, second = (
+                uninitialised(Layout(x.dtype, shape)) if out is None else out
+                for x, out in zip(results, (first, second), strict=True)
+            )
         return tuple(
             x if out is None else evaluate(TABLE["positive"], [x], out, where, casting=casting)
             for x, out in zip(results, (first, second), strict=True)

@@ -35,6 +35,17 @@ def for_numpy(function: Any, operands: Sequence[Any], of_a_scalar: bool) -> Any:
     return functools.partial(_called, variant)
 
 
+def method_for_numpy(method: Any, operands: Sequence[Any]) -> Any:
+    """Return what to call for a method of a ufunc, on operands that are converted."""
+    if method.__self__ is np.floor_divide:
+        ufunc = tensor.floor_divide
+    elif method == np.power.outer and len(operands) == 2 and _may_be_a_half(operands[1]):
+        ufunc = tensor.pow
+    else:
+        return method
+    return functools.partial(_called, getattr(ufunc._for_numpy, method.__name__))  # type: ignore[attr-defined]
+
+
 def _called(ufunc: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     if type(kwargs.get("out")) is tuple:
         (kwargs["out"],) = kwargs["out"]

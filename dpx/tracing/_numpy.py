@@ -17,6 +17,7 @@ from dpx.tracing._arrays import (
     of_constants,
     operate,
 )
+from dpx.tracing._as_numpy import AFFECTED, method_for_numpy
 from dpx.tracing._numbers import is_number
 from dpx.tracing._stand_ins import ArrayMethod, ArrayStandIn, unwrapped
 from dpx.tracing._values import NumPyFunction, Opaque, is_sequence, name_of
@@ -99,6 +100,13 @@ def call(session: "Session", function: Any, args: Any, kwargs: dict[str, Any]) -
         copies = not is_numpy(args[0])  # NumPy hands back an array that has the dtype already
         converted = operator.methodcaller("astype", function, copy=copies)
         return operate(session, function, args, kwargs, converted, makes_numpy=True)
+    if id(getattr(function, "__self__", None)) in AFFECTED:
+
+        def method(*given: Any, **named: Any) -> Any:
+            chosen = method_for_numpy(function, given) if session.makes_numpy else function
+            return chosen(*given, **named)
+
+        return operate(session, function, args, kwargs, method)
     if type(function) is not NumPyFunction and id(function) not in _PURE:  # a ufunc or its method
         return operate(session, function, args, kwargs)
 

@@ -105,3 +105,33 @@ def test_elements_on_the_edges_of_equal_bins(dtype):
     for weights in None, np.arange(len(x)):
         found = np.histogram(xp.asarray(x), 91, (-3, 7), weights=weights)
         assert np.array_equal(found[0], np.histogram(x, xp.asnumpy(found[1]), weights=weights)[0])
+
+
+F4, I1 = np.float32([1.5, 2.25, 7, -3]), np.int8([100, 3, -7, 9])
+GAPS = np.float32([1, np.nan, 2, 4, 5, 7, np.inf, 3, 5])
+CALLS = {
+    "a number joins floats": lambda to: np.concatenate([to(F4), 1.5], None),
+    "a number joins integers": lambda to: np.concatenate([2, to(I1)], None, casting="safe"),
+    "a number joins a dtype": lambda to: np.concatenate([to(I1), 300], None, dtype="i2"),
+    "a number is appended": lambda to: np.append(to(I1), 300),
+    "a number in a union": lambda to: np.union1d(to(F4), 0.1),
+    "a number as a set": lambda to: np.setxor1d(to(I1), 3, assume_unique=True),
+    "var in integers": lambda to: np.var(to(F4), dtype=int),
+    "var in a real dtype": lambda to: np.var(to(F4 + 1j * I1), dtype="f4"),
+    "var about a number": lambda to: np.var(to(F4), mean=0.5),
+    "var about a wider mean": lambda to: np.var(to(F4.astype("f2")), mean=to(F4[:1])),
+    "gradient at even points": lambda to: np.gradient(to(GAPS), to(np.arange(9, dtype="f4"))),
+    "gradient at uneven points": lambda to: np.gradient(
+        to(GAPS), to(np.arange(9, dtype="f4") ** 2), edge_order=2
+    ),
+    "linspace to infinity": lambda to: np.linspace(to(F4[0]), to(GAPS[6]), 3),
+    "poly of halves": lambda to: np.poly(to(np.float16([100, 200, 300]))),
+    "modf beside a larger out": lambda to: np.modf(to(F4), to(np.zeros((2, 4), "f4")))[1],
+}
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("name", CALLS)
+def test_a_call_has_numpys_value_and_dtype(name, narrowed):
+    expected, found = narrowed(CALLS[name](np.asarray)), xp.asnumpy(CALLS[name](xp.asarray))
+    np.testing.assert_allclose(found, expected, rtol=1e-5, strict=True)

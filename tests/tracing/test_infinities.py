@@ -61,6 +61,25 @@ def test_special_values(name, way, convert, behaves_alike):
     behaves_alike(scenario)
 
 
+METHODS = {
+    "outer": lambda x: np.floor_divide.outer(x, x),
+    "outer power": lambda x: np.power.outer(x, np.float32(0.5)),
+    "reduce": lambda x: np.floor_divide.reduce(x[:2]),
+    "accumulate": lambda x: np.floor_divide.accumulate(x, out=np.empty_like(x)),
+    "at": lambda x: (np.floor_divide.at(x, [0, 1], 2.0), x),
+}
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("convert", [np.asarray, dpt.asarray], ids=["numpy", "dpx"])
+@pytest.mark.parametrize("name", METHODS)
+def test_special_values_of_a_ufuncs_methods(name, convert, behaves_alike):
+    def scenario(jit):
+        yield jit(METHODS[name])(convert(np.float32(EDGES)))
+
+    behaves_alike(scenario)
+
+
 def test_they_are_still_one_kernel():
     function = dpx.jit(lambda x, half: x // 2 + x**half + x**0.5, strict=True)
     assert len(function.lower(np.ones(9, "f4"), 0.5).kernels) == 1
