@@ -72,5 +72,6 @@ def _identity(value: Any) -> Hashable:
 
 def exact_key(value: Any) -> tuple[int, Any]:
     """Keep apart the constants that only compare equal, such as 1 and True, or 0.0 and -0.0."""
-    key: Any = repr(value) if isinstance(value, float | complex | np.inexact) else value
-    return id(type(value)), key
+    if isinstance(value, np.inexact):  # whose `repr` depends on NumPy's print options
+        return id(type(value)), value.tobytes()
+    return id(type(value)), repr(value) if isinstance(value, float | complex) else value

@@ -17,6 +17,7 @@ import numpy as np
 
 from dpx.compiler.graph import Host
 from dpx.compiler.lowering import lower
+from dpx.compiler.passes import exact_key
 from dpx.program.targets import target_for
 from dpx.engine.host import as_operand
 from dpx.engine.primitives import scalar
@@ -108,7 +109,7 @@ cdef class Call:
         elif isinstance(value, slice):
             self.add_static((value.start, value.stop, value.step))
         elif isinstance(value, float_types):
-            self.key.append(repr(value))
+            self.key.append(exact_key(value))
         else:
             try:
                 PyObject_Hash(value)

@@ -35,6 +35,11 @@ def static_value(value: Any) -> Any:
     return value if state.trace is None else state.trace.static(value)
 
 
+def is_number(x: Any) -> bool:
+    """Tell whether something is a number, or the Host of one that varies in a staged loop."""
+    return np.isscalar(x) or isinstance(x, Host)
+
+
 def as_array(x: Any, like: Any = None) -> Any:
     """Return a dpx array as it is, and anything else as one, on the queue of the array `like`."""
     return x if isinstance(x, ARRAYS) else asarray(x, sycl_queue=getattr(like, "sycl_queue", None))

@@ -36,6 +36,7 @@ from dpx.tensor._conversion import (
     asarray,
     asnumpy,
     astype,
+    is_number,
     static_value,
 )
 from dpx.tensor._device import Placement, placement
@@ -348,7 +349,7 @@ def linspace(
     result = moveaxis(result, 0, axis) if axis else result
     if not retstep:
         return result
-    start, stop = (x if np.isscalar(x) else as_array(x, result) for x in (start, stop))
+    start, stop = (x if is_number(x) else as_array(x, result) for x in (start, stop))
     return result, (stop * 1.0 - start) / intervals if intervals > 0 else math.nan
 
 

@@ -26,6 +26,7 @@ from numpy import (
     uint64,
 )
 
+from dpx.compiler.graph import Host
 from dpx.compiler.ir import DType
 from dpx.compiler.ops.row import without_fp64
 from dpx.compiler.target import Target
@@ -103,8 +104,9 @@ def _has_fp64(*operands: Any) -> builtins.bool:
 
 def _promoted_as(x: Any) -> Any:
     numbers = (builtins.bool, int, float, complex)
-    if type(x) in numbers:
-        return type(x)()
+    kind = x.type if isinstance(x, Host) else x.__class__  # a stand-in has its number's class
+    if kind in numbers:
+        return kind()
     return np.asarray(x).dtype if issubclass(type(x), numbers) else _dtype_of(x)
 
 

@@ -15,7 +15,7 @@ from dpx.compiler.strides import replaced
 from dpx.engine.dispatch import traced
 from dpx.engine.primitives import check
 from dpx.tensor._axes import as_ints
-from dpx.tensor._conversion import as_array, as_order, first_array
+from dpx.tensor._conversion import as_array, as_order, first_array, is_number
 from dpx.tensor._operands import as_arrays, one_of
 
 __all__ = [
@@ -100,7 +100,7 @@ def ix_(*args: Any) -> tuple[Any, ...]:
 
 def in_one_dtype(values: list[Any], like: Any) -> list[Any]:
     """Return arrays and numbers as arrays of their common dtype."""
-    values = [x if np.isscalar(x) else as_array(x, like) for x in values]
+    values = [x if is_number(x) else as_array(x, like) for x in values]
     dtype = xp.result_type(*values, xp.empty(0, bool, like=like))
     return [xp.asarray(x, dtype, like=like) for x in values]
 

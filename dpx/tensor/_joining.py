@@ -19,7 +19,7 @@ from dpx.engine.primitives import (
 )
 from dpx.engine.trace import Tracer
 from dpx.tensor._axes import normalize_axis
-from dpx.tensor._conversion import as_array, first_array
+from dpx.tensor._conversion import as_array, first_array, is_number
 from dpx.tensor._dtypes import result_type
 from dpx.tensor._operands import as_arrays, check_cast
 from dpx.tensor._views import (
@@ -46,8 +46,6 @@ __all__ = [
     "stack",
     "vstack",
 ]
-
-_NUMBERS = (int, float, complex)
 
 
 def _room_for(
@@ -89,15 +87,12 @@ def _also_rows(function: Any) -> Callable[..., Any]:
 
 
 def _with_numbers_adapted(values: Sequence[Any], dtype: Any) -> list[Any]:
-    """Return values with Python's numbers as arrays, of the dtype that they take among the rest."""
+    """Return values with their numbers as arrays, of the dtype that they take among the rest."""
     like = first_array(values)
-    values = [x if x.__class__ in _NUMBERS else as_array(x, like) for x in values]
-    typed = [x for x in values if x.__class__ not in _NUMBERS] if dtype is None else [dtype]
+    values = [x if is_number(x) else as_array(x, like) for x in values]
+    others = values if dtype is None else [dtype]
     return [
-        as_array(x, like).astype(result_type(*typed, x.__class__()))
-        if typed and x.__class__ in _NUMBERS
-        else x
-        for x in values
+        as_array(x, like).astype(result_type(x, *others)) if is_number(x) else x for x in values
     ]
 
 

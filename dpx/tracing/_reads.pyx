@@ -10,6 +10,8 @@ from cpython.object cimport PyObject, PyTypeObject
 
 from dpx.engine.array cimport Array
 
+from numpy import inexact
+
 
 cdef extern from "Python.h":
     PyObject *_PyType_Lookup(PyTypeObject *kind, object name)
@@ -91,6 +93,8 @@ cdef bint is_equal(object a, object b) except -1:
         return len(a) == len(b) and all([is_equal(x, y) for x, y in zip(a, b)])
     if type(a) is int or type(a) is str or type(a) is bytes:
         return a == b
+    if isinstance(a, inexact):  # whose `repr` depends on NumPy's print options
+        return a.tobytes() == b.tobytes()
     return repr(a) == repr(b) if hasattr(a, "imag") or type(a) is range else a == b
 
 

@@ -221,7 +221,9 @@ class Renderer(ABC):
             word = self.non_finite("NAN" if math.isnan(number) else "INFINITY")
             return f"{'-' * (number < 0)}{'(double)' * (name == 'double')}{word}", UNARY
         if dtype.kind == "f":
-            return f"{number if name == 'double' else np.float32(number)!s}{suffix}", UNARY
+            if name != "double":  # the fewest digits that give it, whatever NumPy's print options
+                number = float(np.format_float_scientific(np.float32(number)))
+            return f"{number!r}{suffix}", UNARY
         if dtype.itemsize < 4:
             return f"({name}){number}", UNARY
         if dtype.kind == "i" and number == np.iinfo(dtype).min:

@@ -29,6 +29,21 @@ from dpx.tracing.loops.writer import Writer, row
 _SIMPLE = frozenset("scalar empty index copy map view update check".split())
 
 
+class _Varying(Host):
+    """A number that changes in the loop, so that a function which tests it cannot be staged."""
+
+    __slots__ = ()
+    __hash__ = Host.__hash__
+
+    def __bool__(self) -> bool:
+        raise TypeError("it tests a number that varies")
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, int | float | complex):
+            raise TypeError("it compares a number that varies")
+        return self is other
+
+
 class _Call:
     """One call. Its `inputs` are the arrays among its arguments, and `scalars` Python's numbers."""
 
@@ -49,7 +64,7 @@ class _Call:
         if not isinstance(value, View) and (x := self.w.number(value)).kinds[0].is_python:
             if len(x.kinds) == 1:
                 self.scalars.append(x)
-                return Host(x.kinds[0].type, position=len(self.scalars) - 1)
+                return _Varying(x.kinds[0].type, position=len(self.scalars) - 1)
         self.inputs.append(arrays.as_view(self.w, value))
         self.w.note_read(self.inputs[-1])
         return Portion(self.inputs[-1].area, len(self.inputs) - 1)

@@ -31,6 +31,7 @@ STAGED = [
     "np.eye(4, dtype='f4') * a + np.identity(4, bool) + np.tri(4, dtype='f4')",
     "np.finfo(x.dtype).eps * 2**23 * x[0]",
     "max(x) - min(a[i % 4])",
+    "np.concatenate([x, i], None).itemsize + np.select([b], [x], i * 0.5).itemsize",
     "np.float32(x)",  # which is x itself
     "(b**2).itemsize + (b[0] ** 2).itemsize + (b[0, ...] ** 2).itemsize",
 ]
@@ -51,6 +52,10 @@ OTHERS = [
     "math.trunc(np.float32(i))",
     "np.sum(None if i else True)",
     "np.kron(x, x, x)",
+    "np.angle(-x, deg=i % 2)",
+    "np.ptp(a, keepdims=i > 2).ndim",
+    "np.linalg.norm(x, i % 2 + 1)",
+    "np.linspace(x, i, 3, retstep=True)[1].itemsize",
 ]
 OWNERS = {
     "a": np.ndarray,
