@@ -114,8 +114,8 @@ def _parabola_slope(f: list[Any], before: Any, after: Any, at: int) -> Any:
         (-after, after - before, before),
         (after, -span, after + span),
     )[at]
-    denominators = before * span, before * after, after * span
-    terms = [y * (n / d) for y, n, d in zip(f, numerators, denominators, strict=True)]
+    divisors = (span, before), (after, before), (span, after)  # whose products could overflow
+    terms = [y * (n / a / b) for y, n, (a, b) in zip(f, numerators, divisors, strict=True)]
     return terms[0] + terms[1] + terms[2]
 
 

@@ -124,6 +124,7 @@ CALLS = {
     "gradient at uneven points": lambda to: np.gradient(
         to(GAPS), to(np.arange(9, dtype="f4") ** 2), edge_order=2
     ),
+    "gradient by a tiny step": lambda to: np.gradient(to(F4), 1e-25, edge_order=2),
     "linspace to infinity": lambda to: np.linspace(to(F4[0]), to(GAPS[6]), 3),
     "poly of halves": lambda to: np.poly(to(np.float16([100, 200, 300]))),
     "modf beside a larger out": lambda to: np.modf(to(F4), to(np.zeros((2, 4), "f4")))[1],
