@@ -90,10 +90,13 @@ def _with_numbers_adapted(values: Sequence[Any], dtype: Any) -> list[Any]:
     """Return values with their numbers as arrays, of the dtype that they take among the rest."""
     like = first_array(values)
     values = [x if is_number(x) else as_array(x, like) for x in values]
-    others = values if dtype is None else [dtype]
-    return [
-        as_array(x, like).astype(result_type(x, *others)) if is_number(x) else x for x in values
-    ]
+    common = result_type(*values)
+
+    def adapted(number: Any) -> Any:
+        own = common if dtype is None else result_type(number, dtype)
+        return as_array(number, like).astype(own)
+
+    return [adapted(x) if is_number(x) else x for x in values]
 
 
 @_also_rows
@@ -107,7 +110,7 @@ def concat(
     casting: Any = "same_kind",
 ) -> Any:
     """Join arrays along an axis that they have; with `axis=None`, flatten them first."""
-    if axis is None and isinstance(arrays, list | tuple):
+    if axis is None and isinstance(arrays, list | tuple) and any(map(is_number, arrays)):
         arrays = _with_numbers_adapted(arrays, getattr(out, "dtype", dtype))
     return _concat(arrays, axis, out, dtype, casting)
 
